@@ -1,0 +1,11 @@
+// Command nodekit checks, plans and renders Kubernetes worker pools. Run it with
+// --help for the commands.
+package main
+
+import (
+	"os"
+
+	"github.com/nodekit/nodekit/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

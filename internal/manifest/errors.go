@@ -1,0 +1,81 @@
+package manifest
+
+import (
+	"fmt"
+
+	"github.com/nodekit/nodekit/internal/report"
+)
+
+// The limits on input. docs/limits.md states them.
+const (
+	// maxBytes bounds the files of one path together.
+	maxBytes = 128 << 20
+	// maxDocuments bounds the documents and list items of one path together.
+	maxDocuments = 200_000
+	maxDepth     = 200
+	// maxAliasBytes bounds what the aliases in one path's files add to them.
+	maxAliasBytes = 32 << 20
+)
+
+// Error says why an input cannot be read, and where.
+type Error struct {
+	File string
+	// Line is 0 when the fault is not on one line.
+	Line    int
+	Field   string
+	Message string
+	Fix     string
+}
+
+// Finding returns the error as a finding.
+func (e *Error) Finding() report.Finding {
+	return report.Finding{
+		Severity: report.Error, Rule: "unreadable-input",
+		File: e.File, Line: e.Line, Field: e.Field, Message: e.Message, Fix: e.Fix,
+	}
+}
+
+func (e *Error) Error() string {
+	text := report.Safe(e.Finding().Place()) + ": "
+	if e.Field != "" {
+		text += report.Safe(e.Field) + ": "
+	}
+	text += report.Safe(e.Message)
+	if e.Fix != "" {
+		text += "; " + report.Safe(e.Fix)
+	}
+	return text
+}
+
+// Errors returns each *Error that err wraps or joins.
+func Errors(err error) []*Error {
+	switch err := err.(type) { //nolint:errorlint // this is the walk that errors.As would stop at the first match
+	case *Error:
+		return []*Error{err}
+	case interface{ Unwrap() error }:
+		return Errors(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		var all []*Error
+		for _, joined := range err.Unwrap() {
+			all = append(all, Errors(joined)...)
+		}
+		return all
+	}
+	return nil
+}
+
+func tooDeep(line int) *Error {
+	return &Error{Line: line, Message: fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth)}
+}
+
+func tooManyDocuments() *Error {
+	return &Error{Message: fmt.Sprintf("the input has more than the limit of %d documents", maxDocuments), Fix: "give a smaller part of it"}
+}
+
+func unrenderedTemplate(line int) *Error {
+	return &Error{Line: line, Message: "this is an unrendered Helm template", Fix: "give the output of helm template"}
+}
+
+func curlyQuotes(line int) *Error {
+	return &Error{Line: line, Message: "curly quotes are not quotes to YAML or JSON", Fix: `replace them with straight ones (")`}
+}

@@ -1,0 +1,147 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// jsonParser reads JSON values in a row. The YAML parser will not do: it refuses
+// a second value, surrogate pairs and "\/".
+type jsonParser struct {
+	*builder
+	data    []byte
+	decoder *json.Decoder
+	// line is that of the byte at offset.
+	offset, line int
+}
+
+func looksLikeJSON(data []byte) bool {
+	data = bytes.TrimLeft(data, " \t\n")
+	return len(data) > 0 && (data[0] == '{' || data[0] == '[')
+}
+
+func (b *builder) parseJSON(data []byte) ([]*Node, *Error) {
+	p := &jsonParser{builder: b, data: data, decoder: json.NewDecoder(bytes.NewReader(data)), line: 1}
+	p.decoder.UseNumber()
+	var roots []*Node
+	for len(bytes.TrimLeft(data[p.decoder.InputOffset():], " \t\n")) > 0 {
+		root, fault := p.value(0)
+		if fault != nil {
+			return nil, fault
+		}
+		if roots = append(roots, root); len(roots) > maxDocuments {
+			return nil, tooManyDocuments()
+		}
+	}
+	return roots, nil
+}
+
+func (p *jsonParser) token() (json.Token, *Error) {
+	token, err := p.decoder.Token()
+	end := int(p.decoder.InputOffset())
+	p.line += bytes.Count(p.data[p.offset:end], []byte("\n"))
+	p.offset = end
+	switch rest := p.data[end:]; {
+	case err == nil:
+		return token, nil
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, &Error{Line: p.line, Message: "not valid JSON: the file ends in the middle of a value"}
+	default:
+		rest = bytes.TrimLeft(rest, " \t\n")
+		line := p.line + bytes.Count(p.data[end:len(p.data)-len(rest)], []byte("\n"))
+		if startsCurly(string(rest[:min(len(rest), 4)])) {
+			return nil, curlyQuotes(line)
+		}
+		return nil, &Error{Line: line, Message: "not valid JSON: " + err.Error()}
+	}
+}
+
+func (p *jsonParser) value(depth int) (*Node, *Error) {
+	token, fault := p.token()
+	if fault != nil {
+		return nil, fault
+	}
+	if depth > maxDepth {
+		return nil, tooDeep(p.line)
+	}
+	node := &Node{line: int32(p.line)}
+	switch token := token.(type) {
+	case nil:
+		node.text = "null"
+	case string:
+		node.kind, node.text, node.value = String, token, token
+	case bool:
+		node.kind, node.text, node.value = Bool, strconv.FormatBool(token), strconv.FormatBool(token)
+	case json.Number:
+		node.kind, node.text, node.value = Number, token.String(), token.String()
+		if f, err := token.Float64(); err == nil && !math.IsInf(f, 0) && strings.ContainsAny(node.text, ".eE") {
+			node.value = formatFloat(f)
+		}
+	case json.Delim:
+		for p.decoder.More() {
+			child, fault := p.value(depth + 1)
+			if fault != nil {
+				return nil, fault
+			}
+			node.children = append(node.children, child)
+		}
+		if _, fault := p.token(); fault != nil {
+			return nil, fault
+		}
+		if node.kind = List; token == '{' {
+			node.kind = Map
+			p.noteRepeatedKey(node)
+		}
+	}
+	return node, nil
+}
+
+// JSON returns the node as compact JSON, with the values that kubectl would send.
+func (n *Node) JSON() string { return string(n.appendJSON(nil)) }
+
+func (n *Node) appendJSON(out []byte) []byte {
+	switch n.Type() {
+	case Null:
+		return append(out, "null"...)
+	case Map:
+		out = append(out, '{')
+		for key, value := range n.Entries() {
+			out = append(value.appendJSON(append(appendJSONString(out, key.value), ':')), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), '}')
+	case List:
+		out = append(out, '[')
+		for _, item := range n.children {
+			out = append(item.appendJSON(out), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), ']')
+	case Bool:
+		return append(out, n.value...)
+	case Number:
+		if !strings.ContainsAny(n.value, "nN") { // JSON has no .inf or .nan
+			return append(out, n.value...)
+		}
+	}
+	return appendJSONString(out, n.value)
+}
+
+func appendJSONString(out []byte, text string) []byte {
+	const hex = "0123456789abcdef"
+	out = append(out, '"')
+	for _, c := range []byte(text) {
+		switch {
+		case c == '"' || c == '\\':
+			out = append(out, '\\', c)
+		case c < ' ':
+			out = append(out, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xF])
+		default:
+			out = append(out, c)
+		}
+	}
+	return append(out, '"')
+}

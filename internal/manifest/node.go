@@ -1,0 +1,158 @@
+package manifest
+
+import (
+	"iter"
+	"strconv"
+	"strings"
+)
+
+// Type is what YAML 1.1, which Helm and kubectl read, takes a value for.
+type Type uint8
+
+// The types of a Node.
+const (
+	Null Type = iota
+	String
+	Bool
+	Number
+	Timestamp
+	Map
+	List
+)
+
+// String names the type with its article, for messages.
+func (t Type) String() string {
+	return [...]string{"null", "a string", "a boolean", "a number", "a date", "a map", "a list"}[t]
+}
+
+// Node is a value in a file, with aliases and merge keys resolved. Its methods
+// take a nil Node for an absent value, so lookups can be chained.
+type Node struct {
+	kind Type
+	// plain is set for a scalar without quotes.
+	plain bool
+	line  int32
+	// text is a scalar as typed, and value what Helm and kubectl make of it.
+	text, value string
+	// children are a list's items, or a map's keys and values in turn.
+	children []*Node
+}
+
+// Type returns the node's type, which is Null for an absent value.
+func (n *Node) Type() Type {
+	if n == nil {
+		return Null
+	}
+	return n.kind
+}
+
+// Line returns the line on which the node starts, or 0 for an absent value.
+func (n *Node) Line() int {
+	if n == nil {
+		return 0
+	}
+	return int(n.line)
+}
+
+// Text returns a scalar as it was typed, less its quotes.
+func (n *Node) Text() string {
+	if n == nil {
+		return ""
+	}
+	return n.text
+}
+
+// Value returns a scalar as Helm and kubectl read it: "true" for on, "8" for 010,
+// and "" for null.
+func (n *Node) Value() string {
+	if n == nil {
+		return ""
+	}
+	return n.value
+}
+
+// Len returns the number of a list's items or a map's entries.
+func (n *Node) Len() int {
+	if n.Type() == Map {
+		return len(n.children) / 2
+	}
+	return len(n.Items())
+}
+
+// Items returns a list's items, which the caller must not change.
+func (n *Node) Items() []*Node {
+	if n.Type() != List {
+		return nil
+	}
+	return n.children
+}
+
+// Entries yields a map's keys and values in the order of the file.
+func (n *Node) Entries() iter.Seq2[*Node, *Node] {
+	return func(yield func(key, value *Node) bool) {
+		if n.Type() != Map {
+			return
+		}
+		for i := 0; i < len(n.children); i += 2 {
+			if !yield(n.children[i], n.children[i+1]) {
+				return
+			}
+		}
+	}
+}
+
+// Get follows keys down through maps, and returns nil if one is missing.
+func (n *Node) Get(keys ...string) *Node {
+	for _, key := range keys {
+		_, n = n.entry(key)
+	}
+	return n
+}
+
+func (n *Node) entry(name string) (key, value *Node) {
+	for key, value := range n.Entries() {
+		if key.value == name {
+			return key, value
+		}
+	}
+	return nil, nil
+}
+
+// LineOf returns the line of a path as a field.Path prints it, such as
+// spec.labels[example.com/team] or taints[0].effect. Where the path leaves the
+// file, it returns the line of the last part that is there.
+func (n *Node) LineOf(path string) int {
+	line := n.Line()
+	for path != "" && n != nil {
+		var start *Node
+		start, n, path = n.step(strings.TrimPrefix(path, "."))
+		if start != nil {
+			line = start.Line()
+		}
+	}
+	return line
+}
+
+// step follows the first part of a path. A key may hold dots and brackets, so the
+// node's own keys decide where that part ends.
+func (n *Node) step(path string) (start, child *Node, rest string) {
+	inner, bracketed := strings.CutPrefix(path, "[")
+	if n.kind == List {
+		digits, rest, _ := strings.Cut(inner, "]")
+		if i, err := strconv.Atoi(digits); err == nil && 0 <= i && i < len(n.children) {
+			return n.children[i], n.children[i], rest
+		}
+		return nil, nil, ""
+	}
+	for key, value := range n.Entries() {
+		after, matches := strings.CutPrefix(inner, key.value)
+		if matches && bracketed {
+			after, matches = strings.CutPrefix(after, "]")
+		}
+		matches = matches && (after == "" || after[0] == '.' || after[0] == '[')
+		if matches && (start == nil || len(after) < len(rest)) {
+			start, child, rest = key, value, after
+		}
+	}
+	return start, child, rest
+}

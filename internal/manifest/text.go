@@ -1,0 +1,135 @@
+package manifest
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// toUTF8 decodes the encodings that editors and PowerShell write.
+func toUTF8(data []byte) ([]byte, *Error) {
+	if order, isUTF16 := utf16Order(data); isUTF16 {
+		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+		if err != nil || len(data)%2 != 0 {
+			return nil, &Error{Message: "the file starts as UTF-16 but is cut short or mixes encodings", Fix: "save it as UTF-8"}
+		}
+		data = decoded
+	}
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		at := 0
+		for {
+			r, size := utf8.DecodeRune(data[at:])
+			if r == 0 || r == utf8.RuneError && size == 1 {
+				return nil, &Error{Line: 1 + bytes.Count(data[:at], []byte("\n")), Message: "this is not UTF-8 or UTF-16 text", Fix: "save the file as UTF-8"}
+			}
+			at += size
+		}
+	}
+	if bytes.IndexByte(data, '\r') >= 0 {
+		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	return data, nil
+}
+
+// utf16Order goes by the byte-order mark or, as YAML does, by an ASCII first character.
+func utf16Order(data []byte) (unicode.Endianness, bool) {
+	switch {
+	case len(data) < 2:
+	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
+		return unicode.LittleEndian, true
+	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
+		return unicode.BigEndian, true
+	}
+	return unicode.LittleEndian, false
+}
+
+// tidy removes what the YAML parser would stumble on, and keeps every line in place.
+func tidy(data []byte) ([]byte, *Error) {
+	tidied := make([]byte, 0, len(data))
+	number, separators := 0, 0
+	for line := range bytes.Lines(data) {
+		number++
+		// Concatenated files have a mark in front of each part.
+		line = bytes.TrimPrefix(line, []byte(byteOrderMark))
+		switch {
+		case isMarker(line, "<<<<<<<"), isMarker(line, ">>>>>>>"), isMarker(line, "======="), isMarker(line, "|||||||"):
+			return nil, &Error{Line: number, Message: "this is a merge-conflict marker", Fix: "resolve the conflict"}
+		case isMarker(line, "%YAML"): // the parser refuses 1.2, and Helm reads everything as 1.1
+			line = []byte("\n")
+		case isMarker(line, "---"), isMarker(line, "..."): // the parser wants "---" even after "..."
+			if line[0] == '-' {
+				separators++
+			}
+			tidied, line = append(tidied, "---"...), line[3:]
+		}
+		if separators > maxDocuments {
+			return nil, tooManyDocuments()
+		}
+		tidied = append(tidied, line...)
+	}
+	return tidied, nil
+}
+
+func isMarker(line []byte, marker string) bool {
+	rest, ok := bytes.CutPrefix(line, []byte(marker))
+	return ok && (len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\n')
+}
+
+var (
+	yamlErrorLine = regexp.MustCompile(`^line (\d+): `)
+	// A template action where YAML expects a key, a value or an item.
+	templateAction = regexp.MustCompile(`^\s*(- +)*([^\s#"']+: +)?\{\{`)
+	tabIndent      = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
+	curlyOpening   = regexp.MustCompile(`(^\s*|[:,\[{-]\s*)[“”‘’„]`)
+	unknownAnchor  = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+// explainYAML turns a parser's error, which often names the line before the fault
+// and never its cause, into one that a user can act on. It quotes nothing of the
+// file, which may hold secrets.
+func explainYAML(data []byte, from int, err error) *Error {
+	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 0
+	if match := yamlErrorLine.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		message = message[len(match[0]):]
+	}
+	if strings.Contains(message, "exceeded max depth") {
+		return tooDeep(max(line, 1))
+	}
+	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
+		before, _, _ := bytes.Cut(data, []byte("*"+match[1]))
+		return &Error{
+			Line:    1 + bytes.Count(before, []byte("\n")),
+			Message: "this alias has no anchor before it", Fix: "define the anchor, or quote a value that starts with *",
+		}
+	}
+	if fault := commonCause(data, max(from, line-2), message); fault != nil {
+		return fault
+	}
+	return &Error{Line: max(line, from, 1), Message: "not valid YAML: " + message}
+}
+
+// commonCause looks for a usual mistake from a line to the end of its document.
+func commonCause(data []byte, from int, message string) *Error {
+	number := 0
+	for line := range bytes.Lines(data) {
+		switch number++; {
+		case number < from:
+		case number > from+3 && isMarker(line, "---"):
+			return nil
+		case templateAction.Match(line):
+			return unrenderedTemplate(number)
+		case tabIndent.Match(line) && (number <= from+4 || strings.Contains(message, "tab")):
+			return &Error{Line: number, Message: "YAML does not allow a tab for indentation", Fix: "indent with spaces"}
+		case curlyOpening.Match(line) && number <= from+4:
+			return curlyQuotes(number)
+		}
+	}
+	return nil
+}
