@@ -1,0 +1,106 @@
+package csinode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+var (
+	// ErrDriverMissing is in the error of an [Apply] that may have left its mirror
+	// without a driver's entry. The scheduler sees no limit on that node, so read
+	// the mirror again and retry at once. The next plan adds the entry.
+	ErrDriverMissing = errors.New("the mirror may lack a driver's entry")
+	// ErrPostponed is in the error of an [Apply] that did not start a replacement,
+	// because another mirror lacks an entry. Retry after that one is repaired.
+	ErrPostponed = errors.New("replacement postponed")
+)
+
+// Gate keeps the driver replacements in one virtual cluster apart.
+//
+// Between the two writes of a replacement the node has no attach limit, and a
+// new entry on any other node makes the scheduler retry the pods that wait for
+// one. So a replacement excludes every other write through the same Gate, and
+// none starts while an earlier one is unfinished.
+type Gate struct {
+	turn *semaphore.Weighted
+
+	mu sync.Mutex
+	// The mirrors that lack an entry: true if it was removed through this Gate.
+	lacking map[string]bool
+}
+
+const (
+	shared    = 1
+	exclusive = math.MaxInt64
+)
+
+// NewGate returns a Gate for all the callers of [Apply] on one virtual cluster.
+func NewGate() *Gate {
+	return &Gate{turn: semaphore.NewWeighted(exclusive), lacking: map[string]bool{}}
+}
+
+// Expect reports whether a plan adds a driver to an existing mirror and, if so,
+// postpones all replacements until a plan for that mirror is applied or refused.
+// A crash in mid-replacement leaves such a mirror, so a controller that starts
+// passes every plan to Expect before it applies any.
+func (g *Gate) Expect(plan Plan) bool {
+	if plan.Reason != ReasonDriverAdded {
+		return false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if _, known := g.lacking[plan.Name]; !known {
+		g.lacking[plan.Name] = false
+	}
+	return true
+}
+
+func (g *Gate) enter(ctx context.Context, weight int64) (leave func(), err error) {
+	if err := g.turn.Acquire(ctx, weight); err != nil {
+		return nil, err
+	}
+	return func() { g.turn.Release(weight) }, nil
+}
+
+// postponed returns an error while any mirror lacks an entry.
+func (g *Gate) postponed() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.lacking) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w until CSINode %q has all its drivers", ErrPostponed, slices.Min(slices.Collect(maps.Keys(g.lacking))))
+}
+
+func (g *Gate) removedEntry(name string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.lacking[name] = true
+}
+
+func (g *Gate) repaired(name string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.lacking, name)
+}
+
+// failed reports whether the mirror still holds replacements up after an error.
+// A driver that the server refuses to add would do so for ever, and is let go.
+// Not so one that was removed here: the next node might lose its entry the same way.
+func (g *Gate) failed(name string, err error) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	removedHere, lacking := g.lacking[name]
+	if lacking && !removedHere && isRefusal(err) {
+		delete(g.lacking, name)
+		return false
+	}
+	return lacking
+}

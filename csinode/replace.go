@@ -1,0 +1,94 @@
+package csinode
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// standInName is the driver name under which a dry run tries a new entry.
+	standInName = "dry-run.nodekit.invalid"
+	// finishTimeout bounds a write that must not be cancelled.
+	finishTimeout = 30 * time.Second
+)
+
+// replace swaps a driver's entry in two writes, with the gate to itself.
+func (w *writer) replace(ctx context.Context, step Step) error {
+	entry := step.entries[0]
+	leave, err := w.gate.enter(ctx, exclusive)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if err := w.gate.postponed(); err != nil {
+		return fmt.Errorf("driver %s: %w", entry.Name, err)
+	}
+	if err := w.rehearse(ctx, step); err != nil {
+		return fmt.Errorf("keeping the old entry of driver %s, because a dry run of the new one failed: %w", entry.Name, err)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
+	put := func(drivers []storagev1.CSINodeDriver) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+		defer cancel()
+		return w.put(ctx, step, drivers)
+	}
+	name, before := w.mirror.Name, w.mirror.Spec.Drivers
+	w.gate.removedEntry(name) // beforehand: a write whose reply is lost may have landed
+	if err := put(withoutDriver(before, entry.Name)); err != nil {
+		if isRefusal(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			w.gate.repaired(name)
+		}
+		return fmt.Errorf("removing the old entry of driver %s: %w", entry.Name, err)
+	}
+	if err := put(withDrivers(before, entry)); err != nil {
+		// A stale limit is better than none.
+		if isRefusal(err) && put(before) == nil {
+			w.gate.repaired(name)
+			return fmt.Errorf("restored the old entry of driver %s, because the new one was refused: %w", entry.Name, err)
+		}
+		return fmt.Errorf("adding the new entry of driver %s: %w", entry.Name, err)
+	}
+	w.gate.repaired(name)
+	w.result.Steps = append(w.result.Steps, step)
+	return nil
+}
+
+// rehearse finds out whether the new entry will be accepted. The write itself
+// cannot be tried while the old entry is there: it is refused as immutable before
+// admission sees it. So two dry runs stand in for it. A create shows the true
+// object, and an update shows the entry under another name.
+func (w *writer) rehearse(ctx context.Context, step Step) error {
+	dryRun := []string{metav1.DryRunAll}
+	drivers, entry := w.mirror.Spec.Drivers, step.entries[0]
+
+	created := w.next(step, withDrivers(drivers, entry))
+	created.ObjectMeta = metav1.ObjectMeta{Name: created.Name, Labels: created.Labels, Annotations: created.Annotations}
+	// The name is found to be taken only after validation and admission have passed.
+	if _, err := w.client.Create(ctx, created, metav1.CreateOptions{DryRun: dryRun}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+
+	update := func(drivers []storagev1.CSINodeDriver) error {
+		_, err := w.client.Update(ctx, w.next(step, drivers), metav1.UpdateOptions{DryRun: dryRun})
+		return err
+	}
+	standingIn := func(d storagev1.CSINodeDriver) []storagev1.CSINodeDriver {
+		d.Name = standInName
+		return append(withoutDriver(drivers, entry.Name), d)
+	}
+	err := update(standingIn(entry))
+	// A policy that lists the allowed drivers refuses the stand-in whatever it
+	// holds. It shows by refusing the old entry under that name, and only under that name.
+	if old := findDriver(drivers, entry.Name); isRefusal(err) && old != nil && isRefusal(update(standingIn(*old))) && update(drivers) == nil {
+		return nil
+	}
+	return err
+}

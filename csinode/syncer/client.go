@@ -1,0 +1,125 @@
+package syncer
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodekit/nodekit/csinode"
+)
+
+const pageSize = 500
+
+// resource is one of the three collections that a Syncer reads. None is
+// filtered by label, or an object that lost a label would look deleted.
+type resource struct {
+	cluster, plural string
+	example         runtime.Object
+	indexers        cache.Indexers
+	page            func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch           func(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+type listWatcher[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+func newResource[L runtime.Object](cluster, plural string, example runtime.Object, client listWatcher[L], timeout time.Duration) resource {
+	return resource{
+		cluster: cluster, plural: plural, example: example, watch: client.Watch,
+		page: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			return client.List(ctx, opts)
+		},
+	}
+}
+
+func (s *Syncer) resources() (sources, nodes, mirrors resource) {
+	timeout := s.opts.RequestTimeout
+	sources = newResource("physical", "CSINodes", &storagev1.CSINode{}, s.physical.StorageV1().CSINodes(), timeout)
+	nodes = newResource("virtual", "Nodes", &corev1.Node{}, s.virtual.CoreV1().Nodes(), timeout)
+	nodes.indexers = nodeIndexers(s.id)
+	mirrors = newResource("virtual", "CSINodes", &storagev1.CSINode{}, s.virtual.StorageV1().CSINodes(), timeout)
+	return sources, nodes, mirrors
+}
+
+func (r resource) fail(verb string, err error) error {
+	return fmt.Errorf("%s cluster: %s %s: %w", r.cluster, verb, r.plural, err)
+}
+
+// list returns the whole collection or an error. Unlike an informer's own first
+// list it is a consistent read, and holds only one page of untrimmed objects.
+func (r resource) list(ctx context.Context) (*metainternal.List, error) {
+	all := &metainternal.List{}
+	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
+		page, err := r.page(ctx, opts)
+		if err != nil {
+			return nil, r.fail("listing", err)
+		}
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			trim(item)
+			all.Items = append(all.Items, item)
+			return nil
+		})
+		if err != nil {
+			return nil, r.fail("listing", err)
+		}
+		listMeta := page.(metav1.ListInterface)
+		all.ResourceVersion = listMeta.GetResourceVersion()
+		if opts.Continue = listMeta.GetContinue(); opts.Continue == "" {
+			return all, nil
+		}
+	}
+}
+
+// trim drops what no decision needs. An update without managedFields keeps them.
+func trim(object any) {
+	switch o := object.(type) {
+	case *corev1.Node:
+		*o = corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion, Labels: o.Labels}}
+	case *storagev1.CSINode:
+		o.ManagedFields = nil
+	}
+}
+
+// get reads one object from its server.
+func get[T corev1.Node | storagev1.CSINode](ctx context.Context, timeout time.Duration, read func(context.Context, string, metav1.GetOptions) (*T, error), name string) csinode.Observed[T] {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return csinode.Observe(read(ctx, name, metav1.GetOptions{}))
+}
+
+// timedClient bounds each write. A timeout on the whole client would cut watches too.
+type timedClient struct {
+	client  csinode.Client
+	timeout time.Duration
+}
+
+func (c timedClient) Create(ctx context.Context, node *storagev1.CSINode, opts metav1.CreateOptions) (*storagev1.CSINode, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.client.Create(ctx, node, opts)
+}
+
+func (c timedClient) Update(ctx context.Context, node *storagev1.CSINode, opts metav1.UpdateOptions) (*storagev1.CSINode, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.client.Update(ctx, node, opts)
+}
+
+func (c timedClient) Delete(ctx context.Context, name string, opts metav1.DeleteOptions) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.client.Delete(ctx, name, opts)
+}

@@ -1,0 +1,182 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nodekit/nodekit/csinode"
+)
+
+// controller is the part of a Syncer that lives while Start runs.
+type controller struct {
+	*Syncer
+	view     *view
+	watchers []*watcher
+	filled   []cache.InformerSynced
+	synced   atomic.Bool
+	retries  *retries
+	queue    workqueue.TypedRateLimitingInterface[string] // of virtual Node names
+}
+
+// Start keeps the mirrors in step until ctx ends, and then returns nil. It reacts
+// to the source, the virtual Node and the mirror. It writes nothing before it has
+// read all three in full, and outlasts a cluster that is unreachable: see
+// [Syncer.Ready]. A replacement under way is finished before Start returns.
+//
+// Start can be called once.
+func (s *Syncer) Start(ctx context.Context) error {
+	if s.started.Swap(true) {
+		return errors.New("the syncer was already started")
+	}
+	c := &controller{Syncer: s, retries: newRetries()}
+	c.queue = c.retries.queue()
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer c.queue.ShutDown()
+	if err := c.subscribe(ctx); err != nil {
+		return err
+	}
+	s.controller.Store(c)
+	defer s.controller.Store(nil)
+
+	for _, w := range c.watchers {
+		running.Go(func() { w.informer.RunWithContext(ctx) })
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), c.filled...) {
+		return nil
+	}
+	for _, name := range s.agenda(ctx, c.view) {
+		c.queue.Add(name)
+	}
+	c.synced.Store(true)
+	s.log.InfoContext(ctx, "Mirroring CSINodes", "nodes", c.view.count().nodes, "workers", s.opts.Workers)
+	for _, err := range s.unmirrorable(c.view) {
+		c.warn(ctx, err)
+	}
+	for range s.opts.Workers {
+		running.Go(func() {
+			for c.next(ctx) {
+			}
+		})
+	}
+
+	resync := time.NewTicker(s.opts.Resync)
+	defer resync.Stop()
+	for {
+		select {
+		case <-resync.C:
+			c.enqueueAll()
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// subscribe makes the informers. An event only ever queues a name, so that one
+// which comes late can do no harm.
+func (c *controller) subscribe(ctx context.Context) error {
+	c.view = &view{id: c.id, watched: true}
+	var errs []error
+	follow := func(r resource, matters func(before, after any) bool, changed func(name string)) cache.Indexer {
+		// An object that came and went while a watch was down causes no event, yet
+		// may have been read live. So after a new list, look at everything.
+		w, err := newWatcher(r, c.log, c.enqueueAll)
+		filled, subscribeErr := w.onChange(matters, changed)
+		errs = append(errs, err, subscribeErr)
+		c.watchers, c.filled = append(c.watchers, w), append(c.filled, filled)
+		return w.informer.GetIndexer()
+	}
+	sources, nodes, mirrors := c.resources()
+	c.view.sources = follow(sources, versionChanged, func(source string) {
+		c.view.changed.Store(true)
+		for _, name := range c.view.nodesOf(source) {
+			c.queue.Add(name)
+		}
+		if _, exists, _ := c.view.sources.GetByKey(source); exists {
+			c.warn(ctx, c.id.CheckSourceName(source))
+		}
+	})
+	c.view.nodes = follow(nodes, nodeChanged, func(name string) {
+		c.view.changed.Store(true)
+		c.queue.Add(name)
+	})
+	c.view.mirrors = follow(mirrors, versionChanged, c.queue.Add)
+	return errors.Join(errs...)
+}
+
+func versionChanged(before, after any) bool {
+	// A relist hands over unchanged objects too. Fake clients leave the version empty.
+	version := after.(metav1.Object).GetResourceVersion()
+	return version == "" || version != before.(metav1.Object).GetResourceVersion() || after.(metav1.Object).GetUID() != before.(metav1.Object).GetUID()
+}
+
+// nodeChanged passes over status updates.
+func nodeChanged(before, after any) bool {
+	a, b := before.(*corev1.Node), after.(*corev1.Node)
+	return a.UID != b.UID || !maps.Equal(a.Labels, b.Labels)
+}
+
+func (c *controller) warn(ctx context.Context, err error) {
+	if err != nil {
+		c.log.WarnContext(ctx, "Source cannot be mirrored", "cluster", "physical", "err", err)
+	}
+}
+
+func (c *controller) enqueueAll() {
+	if c.synced.Load() {
+		for _, name := range c.view.names(c.mirrors.names()) {
+			c.queue.Add(name)
+		}
+	}
+}
+
+func (c *controller) next(ctx context.Context) bool {
+	name, stopped := c.queue.Get()
+	if stopped {
+		return false
+	}
+	defer c.queue.Done(name)
+	if ctx.Err() != nil {
+		return false
+	}
+	switch result := c.sync(ctx, c.view, name); {
+	case result.Err == nil || waitsForEvent(result.Plan):
+		c.queue.Forget(name)
+	case errors.Is(result.Err, errDelayed):
+		c.queue.AddAfter(name, c.opts.DeleteDelay)
+	default:
+		c.retry(name, result.Err)
+	}
+	return true
+}
+
+func (c *controller) retry(name string, err error) {
+	c.retries.failed(name, err)
+	c.queue.AddRateLimited(name)
+}
+
+// agenda returns the names for a first pass. The mirrors that lack a driver come
+// first and postpone all replacements: an earlier process may have died in one.
+func (s *Syncer) agenda(ctx context.Context, v *view) []string {
+	var urgent, rest []string
+	for _, name := range v.names(s.mirrors.names()) {
+		state := v.state(name)
+		if mirror, _ := state.Mirror.Get(); mirror != nil && s.gate.Expect(csinode.Diff(s.id, state, time.Time{})) {
+			urgent = append(urgent, name)
+			// The gate now waits for this name, so it must come up even if its objects go.
+			_ = s.mirrors.with(context.WithoutCancel(ctx), name, func(n *notes) { n.unseen = true })
+		} else {
+			rest = append(rest, name)
+		}
+	}
+	return append(urgent, rest...)
+}

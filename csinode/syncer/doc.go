@@ -1,0 +1,21 @@
+// Package syncer keeps a virtual cluster's CSINode mirrors in step with a
+// physical cluster, using [csinode.Diff] and [csinode.Apply].
+//
+// [New] makes a [Syncer] from two clients, an identity and [Options].
+//
+//   - [Syncer.Start] runs it as a controller. The method fits controller-runtime's
+//     Runnable, so a manager can run it under its leader election.
+//   - [Syncer.Ready], [Syncer.Status] and Options.OnResult feed probes and metrics.
+//   - [Syncer.Once] makes a single pass, and [Syncer.Diff] previews one. Both
+//     return a [Report].
+//   - [Syncer.SyncMirror] and [Syncer.DeleteMirror] let a Node controller create
+//     or delete one mirror at a moment of its choosing.
+//
+// Nothing is deleted on a cache's word or after a failed read, and [ErrMassDelete]
+// holds deletions back when too many sources are missing.
+//
+// The physical client needs get, list and watch on csinodes. The virtual client
+// needs those on nodes and csinodes, and create, update and delete on csinodes.
+// Give both a QPS of -1 or a high one: client-go's default is 5 requests a second,
+// and Options.Workers already bounds the load.
+package syncer

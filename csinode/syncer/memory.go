@@ -1,0 +1,81 @@
+package syncer
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// notes is what a Syncer remembers about one mirror. Convergence after a restart
+// depends on none of it.
+type notes struct {
+	// unseen is set from a write until the view is known to have caught up.
+	// Meanwhile the mirror is read from the server.
+	unseen bool
+	// written is the version that the write left, or "" if its outcome is unknown.
+	written string
+
+	lastSource *storagev1.CSINode // when the mirror was last in step
+	goneSince  time.Time          // when the source was first seen to be gone
+	failure    string             // the last error, so that it is logged once
+
+	// The Node whose mirror DeleteMirror removed, and until when it counts as gone.
+	released      types.UID
+	releasedUntil time.Time
+}
+
+// memory holds the notes of each mirror, and lets one goroutine at a time work on it.
+type memory struct {
+	mu      sync.Mutex
+	entries map[string]*entry
+	failing atomic.Int64
+}
+
+type entry struct {
+	notes
+	busy  chan struct{}
+	users int // guarded by memory.mu
+}
+
+// with calls f with a mirror's notes. It fails only if ctx ends first.
+func (m *memory) with(ctx context.Context, name string, f func(*notes)) error {
+	m.mu.Lock()
+	e := m.entries[name]
+	if e == nil {
+		if m.entries == nil {
+			m.entries = map[string]*entry{}
+		}
+		e = &entry{busy: make(chan struct{}, 1)}
+		m.entries[name] = e
+	}
+	e.users++
+	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if e.users--; e.users == 0 && e.notes == (notes{}) {
+			delete(m.entries, name)
+		}
+	}()
+
+	select {
+	case e.busy <- struct{}{}:
+		defer func() { <-e.busy }()
+		f(&e.notes)
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (m *memory) names() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.entries))
+}

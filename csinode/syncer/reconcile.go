@@ -1,0 +1,267 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodekit/nodekit/csinode"
+)
+
+const (
+	// maxAttempts bounds the immediate retries of one mirror.
+	maxAttempts = 3
+	// noVersion stands for the resourceVersion of an object that does not exist.
+	noVersion = "none"
+)
+
+// errDelayed ends an attempt that must wait for Options.DeleteDelay. It is no failure.
+var errDelayed = errors.New("deletion delayed")
+
+// SyncMirror brings the mirror of one virtual Node in step now, and so creates it
+// for a new Node. It reads from the servers, and works with or without
+// [Syncer.Start]. A Node whose source does not exist yet is no error: the plan's
+// reason is [csinode.ReasonNoSource]. The error is the Result's.
+func (s *Syncer) SyncMirror(ctx context.Context, nodeName string) (Result, error) {
+	return s.direct(ctx, nodeName, func(n *notes) Result {
+		n.released, n.releasedUntil = "", time.Time{}
+		return s.reconcile(ctx, nil, nodeName, n)
+	})
+}
+
+// DeleteMirror deletes the mirror of a virtual Node that is gone or about to go,
+// if the mirror is this identity's. It needs only the virtual cluster. A running
+// Syncer does not create the mirror again for the same Node during one resync
+// period, unless [Syncer.SyncMirror] asks for it. The error is the Result's.
+func (s *Syncer) DeleteMirror(ctx context.Context, nodeName string) (Result, error) {
+	return s.direct(ctx, nodeName, func(n *notes) Result {
+		node, err := s.getNode(ctx, nodeName).Get()
+		if err != nil {
+			return Result{
+				Plan: csinode.Plan{Name: nodeName, Reason: csinode.ReasonUnreadable},
+				Err:  fmt.Errorf("virtual cluster: reading Node %q: %w", nodeName, err),
+			}
+		}
+		result := s.write(ctx, n, func(bool) (csinode.Plan, error) {
+			state := csinode.State{Node: csinode.Absent[corev1.Node](nodeName), Mirror: s.getMirror(ctx, nodeName)}
+			// With the Node gone, the source makes no difference.
+			state.Source = csinode.Absent[storagev1.CSINode](s.id.SourceName(state.Node, state.Mirror))
+			return csinode.Diff(s.id, state, time.Now()), nil
+		})
+		if result.Err == nil {
+			n.lastSource = nil
+			if node != nil {
+				n.released, n.releasedUntil = node.UID, time.Now().Add(s.opts.Resync)
+			}
+		}
+		return result
+	})
+}
+
+// sync brings one mirror in step, starting from a view.
+func (s *Syncer) sync(ctx context.Context, v *view, name string) Result {
+	return s.attempt(ctx, name, func(n *notes) Result { return s.reconcile(ctx, v, name, n) })
+}
+
+// direct runs a Node controller's call.
+func (s *Syncer) direct(ctx context.Context, name string, work func(*notes) Result) (Result, error) {
+	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
+		err := fmt.Errorf("virtual cluster: %q cannot be the name of a Node: %s", name, faults[0])
+		return Result{Plan: csinode.Plan{Name: name}, Err: err}, err
+	}
+	result := s.attempt(ctx, name, func(n *notes) Result {
+		result := work(n)
+		if !s.started.Load() {
+			// There is no cache to catch up or worker to hold off, and nothing would clear these.
+			*n = notes{lastSource: n.lastSource, failure: n.failure}
+		}
+		return result
+	})
+	if c := s.controller.Load(); c != nil && result.Err != nil {
+		c.retry(name, result.Err) // the caller may not, and a driver may be missing
+	}
+	return result, result.Err
+}
+
+// attempt runs work with the mirror to itself, and records the result.
+func (s *Syncer) attempt(ctx context.Context, name string, work func(*notes) Result) Result {
+	result := Result{Plan: csinode.Plan{Name: name}}
+	if err := s.mirrors.with(ctx, name, func(n *notes) {
+		result = work(n)
+		s.record(ctx, n, result)
+	}); err != nil {
+		result.Err = err
+	}
+	return result
+}
+
+// reconcile works from the view where that is safe, and otherwise, or without
+// one, from the servers.
+func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) Result {
+	var state csinode.State
+	result := s.write(ctx, n, func(retrying bool) (csinode.Plan, error) {
+		if v != nil && !retrying {
+			state = s.cachedState(ctx, v, name, n)
+			plan := s.plan(state, n)
+			// A held deletion is retried for as long as it is held: spare the servers.
+			if err := s.hold(ctx, v, plan, n); err != nil || !plan.Has(csinode.ActionDelete) && !plan.Has(csinode.ActionReplaceDriver) {
+				return plan, err
+			}
+		}
+		state = csinode.State{Node: s.getNode(ctx, name), Mirror: s.getMirror(ctx, name)}
+		if source := s.id.SourceName(state.Node, state.Mirror); source != "" {
+			state.Source = get(ctx, s.opts.RequestTimeout, s.physical.StorageV1().CSINodes().Get, source)
+		}
+		plan := s.plan(state, n)
+		return plan, s.hold(ctx, v, plan, n)
+	})
+	if result.Err == nil {
+		n.lastSource = nil
+		if result.Plan.Reason == csinode.ReasonInStep || len(result.Applied) > 0 && !result.Plan.Has(csinode.ActionDelete) {
+			n.lastSource, _ = state.Source.Get()
+		}
+	}
+	return result
+}
+
+// write applies a plan, and asks for another at once if the first was stale or
+// left a driver missing.
+func (s *Syncer) write(ctx context.Context, n *notes, makePlan func(retrying bool) (csinode.Plan, error)) Result {
+	var result Result
+	for attempt := 1; ; attempt++ {
+		lacking := errors.Is(result.Err, csinode.ErrDriverMissing)
+		if result.Plan, result.Err = makePlan(attempt > 1); result.Err != nil {
+			// The gate must see every plan, or it would wait for a driver that is no longer wanted.
+			held := result.Plan
+			held.Steps = nil
+			_, _ = csinode.Apply(ctx, s.writer, held, s.gate) // writes nothing
+			return result
+		}
+		applied, err := csinode.Apply(ctx, s.writer, result.Plan, s.gate)
+		if lacking && result.Plan.Reason == csinode.ReasonUnreadable {
+			err = fmt.Errorf("%w; %w", err, csinode.ErrDriverMissing)
+		}
+		result.Applied, result.Err = append(result.Applied, applied.Steps...), err
+		if len(result.Plan.Steps) == 0 {
+			return result
+		}
+		n.unseen, n.written = true, ""
+		if err == nil {
+			n.written = versionOf(applied.Mirror)
+		}
+		if attempt == maxAttempts || ctx.Err() != nil || !retryAtOnce(err) {
+			return result
+		}
+	}
+}
+
+func (s *Syncer) cachedState(ctx context.Context, v *view, name string, n *notes) csinode.State {
+	state := v.state(name)
+	if !n.unseen {
+		return state
+	}
+	cached, _ := state.Mirror.Get()
+	if versionOf(cached) != n.written {
+		state.Mirror = s.getMirror(ctx, name)
+		state.Source = lookup[storagev1.CSINode](v.sources, s.id.SourceName(state.Node, state.Mirror))
+		if live, err := state.Mirror.Get(); err != nil || versionOf(live) != versionOf(cached) {
+			return state
+		}
+	}
+	n.unseen, n.written = false, ""
+	return state
+}
+
+func (s *Syncer) plan(state csinode.State, n *notes) csinode.Plan {
+	now := time.Now()
+	if node, err := state.Node.Get(); err == nil && !n.releasedUntil.IsZero() {
+		if node != nil && node.UID == n.released && now.Before(n.releasedUntil) {
+			state.Node = csinode.Absent[corev1.Node](node.Name)
+		} else {
+			n.released, n.releasedUntil = "", time.Time{}
+		}
+	}
+	state.LastSource = n.lastSource
+	return csinode.Diff(s.id, state, now)
+}
+
+// hold returns an error while a mirror must outlive its source.
+func (s *Syncer) hold(ctx context.Context, v *view, plan csinode.Plan, n *notes) error {
+	if plan.Reason != csinode.ReasonSourceGone {
+		if plan.Reason != csinode.ReasonUnreadable {
+			n.goneSince = time.Time{}
+		}
+		return nil
+	}
+	if v != nil && v.watched {
+		if n.goneSince.IsZero() {
+			n.goneSince = time.Now()
+		}
+		if time.Since(n.goneSince) < s.opts.DeleteDelay {
+			return errDelayed
+		}
+	}
+	return s.guard(ctx, v, plan)
+}
+
+func (s *Syncer) getNode(ctx context.Context, name string) csinode.Observed[corev1.Node] {
+	return get(ctx, s.opts.RequestTimeout, s.virtual.CoreV1().Nodes().Get, name)
+}
+
+func (s *Syncer) getMirror(ctx context.Context, name string) csinode.Observed[storagev1.CSINode] {
+	return get(ctx, s.opts.RequestTimeout, s.virtual.StorageV1().CSINodes().Get, name)
+}
+
+func versionOf(mirror *storagev1.CSINode) string {
+	if mirror == nil {
+		return noVersion
+	}
+	return mirror.ResourceVersion
+}
+
+func retryAtOnce(err error) bool {
+	if _, asked := apierrors.SuggestsClientDelay(err); asked {
+		return false
+	}
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || errors.Is(err, csinode.ErrDriverMissing)
+}
+
+// record logs a result and hands it to the caller's hook.
+func (s *Syncer) record(ctx context.Context, n *notes, result Result) {
+	name := result.Plan.Name
+	for _, step := range result.Applied {
+		s.log.InfoContext(ctx, "Wrote mirror", "name", name, "action", step.Action, "reason", step.Reason, "change", step.Message)
+	}
+	if errors.Is(result.Err, errDelayed) {
+		return
+	}
+	// Being stopped is no failure of the mirror's, unless it leaves a driver missing.
+	if errors.Is(ctx.Err(), context.Canceled) && result.Err != nil && !errors.Is(result.Err, csinode.ErrDriverMissing) {
+		return
+	}
+	switch {
+	case result.Err != nil:
+		level := slog.LevelError
+		if n.failure == result.Err.Error() {
+			level = slog.LevelDebug
+		} else if n.failure == "" {
+			s.mirrors.failing.Add(1)
+		}
+		n.failure = result.Err.Error()
+		s.log.Log(ctx, level, "Mirror is out of step", "name", name, "reason", result.Plan.Reason, "err", result.Err)
+	case n.failure != "":
+		n.failure = ""
+		s.mirrors.failing.Add(-1)
+		s.log.InfoContext(ctx, "Mirror is in step again", "name", name)
+	}
+	if s.opts.OnResult != nil && (result.Plan.Reason != csinode.ReasonUnrelated || len(result.Applied) > 0) {
+		s.opts.OnResult(result)
+	}
+}

@@ -1,0 +1,145 @@
+package syncer
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/nodekit/nodekit/csinode"
+)
+
+// Options adjusts a [Syncer]. The zero value is the default.
+type Options struct {
+	// Workers is the number of mirrors handled at once. The default is 1.
+	// However many there are, drivers are replaced on one node at a time.
+	Workers int
+	// Resync is how often every mirror is compared again, from the caches.
+	// The default is 300 seconds.
+	Resync time.Duration
+	// RequestTimeout bounds each request but a watch. The default is 30 seconds.
+	RequestTimeout time.Duration
+
+	// MaxMissingSources is how many virtual Nodes may lack a source before
+	// [ErrMassDelete] keeps their mirrors. The default is half of the Nodes and at
+	// least 3, but not all of them when there are several.
+	MaxMissingSources int
+	// AllowMassDelete turns that guard off.
+	AllowMassDelete bool
+	// DeleteDelay is how long a running Syncer keeps a mirror whose source is gone.
+	// It lets the guard see a burst of deletions whole, and a kubelet create its
+	// CSINode again. The default is 2 seconds.
+	DeleteDelay time.Duration
+
+	// Logger receives writes and failures. The default is [slog.Default].
+	Logger *slog.Logger
+	// OnResult, if set, is called after each attempt on one mirror, from several
+	// goroutines at once. It must not block.
+	OnResult func(Result)
+}
+
+// Result is the outcome for one mirror.
+type Result struct {
+	// Plan is the last one made. It shares memory with the caches: do not change it.
+	Plan csinode.Plan
+	// Applied are the steps that were written.
+	Applied []csinode.Step
+	// Err says why the mirror is not in step, naming cluster, object and cause.
+	Err error
+}
+
+// Syncer mirrors the CSINodes of one binding. It is safe for concurrent use.
+type Syncer struct {
+	physical, virtual kubernetes.Interface
+	id                *csinode.Identity
+	opts              Options
+	log               *slog.Logger
+
+	writer  csinode.Client
+	gate    *csinode.Gate
+	mirrors memory
+
+	started    atomic.Bool
+	controller atomic.Pointer[controller] // set while Start runs
+}
+
+// New checks its arguments and returns a Syncer. It sends no request.
+func New(physical, virtual kubernetes.Interface, id *csinode.Identity, opts Options) (*Syncer, error) {
+	if physical == nil || virtual == nil || id == nil {
+		return nil, errors.New("a syncer needs a physical client, a virtual client and an identity")
+	}
+	var errs field.ErrorList
+	notNegative := func(name string, value int64, shown any) {
+		if value < 0 {
+			errs = append(errs, field.Invalid(field.NewPath(name), shown, "must not be negative"))
+		}
+	}
+	notNegative("Workers", int64(opts.Workers), opts.Workers)
+	notNegative("Resync", int64(opts.Resync), opts.Resync.String())
+	notNegative("RequestTimeout", int64(opts.RequestTimeout), opts.RequestTimeout.String())
+	notNegative("MaxMissingSources", int64(opts.MaxMissingSources), opts.MaxMissingSources)
+	notNegative("DeleteDelay", int64(opts.DeleteDelay), opts.DeleteDelay.String())
+	if len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	opts.Workers = cmp.Or(opts.Workers, 1)
+	opts.Resync = cmp.Or(opts.Resync, 300*time.Second)
+	opts.RequestTimeout = cmp.Or(opts.RequestTimeout, 30*time.Second)
+	opts.DeleteDelay = cmp.Or(opts.DeleteDelay, 2*time.Second)
+	return &Syncer{
+		physical: physical,
+		virtual:  virtual,
+		id:       id,
+		opts:     opts,
+		log:      cmp.Or(opts.Logger, slog.Default()),
+		writer:   timedClient{virtual.StorageV1().CSINodes(), opts.RequestTimeout},
+		gate:     csinode.NewGate(),
+	}, nil
+}
+
+// Status is a count of what a running Syncer sees.
+type Status struct {
+	// Nodes is the number of virtual Nodes of this identity.
+	Nodes int
+	// MissingSources is how many of those Nodes have no source.
+	MissingSources int
+	// Failing is the number of mirrors whose last attempt ended in an error.
+	Failing int
+	// Queued is the number of mirrors that wait for a worker.
+	Queued int
+}
+
+// Status returns zeros until [Syncer.Start] has filled its caches.
+func (s *Syncer) Status() Status {
+	c := s.controller.Load()
+	if c == nil || !c.synced.Load() {
+		return Status{}
+	}
+	census := c.view.count()
+	return Status{Nodes: census.nodes, MissingSources: census.missing, Failing: int(s.mirrors.failing.Load()), Queued: c.queue.Len()}
+}
+
+// Ready returns nil while [Syncer.Start] has full caches and is watching both
+// clusters. Otherwise the error names the cluster, the resource and the cause.
+// A mirror that fails does not make the Syncer unready.
+func (s *Syncer) Ready() error {
+	c := s.controller.Load()
+	if c == nil {
+		return errors.New("the syncer is not running")
+	}
+	var errs []error
+	for _, w := range c.watchers {
+		errs = append(errs, w.health())
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if !c.synced.Load() {
+		return errors.New("the caches are being filled")
+	}
+	return nil
+}
