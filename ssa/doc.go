@@ -1,0 +1,38 @@
+// Package ssa reads and edits the ownership of fields under server-side apply.
+//
+// An apply deletes a field only if the applier owned it alone. So an object that was
+// once written by updates keeps fields that its new applier leaves out, unless their
+// ownership is moved; and moving too much makes the next apply delete other writers' fields.
+// Here "spec" means every top-level field but metadata and status.
+//
+// # Reading
+//
+// [Explain] lists each field's owners, the shared and unowned fields, and what is in danger.
+//
+// # Migrating
+//
+// [NewMigrator] takes [Options], with one of three strategies: [Selective], [Orphan] or
+// [Whole]. [Migrator.Plan] returns a [Plan] without any I/O. [Migrator.Preview] and
+// [Migrator.Migrate] work through a [Client].
+//
+// [PlanCutMetadata], [PlanDrop] and [PlanRelabel] plan smaller repairs, and [Write] carries them out.
+//
+// # Two managers
+//
+// A controller that syncs labels all the time, but changes the spec only during an
+// in-place update, needs two managers: under one, applying the labels would delete
+// the spec. [NewLifecycle] gives it the steps:
+//
+//   - [Lifecycle.Create] makes an object in that layout.
+//   - [Lifecycle.Migrate] brings an old one into it; [Lifecycle.NeedsMigration] is its check.
+//   - [Lifecycle.SyncMetadata] applies labels and annotations.
+//   - [Lifecycle.UpdateSpec] applies the spec, and [Lifecycle.FinishUpdate] marks the update done.
+//
+// [MachineSetOptions] and [KubeadmControlPlaneOptions] hold Cluster API's names.
+//
+// # Errors
+//
+// Bad input is reported before any write, as a *field.Error or an aggregate of them.
+// Errors from the server are wrapped, so apierrors.IsNotFound and its like still work.
+// No error or warning holds a value of a Secret.
+package ssa

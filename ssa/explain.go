@@ -1,0 +1,280 @@
+package ssa
+
+import (
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// Explanation says who owns what. It holds no values but the keys of list items
+// and the members of sets, which are part of their paths.
+type Explanation struct {
+	// Owners lists the entries, in the object's order.
+	Owners []Holding `json:"owners"`
+	// Fields lists the object's values, list items and marked containers, in the
+	// order of FieldSet.Paths. It leaves out the metadata that the server sets.
+	Fields []Field `json:"fields"`
+	// Shared holds the fields that have several owners.
+	Shared FieldSet `json:"shared"`
+	// Unowned holds the values that have none. After an apply, defaults are among them.
+	Unowned FieldSet `json:"unowned"`
+	// Warnings lists what is in danger.
+	Warnings []Warning `json:"warnings"`
+}
+
+// Field is one field and its owners.
+type Field struct {
+	// Path is in the notation of FieldSet.Paths.
+	Path   string  `json:"path"`
+	Owners []Owner `json:"owners"`
+}
+
+// Explain reads an object's managedFields against its content. It has no schema, so
+// it takes a container that is owned, with nothing in it owned, for an atomic value.
+func Explain(obj Object) (Explanation, error) {
+	l, err := readLedger(obj)
+	if err != nil {
+		return Explanation{}, err
+	}
+	content, err := contentOf(obj)
+	if err != nil {
+		return Explanation{}, err
+	}
+	x := explainer{risks: map[risk]*fieldpath.Set{}}
+	x.Owners, x.Fields = []Holding{}, []Field{}
+	var claims []claim
+	for _, e := range l.entries {
+		x.Owners = append(x.Owners, Holding{e.Owner, FieldSet{e.set}})
+		claims = append(claims, claim{e, branch{below: e.set}})
+	}
+	x.walk("", ownable(content), claims, nil)
+
+	for _, r := range x.order {
+		fields := x.risks[r]
+		switch r.reason {
+		case ReasonStuck:
+			l.warn(r.reason, fields, "%s cannot remove these by leaving them out, because %s also owns them", r.applier.Owner, r.other.Owner)
+		case ReasonForeignMarker:
+			l.warn(r.reason, fields, "%s marks these containers, so if %s leaves out their content they turn null, which a custom resource refuses", r.other.Owner, r.applier.Owner)
+		case ReasonForeignInItem:
+			l.warn(r.reason, fields, "%s owns these, but they are deleted if %s leaves out the list item that holds them", r.other.Owner, r.applier.Owner)
+		case ReasonOrphanAtRisk:
+			if r.applier == nil {
+				l.warn(r.reason, fields, "nobody owns these, so they are deleted if an applier adds a key beside them and later leaves it out")
+			} else {
+				l.warn(r.reason, fields, "nobody owns these, so they are deleted if %s leaves out all that it owns beside them; for a default, that is harmless", r.applier.Owner)
+			}
+		}
+	}
+	warnOfEntries(l)
+	x.Warnings = append([]Warning{}, l.record.Warnings...)
+	return x.Explanation, nil
+}
+
+// ownable returns the part of an object that a manager can own.
+func ownable(content map[string]any) map[string]any {
+	content, metadata := maps.Clone(content), maps.Clone(asMap(content["metadata"]))
+	delete(content, "apiVersion")
+	delete(content, "kind")
+	for _, name := range []string{
+		"name", "namespace", "uid", "resourceVersion", "generation", "selfLink", "managedFields",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	} {
+		delete(metadata, name)
+	}
+	if content["metadata"] = metadata; len(metadata) == 0 {
+		delete(content, "metadata")
+	}
+	return content
+}
+
+func warnOfEntries(l *ledger) {
+	for _, e := range l.entries {
+		if e.anonymous() {
+			l.warn(ReasonAnonymousOwner, nil, "%s stands for writers that the server no longer knows; an unforced apply conflicts with it", e.Owner)
+		}
+		if l.apiVersion != "" && e.APIVersion != l.apiVersion {
+			l.warn(ReasonOtherVersion, nil, "%s wrote at %s, where paths may differ; if that version is removed or cannot be converted to, applies fail and other writes erase every entry",
+				e.Owner, printable(e.APIVersion))
+		}
+		if e.Operation == updateOp && e.Subresource == "" && l.applier(e.Manager) != nil {
+			l.warn(ReasonSelfConflict, nil, "%s also has an Apply entry, and the server takes the two for different managers", e.Owner)
+		}
+	}
+}
+
+// claim is what one entry says about the place being visited.
+type claim struct {
+	*entry
+	branch
+}
+
+// risk groups the fields of one warning.
+type risk struct {
+	reason         Reason
+	applier, other *entry
+}
+
+type explainer struct {
+	Explanation
+	path  fieldpath.Path
+	risks map[risk]*fieldpath.Set
+	order []risk
+}
+
+// note adds the place being visited to a set.
+func (x *explainer) note(s *fieldpath.Set) *fieldpath.Set {
+	if s == nil {
+		s = &fieldpath.Set{}
+	}
+	s.Insert(x.path)
+	return s
+}
+
+func (x *explainer) flag(r risk) {
+	if x.risks[r] == nil {
+		x.order = append(x.order, r)
+	}
+	x.risks[r] = x.note(x.risks[r])
+}
+
+// exposure is how what is inside a container can be deleted without being named.
+type exposure struct {
+	// itemOwner applied the enclosing list item, and can remove it whole.
+	itemOwner *entry
+	// orphans is the danger to an unowned value here, if there is one.
+	orphans *risk
+}
+
+// walk visits the children of a container, given the claims on the container.
+func (x *explainer) walk(path string, v any, claims []claim, outer *exposure) {
+	exposed := x.exposure(path, claims, outer)
+	for _, child := range childrenOf(path, v, claims) {
+		var inner []claim
+		for _, c := range claims {
+			if b := branchAt(c.below, child.element); b.exists() {
+				inner = append(inner, claim{c.entry, b})
+			}
+		}
+		x.path = append(x.path, child.element)
+		x.visit(childPath(path, child.element), child.value, inner, exposed)
+		x.path = x.path[:len(x.path)-1]
+	}
+}
+
+func (x *explainer) exposure(path string, claims []claim, outer *exposure) *exposure {
+	if outer == nil || path == "metadata" || path == "spec" || path == "status" {
+		return &exposure{}
+	}
+	e := *outer
+	var applier *entry
+	if len(claims) == 1 && claims[0].Operation == applyOp {
+		applier = claims[0].entry
+	}
+	switch {
+	case x.path[len(x.path)-1].Key != nil:
+		e.orphans = nil // that an item takes its defaults with it surprises nobody
+		if marked := markers(claims); len(marked) == 1 && marked[0].Operation == applyOp {
+			e.itemOwner = marked[0]
+		}
+	case applier != nil, len(claims) == 0 && isKeyMap(path):
+		e.orphans = &risk{reason: ReasonOrphanAtRisk, applier: applier}
+	}
+	return &e
+}
+
+func isKeyMap(path string) bool { return path == "metadata.labels" || path == "metadata.annotations" }
+
+// markers returns the entries that own the place itself.
+func markers(claims []claim) (owners []*entry) {
+	for _, c := range claims {
+		if c.member {
+			owners = append(owners, c.entry)
+		}
+	}
+	return owners
+}
+
+func (x *explainer) visit(path string, v any, claims []claim, exposed *exposure) {
+	owners := markers(claims)
+	inside := slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.below == nil })
+	isItem := x.path[len(x.path)-1].FieldName == nil
+	granular := len(inside) > 0 || isKeyMap(path) || path == "metadata.finalizers" || path == "metadata.ownerReferences" ||
+		len(owners) == 0 && !isItem && len(asMap(v)) > 0
+
+	if len(owners) > 0 || !granular {
+		field := Field{Path: path, Owners: make([]Owner, len(owners))}
+		for i, e := range owners {
+			field.Owners[i] = e.Owner
+		}
+		x.Fields = append(x.Fields, field)
+	}
+	if len(owners) > 1 {
+		x.Shared.set = x.note(x.Shared.set)
+	}
+	if len(owners) == 0 && !granular {
+		x.Unowned.set = x.note(x.Unowned.set)
+		if exposed.orphans != nil {
+			x.flag(*exposed.orphans)
+		}
+	}
+	for _, e := range owners {
+		for _, other := range owners {
+			if e.Operation == applyOp && other.Operation == updateOp && (isItem || !granular) {
+				x.flag(risk{ReasonStuck, e, other})
+			}
+		}
+		if exposed.itemOwner != nil && !granular && !slices.Contains(owners, exposed.itemOwner) {
+			x.flag(risk{ReasonForeignInItem, exposed.itemOwner, e})
+		}
+		if len(inside) == 1 && inside[0].Operation == applyOp && inside[0].entry != e && !isItem && isSpec(nameOf(branch{element: x.path[0]})) {
+			x.flag(risk{ReasonForeignMarker, inside[0].entry, e})
+		}
+	}
+	if granular {
+		x.walk(path, v, claims, exposed)
+	}
+}
+
+type child struct {
+	element fieldpath.PathElement
+	value   any
+}
+
+// childrenOf returns the children of a container in set order, named as its owners name them.
+func childrenOf(path string, v any, claims []claim) (children []child) {
+	for name, v := range asMap(v) {
+		if v != nil {
+			children = append(children, child{fieldpath.FieldNameElement(name), v})
+		}
+	}
+	items, _ := v.([]any)
+	var names []string
+	for _, c := range claims {
+		if len(items) > 0 && names == nil {
+			names = keyNames(c.below)
+		}
+	}
+	if path == "metadata.ownerReferences" {
+		names = []string{"uid"}
+	}
+	for i, item := range items {
+		var keys value.FieldList
+		for _, name := range names {
+			if key := asMap(item)[name]; key != nil {
+				keys = append(keys, value.Field{Name: name, Value: value.NewValueInterface(key)})
+			}
+		}
+		element := fieldpath.IndexElement(i)
+		if len(keys) > 0 {
+			element = fieldpath.KeyElement(keys...)
+		} else if asMap(item) == nil {
+			element = fieldpath.ValueElement(value.NewValueInterface(item))
+		}
+		children = append(children, child{element, item})
+	}
+	slices.SortStableFunc(children, func(a, b child) int { return a.element.Compare(b.element) })
+	return slices.CompactFunc(children, func(a, b child) bool { return a.element.Equals(b.element) })
+}

@@ -1,0 +1,258 @@
+package ssa
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// FieldSet is an immutable set of fields. The zero value is empty.
+type FieldSet struct {
+	set *fieldpath.Set
+}
+
+// Len returns the number of fields.
+func (f FieldSet) Len() int {
+	if f.set == nil {
+		return 0
+	}
+	return f.set.Size()
+}
+
+// Paths returns the fields in a stable order, each container before what it holds:
+//
+//	spec.image
+//	spec.files[path="/a"].content
+//	metadata.labels["example.com/tier"]
+//	metadata.finalizers[="example.com/cleanup"]
+//
+// Unusual names are quoted as in Go, so a path holds no control character.
+func (f FieldSet) Paths() []string {
+	paths := make([]string, 0, f.Len())
+	var walk func(prefix string, s *fieldpath.Set)
+	walk = func(prefix string, s *fieldpath.Set) {
+		each(s, func(b branch) {
+			path := childPath(prefix, b.element)
+			if b.member {
+				paths = append(paths, path)
+			}
+			walk(path, b.below)
+		})
+	}
+	walk("", f.set)
+	return paths
+}
+
+// String returns the paths, separated by commas.
+func (f FieldSet) String() string { return strings.Join(f.Paths(), ", ") }
+
+// MarshalJSON writes the paths as an array of strings.
+func (f FieldSet) MarshalJSON() ([]byte, error) { return json.Marshal(f.Paths()) }
+
+// childPath exists because fieldpath's own notation does not quote names that hold dots.
+func childPath(parent string, pe fieldpath.PathElement) string {
+	switch {
+	case pe.FieldName != nil && !isPlainName(*pe.FieldName):
+		return parent + "[" + strconv.Quote(*pe.FieldName) + "]"
+	case pe.FieldName != nil && parent == "":
+		return *pe.FieldName
+	case pe.FieldName != nil:
+		return parent + "." + *pe.FieldName
+	case pe.Key != nil:
+		pairs := make([]string, len(*pe.Key))
+		for i, key := range *pe.Key {
+			name := key.Name
+			if !isPlainName(name) {
+				name = strconv.Quote(name)
+			}
+			pairs[i] = name + "=" + literal(key.Value.Unstructured())
+		}
+		return parent + "[" + strings.Join(pairs, ",") + "]"
+	case pe.Value != nil:
+		return parent + "[=" + literal((*pe.Value).Unstructured()) + "]"
+	default:
+		return parent + "[" + strconv.Itoa(*pe.Index) + "]"
+	}
+}
+
+func isPlainName(name string) bool {
+	for _, c := range []byte(name) {
+		plain := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '-' || c == '_'
+		if !plain {
+			return false
+		}
+	}
+	return name != ""
+}
+
+// literal prints a list key. Field sets hold every number as a float, so an
+// integer prints as the float that it would become.
+func literal(v any) string {
+	switch v := v.(type) {
+	case string:
+		return strconv.Quote(v)
+	case int64:
+		return literal(float64(v))
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	case bool:
+		return strconv.FormatBool(v)
+	case nil:
+		return "null"
+	default:
+		return "(" + strconv.Quote(fmt.Sprint(v)) + ")"
+	}
+}
+
+// The helpers below take nil for the empty set, return nil for it, and never
+// edit a set that they did not make, so sets can share subtrees freely.
+
+// branch is what a set says about one child of a container.
+type branch struct {
+	element fieldpath.PathElement
+	// member is true if the child itself is in the set: a value, or the "." of a container.
+	member bool
+	below  *fieldpath.Set
+}
+
+func (b branch) exists() bool { return b.member || b.below != nil }
+
+// each visits the branches of a set in order.
+func each(s *fieldpath.Set, visit func(branch)) {
+	if s == nil {
+		return
+	}
+	parents := slices.Collect(s.Children.All())
+	visitParent := func(member bool) {
+		below, _ := s.Children.Get(parents[0])
+		visit(branch{parents[0], member, below})
+		parents = parents[1:]
+	}
+	s.Members.Iterate(func(pe fieldpath.PathElement) {
+		for len(parents) > 0 {
+			order := parents[0].Compare(pe)
+			if order > 0 {
+				break
+			}
+			visitParent(order == 0)
+			if order == 0 {
+				return
+			}
+		}
+		visit(branch{element: pe, member: true})
+	})
+	for len(parents) > 0 {
+		visitParent(false)
+	}
+}
+
+func branchAt(s *fieldpath.Set, pe fieldpath.PathElement) branch {
+	if s == nil {
+		return branch{element: pe}
+	}
+	below, _ := s.Children.Get(pe)
+	return branch{pe, s.Members.Has(pe), below}
+}
+
+func named(s *fieldpath.Set, name string) branch {
+	return branchAt(s, fieldpath.FieldNameElement(name))
+}
+
+// with adds a branch to a set that is being built. It is cheap if branches come in order.
+func with(s *fieldpath.Set, b branch) *fieldpath.Set {
+	if !b.exists() {
+		return s
+	}
+	if s == nil {
+		s = &fieldpath.Set{}
+	}
+	if b.member {
+		s.Members.Insert(b.element)
+	}
+	if b.below != nil {
+		*s.Children.Descend(b.element) = *b.below
+	}
+	return s
+}
+
+// filter returns the branches of a set that keep accepts, each with all that is below it.
+func filter(s *fieldpath.Set, keep func(branch) bool) (kept *fieldpath.Set) {
+	each(s, func(b branch) {
+		if keep(b) {
+			kept = with(kept, b)
+		}
+	})
+	return kept
+}
+
+// under returns s as the content of the named field.
+func under(name string, s *fieldpath.Set) *fieldpath.Set {
+	return with(nil, branch{element: fieldpath.FieldNameElement(name), below: s})
+}
+
+func orNil(s *fieldpath.Set) *fieldpath.Set {
+	if s.Empty() {
+		return nil
+	}
+	return s
+}
+
+func union(a, b *fieldpath.Set) *fieldpath.Set {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return a.Union(b)
+}
+
+func minus(a, b *fieldpath.Set) *fieldpath.Set {
+	switch {
+	case a == b:
+		return nil
+	case a == nil || b == nil:
+		return a
+	}
+	return orNil(a.Difference(b))
+}
+
+func common(a, b *fieldpath.Set) *fieldpath.Set {
+	if a == nil || b == nil {
+		return nil
+	}
+	return orNil(a.Intersection(b))
+}
+
+// nameOf returns the field name of a branch, or "" for a list item.
+func nameOf(b branch) string {
+	if b.element.FieldName == nil {
+		return ""
+	}
+	return *b.element.FieldName
+}
+
+// isSpec reports whether a top-level field is part of the spec, as a ConfigMap's data is.
+func isSpec(name string) bool {
+	return name != "metadata" && name != "status" && name != "apiVersion" && name != "kind"
+}
+
+func specOf(s *fieldpath.Set) *fieldpath.Set {
+	return filter(s, func(b branch) bool { return isSpec(nameOf(b)) })
+}
+
+// inMetadata returns what a set says about one field of metadata.
+func inMetadata(s *fieldpath.Set, name string) branch {
+	return named(named(s, "metadata").below, name)
+}
+
+// metadataOf returns the part of a set that is in the named fields of metadata.
+func metadataOf(s *fieldpath.Set, names ...string) *fieldpath.Set {
+	return under("metadata", filter(named(s, "metadata").below, func(b branch) bool {
+		return slices.Contains(names, nameOf(b))
+	}))
+}

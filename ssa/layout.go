@@ -1,0 +1,187 @@
+package ssa
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// syncedOf returns the labels and annotations in s that are the metadata manager's to own.
+func (o *Options) syncedOf(s *fieldpath.Set) *fieldpath.Set {
+	annotations := filter(inMetadata(s, "annotations").below, func(b branch) bool { return !o.isSpecAnnotation(nameOf(b)) })
+	return under("metadata", union(under("annotations", annotations), under("labels", inMetadata(s, "labels").below)))
+}
+
+// unsyncedOf returns the metadata in s that is the spec manager's to own.
+func (o *Options) unsyncedOf(s *fieldpath.Set) *fieldpath.Set {
+	annotations := filter(inMetadata(s, "annotations").below, func(b branch) bool { return o.isSpecAnnotation(nameOf(b)) })
+	return union(under("metadata", under("annotations", annotations)), metadataOf(s, "finalizers", "ownerReferences"))
+}
+
+// splitMetadata passes to the metadata manager the synced keys that the spec manager applied.
+func (o *Options) splitMetadata(l *ledger) {
+	spec := l.applier(o.Manager)
+	if synced := o.syncedOf(spec.fields()); synced != nil && o.MetadataManager != "" {
+		l.move(spec, l.ensureApplier(o.MetadataManager, spec.APIVersion), union(synced, metadataOf(spec.set, "labels")))
+	}
+}
+
+// settle divides between the two managers what one of them applied at creation.
+func (o *Options) settle(l *ledger) {
+	o.splitMetadata(l)
+	metadata := l.applier(o.MetadataManager)
+	if unsynced := o.unsyncedOf(metadata.fields()); unsynced != nil {
+		l.move(metadata, l.ensureApplier(o.Manager, metadata.APIVersion), unsynced)
+		if metadata.set == nil {
+			l.seed(o.MetadataManager)
+		}
+	}
+}
+
+// createdByApply reports whether the spec manager owns a spec that no source wrote
+// before it. A source that came later cannot share a field with it, since an update
+// owns only what it changes, and cannot have marked the spec as its creator.
+func (o *Options) createdByApply(l *ledger) bool {
+	spec := specOf(l.applier(o.Manager).fields())
+	if spec == nil {
+		return false
+	}
+	earlier := func(source *entry) bool {
+		marked := filter(spec, func(b branch) bool { return branchAt(source.set, b.element).member })
+		return marked != nil || common(spec, source.set) != nil
+	}
+	return !slices.ContainsFunc(o.sources(l), earlier)
+}
+
+// isOld reports whether an object predates the two managers. A source's entry proves
+// nothing by itself, because a provider may go on writing under that name.
+func (o *Options) isOld(l *ledger) bool {
+	spec := l.applier(o.Manager)
+	if o.Strategy == Orphan {
+		return o.triggered(spec) && !o.createdByApply(l)
+	}
+	if l.applier(o.MetadataManager).fields() != nil && o.syncedOf(spec.fields()) == nil {
+		return false
+	}
+	return len(o.sources(l)) > 0 && !o.createdByApply(l)
+}
+
+func (o *Options) hasRemovedVersion(l *ledger) bool {
+	return slices.ContainsFunc(l.entries, func(e *entry) bool {
+		return e.set != nil && slices.Contains(o.RemovedVersions, e.APIVersion)
+	})
+}
+
+// plainlySettled recognises the usual two-manager object without decoding or
+// allocating. False means only that a closer look is needed.
+func (o *Options) plainlySettled(obj Object) bool {
+	found := false
+	fits := func(manager, operation, apiVersion, subresource string, fields glimpse) bool {
+		switch {
+		case slices.Contains(o.RemovedVersions, apiVersion):
+			return false
+		case operation != string(applyOp) || subresource != "":
+			return true
+		case manager == o.Manager:
+			return o.holdsOnly(fields.child("f:metadata"), false)
+		case manager == o.MetadataManager:
+			metadata := fields.child("f:metadata")
+			found = metadata.exists()
+			return o.holdsOnly(metadata, true)
+		}
+		return true
+	}
+	u, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		for _, e := range obj.GetManagedFields() {
+			if e.FieldsV1 == nil {
+				return false
+			}
+			raw, err := e.FieldsV1.MarshalJSON()
+			if err != nil || !fits(e.Manager, string(e.Operation), e.APIVersion, e.Subresource, glimpse{raw: raw}) {
+				return false
+			}
+		}
+		return found
+	}
+	entries, _ := metadataField(u.Object, "managedFields").([]any)
+	for _, item := range entries {
+		e := asMap(item)
+		text := func(key string) string { s, _ := e[key].(string); return s }
+		if !fits(text("manager"), text("operation"), text("apiVersion"), text("subresource"), glimpse{tree: asMap(e["fieldsV1"])}) {
+			return false
+		}
+	}
+	return found
+}
+
+// holdsOnly reports whether an entry's metadata is all synced, or all not.
+func (o *Options) holdsOnly(metadata glimpse, synced bool) bool {
+	if synced && (metadata.child("f:finalizers").exists() || metadata.child("f:ownerReferences").exists()) {
+		return false
+	}
+	if !synced && metadata.child("f:labels").exists() {
+		return false
+	}
+	annotations := metadata.child("f:annotations")
+	for key := range annotations.tree {
+		if key != "." && o.isSpecAnnotation(strings.TrimPrefix(key, "f:")) == synced {
+			return false
+		}
+	}
+	for key, _, rest := nextMember(annotations.raw); key != nil; key, _, rest = nextMember(rest) {
+		name := bytes.TrimPrefix(key, []byte("f:"))
+		isSpec := slices.ContainsFunc(o.SpecAnnotations, func(spec string) bool { return spec == string(name) })
+		if string(key) != "." && isSpec == synced {
+			return false
+		}
+	}
+	return true
+}
+
+// glimpse is part of a field set as it is stored: JSON in a typed object, maps in an unstructured one.
+type glimpse struct {
+	raw  []byte
+	tree map[string]any
+}
+
+func (g glimpse) exists() bool { return g.raw != nil || g.tree != nil }
+
+func (g glimpse) child(name string) glimpse {
+	for key, value, rest := nextMember(g.raw); key != nil; key, value, rest = nextMember(rest) {
+		if string(key) == name {
+			return glimpse{raw: value}
+		}
+	}
+	return glimpse{tree: asMap(g.tree[name])}
+}
+
+// nextMember splits off the first member of a JSON object whose values are all
+// objects. It leaves escapes in the key, and returns a nil key at the end.
+func nextMember(raw []byte) (key, value, rest []byte) {
+	depth, start := 0, 0
+	for i := 0; i < len(raw); i++ {
+		switch raw[i] {
+		case '"':
+			from := i + 1
+			for i++; i < len(raw) && raw[i] != '"'; i++ {
+				if raw[i] == '\\' {
+					i++
+				}
+			}
+			if key == nil && i < len(raw) {
+				key, start, depth = raw[from:i], i+1, 0
+			}
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 && key != nil {
+				return key, raw[start : i+1], raw[i+1:]
+			}
+		}
+	}
+	return nil, nil, nil
+}

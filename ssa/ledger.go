@@ -1,0 +1,293 @@
+package ssa
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+const (
+	applyOp    = metav1.ManagedFieldsOperationApply
+	updateOp   = metav1.ManagedFieldsOperationUpdate
+	fieldsType = "FieldsV1"
+
+	// The server credits fields to these two when it does not know, or has forgotten, who wrote them.
+	beforeFirstApply = "before-first-apply"
+	ancientChanges   = "ancient-changes"
+)
+
+// entry is a decoded entry of managedFields.
+type entry struct {
+	Owner
+	time *metav1.Time
+	set  *fieldpath.Set
+	// raw is the encoding of set, for as long as that is unchanged.
+	raw []byte
+}
+
+func (e *entry) update(set *fieldpath.Set) { e.set, e.raw = set, nil }
+
+// fields takes a missing entry for an empty one.
+func (e *entry) fields() *fieldpath.Set {
+	if e == nil {
+		return nil
+	}
+	return e.set
+}
+
+// identity is what the server tells entries apart by.
+func (o Owner) identity() Owner {
+	if o.Operation == applyOp {
+		o.APIVersion = ""
+	}
+	return o
+}
+
+func (o Owner) anonymous() bool {
+	return o.Operation == updateOp && (o.Manager == beforeFirstApply || o.Manager == ancientChanges)
+}
+
+// ledger is a working copy of an object's entries that records each edit for a Plan.
+type ledger struct {
+	object Object
+	// apiVersion is the object's, or "" if it does not say.
+	apiVersion string
+	entries    []*entry
+	record     Plan
+	released   *fieldpath.Set
+	edited     bool
+}
+
+func readLedger(obj Object) (*ledger, error) {
+	if isNil(obj) {
+		return nil, errNilObject
+	}
+	stored, errs := entriesOf(obj)
+	if len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	if len(stored) == 0 {
+		return nil, ErrNoManagedFields
+	}
+	l := &ledger{object: obj}
+	l.apiVersion, _ = typeOf(obj)
+	l.entries, errs = decodeEntries(stored)
+	if len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	return l, nil
+}
+
+// decodeEntries refuses all that the server would: given one bad entry, it
+// ignores the whole list and still answers 200.
+func decodeEntries(stored []metav1.ManagedFieldsEntry) (entries []*entry, errs field.ErrorList) {
+	seen := make(map[Owner]bool, len(stored))
+	for i, s := range stored {
+		path := func(name string) *field.Path { return entriesPath.Index(i).Child(name) }
+		e := &entry{Owner: Owner{s.Manager, s.Operation, s.APIVersion, s.Subresource}, time: s.Time}
+		if s.Operation != applyOp && s.Operation != updateOp {
+			errs = append(errs, field.NotSupported(path("operation"), string(s.Operation), []metav1.ManagedFieldsOperationType{applyOp, updateOp}))
+		}
+		if s.APIVersion == "" {
+			errs = append(errs, field.Required(path("apiVersion"), ""))
+		}
+		if s.FieldsType != fieldsType {
+			errs = append(errs, field.NotSupported(path("fieldsType"), s.FieldsType, []string{fieldsType}))
+		}
+		if seen[e.identity()] {
+			errs = append(errs, field.Duplicate(entriesPath.Index(i), e.String()))
+		}
+		seen[e.identity()] = true
+		if s.FieldsV1 != nil {
+			var err error
+			if e.raw, err = s.FieldsV1.MarshalJSON(); err == nil && string(e.raw) != "null" {
+				e.set, err = decodeFields(e.raw)
+			}
+			if err != nil {
+				errs = append(errs, invalid(path("fieldsV1"), err.Error()))
+			}
+		}
+		entries = append(entries, e)
+	}
+	return entries, errs
+}
+
+func (l *ledger) find(o Owner) *entry {
+	for _, e := range l.entries {
+		if e.identity() == o.identity() {
+			return e
+		}
+	}
+	return nil
+}
+
+// applier returns a manager's Apply entry for the main resource, or nil.
+func (l *ledger) applier(manager string) *entry {
+	return l.find(Owner{Manager: manager, Operation: applyOp})
+}
+
+// ensure returns the entry of an owner, adding it if need be. An entry that stays empty is not written.
+func (l *ledger) ensure(o Owner) *entry {
+	e := l.find(o)
+	if e == nil {
+		e = &entry{Owner: o}
+		l.entries = append(l.entries, e)
+	}
+	return e
+}
+
+func (l *ledger) ensureApplier(manager, apiVersion string) *entry {
+	return l.ensure(Owner{Manager: manager, Operation: applyOp, APIVersion: apiVersion})
+}
+
+// owned returns every field of the entries that pass the test; of all, if it is nil.
+func (l *ledger) owned(test func(*entry) bool) (all *fieldpath.Set) {
+	for _, e := range l.entries {
+		if test == nil || test(e) {
+			all = union(all, e.set)
+		}
+	}
+	return all
+}
+
+// move transfers fields that from owns.
+func (l *ledger) move(from, to *entry, fields *fieldpath.Set) {
+	l.exchange(from, to, fields, fields)
+}
+
+// exchange is a move in which the two entries spell the same fields differently.
+func (l *ledger) exchange(from, to *entry, given, taken *fieldpath.Set) {
+	if given == nil {
+		return
+	}
+	var raw []byte
+	if to.set == nil && taken == from.set {
+		raw = from.raw
+	}
+	from.update(minus(from.set, given))
+	to.set, to.raw = union(to.set, taken), raw
+	l.edited = true
+	for i, m := range l.record.Moves {
+		if m.From == from.Owner && m.To == to.Owner {
+			l.record.Moves[i].Fields.set = union(m.Fields.set, taken)
+			return
+		}
+	}
+	l.record.Moves = append(l.record.Moves, Move{from.Owner, to.Owner, FieldSet{taken}})
+}
+
+// release takes from an entry fields that it owns.
+func (l *ledger) release(from *entry, fields *fieldpath.Set) {
+	if fields == nil {
+		return
+	}
+	from.update(minus(from.set, fields))
+	l.released = union(l.released, fields)
+	l.edited = true
+	for i, h := range l.record.Released {
+		if h.Owner == from.Owner {
+			l.record.Released[i].Fields.set = union(h.Fields.set, fields)
+			return
+		}
+	}
+	l.record.Released = append(l.record.Released, Holding{from.Owner, FieldSet{fields}})
+}
+
+// seedFields is a placeholder that goes at its manager's next apply. With no
+// entry at all, that apply would credit every field to before-first-apply.
+func seedFields() *fieldpath.Set {
+	return fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "name"))
+}
+
+func (l *ledger) seed(manager string) {
+	apiVersion := l.apiVersion
+	if apiVersion == "" {
+		apiVersion = l.entries[0].APIVersion
+	}
+	e := l.ensureApplier(manager, apiVersion)
+	e.APIVersion = apiVersion
+	e.update(seedFields())
+	l.edited = true
+}
+
+func (l *ledger) warn(reason Reason, fields *fieldpath.Set, format string, args ...any) {
+	l.record.Warnings = append(l.record.Warnings, Warning{reason, fmt.Sprintf(format, args...), FieldSet{fields}})
+}
+
+// plan closes the ledger. The first of the target managers is seeded if no entry is left.
+func (l *ledger) plan(targets ...string) (Plan, error) {
+	if !l.edited {
+		return l.record, nil
+	}
+	resourceVersion := l.object.GetResourceVersion()
+	if resourceVersion == "" {
+		return Plan{}, field.Required(field.NewPath("metadata", "resourceVersion"), "without it, the patch could undo a concurrent write")
+	}
+	if !slices.ContainsFunc(l.entries, func(e *entry) bool { return e.set != nil }) {
+		l.seed(targets[0])
+	}
+	p := l.record
+	if l.released != nil {
+		p.Orphaned.set = unownedValues(l.released, l.owned(nil))
+	}
+	for _, manager := range targets {
+		target := l.applier(manager)
+		alone := minus(target.fields(), l.owned(func(e *entry) bool { return e != target }))
+		if inMetadata(alone, "name").member {
+			alone = minus(alone, seedFields())
+		}
+		p.Deletable.set = union(p.Deletable.set, alone)
+	}
+	for _, e := range l.entries {
+		if e.set == nil {
+			continue
+		}
+		stored, err := e.encode()
+		if err != nil {
+			return Plan{}, fmt.Errorf("encoding the fields of %s: %w", e.Owner, err)
+		}
+		p.ManagedFields = append(p.ManagedFields, stored)
+	}
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string                      `json:"resourceVersion"`
+			ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.ManagedFields = resourceVersion, p.ManagedFields
+	var err error
+	if p.Patch, err = json.Marshal(patch); err != nil {
+		return Plan{}, err
+	}
+	return p, nil
+}
+
+func (e *entry) encode() (stored metav1.ManagedFieldsEntry, err error) {
+	raw := bytes.TrimSpace(e.raw)
+	if len(raw) == 0 {
+		if raw, err = e.set.ToJSON(); err != nil {
+			return stored, err
+		}
+	}
+	stored = metav1.ManagedFieldsEntry{
+		Manager: e.Manager, Operation: e.Operation, APIVersion: e.APIVersion, Subresource: e.Subresource,
+		Time: e.time.DeepCopy(), FieldsType: fieldsType, FieldsV1: &metav1.FieldsV1{},
+	}
+	return stored, stored.FieldsV1.UnmarshalJSON(raw) // copies, so the plan shares nothing with the object
+}
+
+// unownedValues returns the leaves of released that nothing in owned is at or below.
+func unownedValues(released, owned *fieldpath.Set) (orphans *fieldpath.Set) {
+	each(released, func(b branch) {
+		now := branchAt(owned, b.element)
+		b.member = b.below == nil && !now.exists()
+		b.below = unownedValues(b.below, now.below)
+		orphans = with(orphans, b)
+	})
+	return orphans
+}

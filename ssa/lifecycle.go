@@ -1,0 +1,277 @@
+package ssa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Lifecycle writes objects through two field managers, so that labels and annotations
+// can be synced at any time while the spec changes only on request. It is safe for
+// concurrent use.
+//
+// Every step takes the same desired object: all that the caller wants, and nothing
+// that it read from the server. live may come from a cache. A step that has nothing
+// to do by that copy sends no request. Otherwise it reads the object afresh, locks
+// each write on what it read, starts again after a conflict, and checks the reply.
+// Whichever step comes next completes a creation that was interrupted.
+type Lifecycle struct {
+	opts Options
+}
+
+// NewLifecycle checks the options. Its error lists every fault.
+func NewLifecycle(opts Options) (*Lifecycle, error) {
+	opts, errs := opts.complete()
+	if opts.MetadataManager == "" && opts.Strategy != Orphan {
+		errs = append(errs, field.Required(field.NewPath("MetadataManager"), "the name of a field manager"))
+	}
+	if len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	return &Lifecycle{opts}, nil
+}
+
+var desiredPath = field.NewPath("desired")
+
+// Create creates desired with all its metadata in one write, then divides its fields
+// between the managers. Its finalizers and owner references go to the spec manager,
+// and later steps leave them as they are. If the object exists, Create changes no value.
+func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Result, error) {
+	want, err := readIntent(desired, nil, desiredPath)
+	if err != nil {
+		return Result{}, err
+	}
+	body := want.body("labels", "annotations", "finalizers", "ownerReferences")
+	metadata := asMap(body["metadata"])
+	hasSpec := len(specFields(body)) > 0
+
+	var errs field.ErrorList
+	if want.apiVersion == "" || want.kind == "" {
+		errs = append(errs, field.Required(desiredPath, "apiVersion and kind"))
+	}
+	if desired.GetName() == "" {
+		errs = append(errs, field.Required(desiredPath.Child("metadata", "name"), "an apply cannot generate a name"))
+	}
+	if !hasSpec && len(metadata) == 0 {
+		errs = append(errs, field.Required(desiredPath, "a spec or some metadata to own"))
+	}
+	if len(errs) > 0 {
+		return Result{}, errs.ToAggregate()
+	}
+	// An apply ignores resourceVersion when it creates. So this one cannot overwrite
+	// an object that appears after the read.
+	metadata["name"], metadata["resourceVersion"] = desired.GetName(), "1"
+	if namespace := desired.GetNamespace(); namespace != "" {
+		metadata["namespace"] = namespace
+	}
+	creator := lc.opts.Manager
+	if !hasSpec {
+		creator = lc.opts.MetadataManager // a spec manager that owns only labels is the sign of an old object
+	}
+
+	s := lc.session(c)
+	err = retry(ctx, func() error {
+		current, err := c.Get(ctx, desired.GetName(), metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			current, err = s.apply(ctx, creator, body, false)
+			s.Changed = s.Changed || err == nil
+		}
+		if err != nil {
+			return err
+		}
+		s.Object = current
+		_, err = lc.prepare(ctx, s)
+		return err
+	})
+	return s.Result, about(desired, err)
+}
+
+// NeedsMigration reports whether Migrate has anything to do or to look into: an old
+// object, an interrupted creation, an entry at a removed version, or entries that are
+// missing. It sends no request, and is cheap enough for every reconcile.
+func (lc *Lifecycle) NeedsMigration(live Object) bool {
+	if !isNil(live) && lc.opts.plainlySettled(live) {
+		return false
+	}
+	_, ok := lc.settled(live)
+	return !ok
+}
+
+// settled returns the entries of an object that is in the two-manager layout.
+func (lc *Lifecycle) settled(live Object) (*ledger, bool) {
+	l, err := readLedger(live)
+	if err != nil || lc.opts.hasRemovedVersion(l) || lc.opts.isOld(l) {
+		return nil, false
+	}
+	lc.opts.settle(l)
+	return l, !l.edited
+}
+
+// Migrate brings an object into the two-manager layout, as Migrator.Migrate does, and
+// leaves alone one that is in it. Call it before the other steps, on every reconcile.
+// last is read only for an old object: see Migrator.Plan.
+func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (Result, error) {
+	if !lc.NeedsMigration(live) {
+		return unchanged(live)
+	}
+	o := &lc.opts
+	s := &migration{session: *lc.session(c), opts: o, last: last}
+	return s.run(ctx, live, func() error {
+		l, err := s.open(ctx)
+		if err != nil {
+			return err
+		}
+		if o.isOld(l) {
+			err = s.migrate(ctx, l)
+		} else {
+			err = relabel(l, o.RemovedVersions)
+		}
+		if err != nil {
+			return err
+		}
+		o.settle(l)
+		if o.isOld(l) {
+			l.seed(o.MetadataManager) // nothing else shows that it has been migrated
+		}
+		return s.close(ctx, l)
+	})
+}
+
+// SyncMetadata makes the metadata manager own the labels and annotations of desired,
+// but for the spec annotations, and removes those that it synced before and desired
+// lacks. It never touches the spec. An old object gets ErrNeedsMigration.
+func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired Object) (Result, error) {
+	if isNil(live) {
+		return Result{}, errNilObject
+	}
+	want, err := readIntent(desired, live, desiredPath)
+	if err != nil {
+		return Result{}, about(live, err)
+	}
+	o := &lc.opts
+	synced := map[string]map[string]any{
+		"labels":      asMap(withoutNulls(metadataField(want.content, "labels"))),
+		"annotations": asMap(withoutNulls(metadataField(want.content, "annotations"))),
+	}
+	maps.DeleteFunc(synced["annotations"], func(key string, _ any) bool { return o.isSpecAnnotation(key) })
+	inSync := func(l *ledger) bool {
+		return l.ownsExactly(o.MetadataManager, "labels", synced["labels"]) && l.ownsExactly(o.MetadataManager, "annotations", synced["annotations"])
+	}
+	if l, ok := lc.settled(live); ok && inSync(l) {
+		return unchanged(live)
+	}
+
+	s := lc.session(c)
+	return s.run(ctx, live, func() error {
+		before, err := lc.prepare(ctx, s)
+		if err != nil || inSync(before) {
+			return err
+		}
+		body := s.locked()
+		before.state(body, "labels", synced["labels"])
+		before.state(body, "annotations", synced["annotations"])
+		if len(synced["labels"])+len(synced["annotations"]) == 0 {
+			asMap(body["metadata"])["labels"] = map[string]any{} // keeps the entry, which marks the layout
+		}
+		after, err := s.applyAndCheck(ctx, o.MetadataManager, body, before)
+		if err != nil {
+			return err
+		}
+		if !inSync(after) {
+			return fmt.Errorf("%w: the labels or annotations of %s differ; an admission webhook may be changing them", ErrUnexpectedReply, o.MetadataManager)
+		}
+		s.noteKept(o.MetadataManager, before, after)
+		return nil
+	})
+}
+
+func (lc *Lifecycle) session(c Client) *session {
+	return &session{client: c, offline: lc.opts.Offline}
+}
+
+func unchanged(live Object) (Result, error) {
+	u, err := asUnstructured(live)
+	return Result{Object: u}, err
+}
+
+// prepare completes an interrupted creation, and returns the entries as they then are.
+func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*ledger, error) {
+	l, err := readLedger(s.Object)
+	switch {
+	case errors.Is(err, ErrNoManagedFields):
+		return nil, fmt.Errorf("%w: %w", ErrNeedsMigration, err)
+	case err != nil:
+		return nil, err
+	case lc.opts.isOld(l) || lc.opts.hasRemovedVersion(l):
+		return nil, ErrNeedsMigration
+	}
+	if lc.opts.settle(l); !l.edited {
+		return l, nil
+	}
+	p, err := l.plan(lc.opts.targets()...)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.write(ctx, p); err != nil {
+		return nil, err
+	}
+	return readLedger(s.Object)
+}
+
+func stringsOf(obj Object, name string) map[string]string {
+	if name == "labels" {
+		return obj.GetLabels()
+	}
+	return obj.GetAnnotations()
+}
+
+// ownsExactly reports whether a manager's labels or annotations are want, with the live values.
+func (l *ledger) ownsExactly(manager, name string, want map[string]any) bool {
+	owned, live := inMetadata(l.applier(manager).fields(), name).below, stringsOf(l.object, name)
+	for key, value := range want {
+		if current, ok := live[key]; !ok || current != value || !named(owned, key).member {
+			return false
+		}
+	}
+	return FieldSet{owned}.Len() == len(want)
+}
+
+// state puts labels or annotations into an apply body. An applier that drops its last
+// key takes the unowned ones with it, unless it states the empty map. That is done
+// only when needed, since on an object with none it counts as a change every time.
+func (l *ledger) state(body map[string]any, name string, want map[string]any) {
+	if len(want) > 0 {
+		asMap(body["metadata"])[name] = want
+		return
+	}
+	owned := inMetadata(l.owned(nil), name).below
+	for key := range stringsOf(l.object, name) {
+		if !named(owned, key).member {
+			asMap(body["metadata"])[name] = map[string]any{}
+		}
+	}
+}
+
+// applyAndCheck applies, and makes sure that the server went on tracking the object's owners.
+func (s *session) applyAndCheck(ctx context.Context, manager string, body map[string]any, before *ledger) (*ledger, error) {
+	reply, err := s.apply(ctx, manager, body, false)
+	if err != nil {
+		return nil, err
+	}
+	s.accept(reply)
+	after, err := readReply(reply)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range after.entries {
+		if e.Manager == beforeFirstApply && before.find(e.Owner) == nil {
+			return nil, fmt.Errorf("%w: it credited the fields to %s", ErrUnexpectedReply, beforeFirstApply)
+		}
+	}
+	return after, nil
+}

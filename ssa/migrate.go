@@ -1,0 +1,133 @@
+package ssa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// Preview returns the plan that Migrate would write. It sends only reads and dry runs.
+func (m *Migrator) Preview(ctx context.Context, c Client, live, last Object) (Result, error) {
+	return m.run(ctx, c, live, last, true)
+}
+
+// Migrate plans on a fresh read and writes the plan, if it has any work. It plans
+// again after a conflict, and checks the server's reply. See Plan for last.
+//
+// Selective learns the server's defaults by a dry run, which needs permission to
+// create. If that is refused, it uses the offline rule and warns. If the server has
+// no entries for the object, Selective has it make them anew, and sorts those.
+func (m *Migrator) Migrate(ctx context.Context, c Client, live, last Object) (Result, error) {
+	return m.run(ctx, c, live, last, false)
+}
+
+func (m *Migrator) run(ctx context.Context, c Client, live, last Object, preview bool) (Result, error) {
+	s := &migration{session: session{client: c, offline: m.opts.Offline}, opts: &m.opts, last: last, preview: preview}
+	return s.run(ctx, live, func() error {
+		l, err := s.open(ctx)
+		if err != nil {
+			return err
+		}
+		if err := s.migrate(ctx, l); err != nil {
+			return err
+		}
+		return s.close(ctx, l)
+	})
+}
+
+// migration is a session that migrates one object.
+type migration struct {
+	session
+	opts    *Options
+	last    Object
+	preview bool
+	rebuilt bool
+
+	// The dry run is kept between attempts, which keeps short the time in which they can conflict.
+	rehearsed *intent
+	reply     Object
+	whyNot    string
+}
+
+func (s *migration) open(ctx context.Context) (*ledger, error) {
+	l, err := readLedger(s.Object)
+	if errors.Is(err, ErrNoManagedFields) {
+		l, err = s.rebuild(ctx)
+	}
+	if err == nil && s.rebuilt {
+		l.warn(ReasonRebuilt, nil, "the server had no managedFields for the object, so what last does not state goes to %s", beforeFirstApply)
+	}
+	return l, err
+}
+
+// rebuild sends an apply that states nothing. If the server truly has no entries,
+// it credits every field to before-first-apply. If only our copy lacks them, nothing
+// is written, whereas a patch that set entries would erase the real ones.
+func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
+	if s.opts.Strategy != Selective {
+		return nil, fmt.Errorf("%w, and only the selective strategy can rebuild them", ErrNoManagedFields)
+	}
+	if why := s.whyNoDryRun(); why != "" && (s.preview || !s.offline) {
+		return nil, fmt.Errorf("%w, and rebuilding them cannot be previewed: %s", ErrNoManagedFields, why)
+	}
+	last, err := readLast(s.last, s.Object)
+	if err != nil {
+		return nil, fmt.Errorf("%w, and to rebuild them: %w", ErrNoManagedFields, err)
+	}
+	if _, _, err := s.rehearse(ctx, last); err != nil {
+		return nil, err
+	}
+	reply, err := s.apply(ctx, probeManager+"-rebuild", s.locked(), s.preview)
+	if err != nil {
+		return nil, fmt.Errorf("rebuilding managedFields: %w", err)
+	}
+	if !s.preview {
+		s.accept(reply)
+	}
+	l, err := readLedger(reply)
+	s.rebuilt = err == nil && len(l.entries) == 1 && l.entries[0].Manager == beforeFirstApply
+	return l, err
+}
+
+func (s *migration) migrate(ctx context.Context, l *ledger) error {
+	return s.opts.migrate(l, s.last, func(last *intent) (Object, string, error) { return s.rehearse(ctx, last) })
+}
+
+func (s *migration) close(ctx context.Context, l *ledger) error {
+	p, err := l.plan(s.opts.targets()...)
+	if err != nil {
+		return err
+	}
+	if s.preview {
+		s.Plan, s.Warnings = p, p.Warnings
+		return nil
+	}
+	return s.write(ctx, p)
+}
+
+// rehearse applies last, in a dry run, as a new object.
+func (s *migration) rehearse(ctx context.Context, last *intent) (Object, string, error) {
+	if why := s.whyNoDryRun(); why != "" {
+		return nil, why, nil
+	}
+	if s.rehearsed != nil && equal(s.rehearsed.content, last.content) {
+		return s.reply, s.whyNot, nil
+	}
+	body := last.body("labels", "annotations", "ownerReferences")
+	asMap(body["metadata"])["name"] = "nodekit-dry-run-" + rand.String(10)
+	reply, err := s.apply(ctx, s.opts.Manager, body, true)
+	switch {
+	case isRefusal(err):
+		s.reply, s.whyNot = nil, fmt.Sprintf("the dry run was refused (%v)", err)
+	case err != nil:
+		return nil, "", fmt.Errorf("learning the defaults by a dry run: %w", err)
+	case len(reply.GetManagedFields()) == 0:
+		s.reply, s.whyNot = nil, "the dry run's reply had no managedFields"
+	default:
+		s.reply, s.whyNot = reply, ""
+	}
+	s.rehearsed = last
+	return s.reply, s.whyNot, nil
+}

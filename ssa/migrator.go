@@ -1,0 +1,237 @@
+package ssa
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Migrator moves fields from old managers to new ones. It is safe for concurrent use.
+type Migrator struct {
+	opts Options
+}
+
+// NewMigrator checks the options. Its error lists every fault.
+func NewMigrator(opts Options) (*Migrator, error) {
+	opts, errs := opts.complete()
+	if len(opts.From) == 0 {
+		errs = append(errs, field.Required(field.NewPath("From"), "the managers to take fields from"))
+	}
+	if len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	return &Migrator{opts}, nil
+}
+
+// Plan works out a migration without a client. Only Selective reads last and dryRun.
+//
+// last is the object as the caller last wrote it, never as the server returned it.
+// If it is nil, kubectl's last-applied annotation stands in.
+//
+// dryRun is the reply to a dry-run apply of last, by Options.Manager, under an unused
+// name; Preview and Migrate fetch it. It tells the server's defaults from other writers'
+// fields. If it is nil, the offline rule releases whatever else the sources own inside
+// the list items of last, and leaves them the defaults elsewhere.
+func (m *Migrator) Plan(live, last, dryRun Object) (Plan, error) {
+	l, err := readLedger(live)
+	if err != nil {
+		return Plan{}, err
+	}
+	if err := m.opts.migrate(l, last, func(*intent) (Object, string, error) { return dryRun, "no dry run was given", nil }); err != nil {
+		return Plan{}, err
+	}
+	return l.plan(m.opts.targets()...)
+}
+
+// rehearser returns the reply to a dry run of last, or else why there is none.
+type rehearser func(last *intent) (reply Object, whyNot string, err error)
+
+func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error) {
+	if err := relabel(l, o.RemovedVersions); err != nil {
+		return err
+	}
+	if o.Strategy != Orphan && len(o.sources(l)) == 0 {
+		var managers []string
+		for _, e := range l.entries {
+			if e.set != nil {
+				managers = append(managers, e.String())
+			}
+		}
+		l.warn(ReasonNoSource, nil, "no entry to take fields from is named %s; the object has %s", strings.Join(o.From, " or "), strings.Join(managers, ", "))
+	}
+	switch o.Strategy {
+	case Orphan:
+		o.orphan(l)
+	case Whole:
+		o.whole(l)
+	default:
+		err = o.rehearseAndSelect(l, last, rehearse)
+	}
+	for _, e := range o.sources(l) {
+		l.record.Kept = append(l.record.Kept, Holding{e.Owner, FieldSet{e.set}})
+	}
+	return err
+}
+
+func (o *Options) rehearseAndSelect(l *ledger, last Object, rehearse rehearser) error {
+	sources := o.sources(l)
+	written, err := readLast(last, l.object)
+	if len(sources) == 0 && (err == nil || isNil(last)) {
+		o.splitMetadata(l)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(sources, func(e *entry) bool { return specOf(e.set) != nil }) {
+		return o.selective(l, written, nil)
+	}
+	reply, whyNot, err := rehearse(written)
+	if err != nil {
+		return err
+	}
+	if isNil(reply) {
+		l.warn(ReasonOffline, nil, "%s, so the offline rule is used: a default outside a list item stays with its old owner, "+
+			"and another writer's field inside an item loses its owner", whyNot)
+		return o.selective(l, written, nil)
+	}
+	dry, err := readRehearsal(reply, l.object, written, o.Manager)
+	if err != nil {
+		return err
+	}
+	return o.selective(l, written, dry)
+}
+
+func (o *Options) orphan(l *ledger) {
+	target := l.applier(o.Manager)
+	switch {
+	case !o.triggered(target):
+		l.warn(ReasonNotTriggered, nil, "%s does not apply the label %s", printable(o.Manager), o.TriggerLabel)
+	case o.createdByApply(l):
+		l.warn(ReasonNotTriggered, nil, "%s created the object by an apply, so it is not an old one", printable(o.Manager))
+	default:
+		for _, e := range append(o.sources(l), target) {
+			l.release(e, e.set)
+		}
+		if e := l.applier(o.MetadataManager); e != nil {
+			l.release(e, e.set)
+		}
+		l.seed(o.MetadataManager)
+	}
+}
+
+func (o *Options) triggered(target *entry) bool {
+	return named(inMetadata(target.fields(), "labels").below, o.TriggerLabel).exists()
+}
+
+func (o *Options) whole(l *ledger) {
+	sources := o.sources(l)
+	slices.SortStableFunc(sources, func(a, b *entry) int {
+		return slices.Index(o.From, a.Manager) - slices.Index(o.From, b.Manager)
+	})
+	for _, source := range sources {
+		target := l.ensureApplier(o.Manager, source.APIVersion)
+		if target.set == nil {
+			target.APIVersion, target.time = source.APIVersion, source.time
+		}
+		if source.APIVersion != target.APIVersion {
+			l.warn(ReasonOtherVersion, source.set, "%s wrote at %s and %s is at %s, so that entry is dropped, as csaupgrade drops it",
+				source.Owner, printable(source.APIVersion), target.Owner, printable(target.APIVersion))
+			l.release(source, source.set)
+			continue
+		}
+		if lifetime := metadataOf(source.set, "finalizers", "ownerReferences"); lifetime != nil {
+			l.warn(ReasonLifetimeFields, lifetime, "%s takes over finalizers or owner references, and deletes them if its next apply leaves them out", target.Owner)
+		}
+		l.move(source, target, source.set)
+	}
+	o.splitMetadata(l)
+}
+
+// PlanCutMetadata plans for a manager to give up the labels and annotations that it
+// applied, as Cluster API does after creating an object. They keep their values.
+func PlanCutMetadata(live Object, manager string) (Plan, error) {
+	if errs := validateManager(manager, field.NewPath("manager")); len(errs) > 0 {
+		return Plan{}, errs.ToAggregate()
+	}
+	l, err := readLedger(live)
+	if err != nil {
+		return Plan{}, err
+	}
+	e := l.applier(manager)
+	l.release(e, metadataOf(e.fields(), "labels", "annotations"))
+	return l.plan(manager)
+}
+
+// PlanDrop plans to delete a manager's entries, such as before-first-apply or
+// ancient-changes, but for those of a subresource. Its fields keep their values.
+// next is the manager that applies next; it gets a placeholder if no entry is left.
+func PlanDrop(live Object, manager, next string) (Plan, error) {
+	errs := append(validateManager(manager, field.NewPath("manager")), validateManager(next, field.NewPath("next"))...)
+	if next != "" && next == manager {
+		errs = append(errs, field.Invalid(field.NewPath("next"), next, "must differ from the manager to drop"))
+	}
+	if len(errs) > 0 {
+		return Plan{}, errs.ToAggregate()
+	}
+	l, err := readLedger(live)
+	if err != nil {
+		return Plan{}, err
+	}
+	for _, e := range l.entries {
+		if e.Manager == manager && e.Subresource == "" {
+			l.release(e, e.set)
+		}
+	}
+	return l.plan(next)
+}
+
+// PlanRelabel plans to repair the entries at API versions that the server no longer
+// has. While one is there, applies fail and any other write erases every entry.
+// Each moves to the version of live, and gives up the paths that live does not have.
+func PlanRelabel(live Object, removedVersions ...string) (Plan, error) {
+	if errs := validateVersions(removedVersions, field.NewPath("removedVersions")); len(errs) > 0 {
+		return Plan{}, errs.ToAggregate()
+	}
+	l, err := readLedger(live)
+	if err != nil {
+		return Plan{}, err
+	}
+	if err := relabel(l, removedVersions); err != nil {
+		return Plan{}, err
+	}
+	if l.owned(nil) == nil && l.edited {
+		l.seed(probeManager)
+	}
+	return l.plan()
+}
+
+func relabel(l *ledger, removedVersions []string) error {
+	var live map[string]any
+	for _, e := range slices.Clone(l.entries) {
+		if e.set == nil || !slices.Contains(removedVersions, e.APIVersion) {
+			continue
+		}
+		if l.apiVersion == "" || slices.Contains(removedVersions, l.apiVersion) {
+			return errors.New("to relabel entries, the object must state an apiVersion that is not a removed one")
+		}
+		if live == nil {
+			var err error
+			if live, err = contentOf(l.object); err != nil {
+				return err
+			}
+		}
+		l.warn(ReasonRemovedVersion, nil, "%s is relabelled from the removed version %s to %s", e.Owner, e.APIVersion, l.apiVersion)
+		l.release(e, minus(e.set, present(e.set, live)))
+		relabelled := e.Owner
+		relabelled.APIVersion = l.apiVersion
+		if twin := l.find(relabelled); twin != nil && twin != e {
+			l.move(e, twin, e.set)
+		} else {
+			e.Owner, l.edited = relabelled, true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,246 @@
+package ssa
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// rehearsal is the server's reply to a dry run of last as a new object.
+type rehearsal struct {
+	// content is last with the server's defaults, in the server's spelling.
+	content map[string]any
+	// applied is what a manager that applies last comes to own.
+	applied *fieldpath.Set
+}
+
+func readRehearsal(reply, live Object, last *intent, manager string) (*rehearsal, error) {
+	path := field.NewPath("dryRun")
+	if apiVersion, kind := typeOf(reply); apiVersion != "" && (apiVersion != last.apiVersion || last.kind != "" && kind != last.kind) {
+		return nil, field.Invalid(path, apiVersion+" "+kind, "must have the version and kind of last")
+	}
+	if reply.GetName() == live.GetName() {
+		return nil, field.Invalid(path.Child("metadata", "name"), reply.GetName(), "must be an unused name: under the live one, other writers' fields pass for defaults")
+	}
+	content, err := contentOf(reply)
+	if err != nil {
+		return nil, invalid(path, err.Error())
+	}
+	l, err := readLedger(reply)
+	if err != nil {
+		return nil, invalid(path, err.Error())
+	}
+	if l.applier(manager) == nil {
+		return nil, invalid(path, fmt.Sprintf("has no Apply entry for %q", manager))
+	}
+	return &rehearsal{content, l.applier(manager).set}, nil
+}
+
+// selective hands what last states to the target managers. dry is nil for the offline rule.
+func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
+	live, err := contentOf(l.object)
+	if err != nil {
+		return err
+	}
+	if l.apiVersion = last.apiVersion; l.apiVersion == "" {
+		return field.Required(field.NewPath("apiVersion"), "paths depend on the version, so the live object or last must state it")
+	}
+	sources := o.sources(l)
+	o.selectMetadata(l, sources, live, last.content)
+
+	root := place{live: live, last: last.content}
+	if dry != nil {
+		root.dry, root.applied = dry.content, dry.applied
+	}
+	s := sorter{rehearsed: dry != nil}
+	for _, source := range sources {
+		root.others = l.owned(func(e *entry) bool { return e != source })
+		verdict := s.sort(specOf(source.set), root)
+		if source.APIVersion != l.apiVersion && verdict.given != nil {
+			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move", source.Owner, printable(source.APIVersion), l.apiVersion)
+		}
+		if verdict.given != nil {
+			target, err := o.specTarget(l, live)
+			if err != nil {
+				return err
+			}
+			l.exchange(source, target, verdict.given, union(verdict.taken, minus(verdict.given, verdict.respelled)))
+		}
+		l.release(source, verdict.released)
+	}
+	return s.errs.ToAggregate()
+}
+
+// specTarget returns the spec manager's entry, at the version of the paths that it is about to get.
+func (o *Options) specTarget(l *ledger, live map[string]any) (*entry, error) {
+	target := l.ensureApplier(o.Manager, l.apiVersion)
+	if target.APIVersion == l.apiVersion {
+		return target, nil
+	}
+	spec := specOf(target.set)
+	if lost := minus(spec, present(spec, live)); lost != nil {
+		return nil, fmt.Errorf("%s last applied at %s, and owns fields that %s does not have (%s): migrate at that version, or apply at this one first",
+			target.Owner, printable(target.APIVersion), l.apiVersion, FieldSet{lost})
+	}
+	target.APIVersion = l.apiVersion
+	return target, nil
+}
+
+// selectMetadata sorts labels and annotations, whose paths are the same in every version.
+func (o *Options) selectMetadata(l *ledger, sources []*entry, live, last map[string]any) {
+	twoManagers := o.MetadataManager != ""
+	manager := o.targets()[0]
+	// What was being applied already says best which keys are synced. Any other
+	// key of last was only set at creation, and the next sync would delete it.
+	var synced *fieldpath.Set
+	if twoManagers {
+		o.splitMetadata(l)
+		synced = o.syncedOf(l.applier(manager).fields())
+	}
+	for _, source := range sources {
+		var moved, markers *fieldpath.Set
+		for _, name := range []string{"annotations", "labels"} {
+			owned := inMetadata(source.set, name)
+			liveMap, lastMap := asMap(metadataField(live, name)), asMap(metadataField(last, name))
+			moved = union(moved, under(name, filter(owned.below, func(b branch) bool {
+				key := nameOf(b)
+				if synced != nil {
+					return branchAt(inMetadata(synced, name).below, b.element).member
+				}
+				if twoManagers && name == "annotations" && o.isSpecAnnotation(key) {
+					return false
+				}
+				return lastMap[key] != nil && equal(lastMap[key], liveMap[key])
+			})))
+			markers = with(markers, branch{element: owned.element, member: owned.member && (twoManagers || lastMap != nil)})
+		}
+		if moved != nil {
+			l.move(source, l.ensureApplier(manager, l.apiVersion), under("metadata", moved))
+		}
+		l.release(source, under("metadata", markers))
+	}
+}
+
+// place is one position in all that the sorter consults. What is absent there is nil.
+type place struct {
+	live, last, dry any
+	// applied is the rehearsal's set below this position, and others that of the other entries.
+	applied, others *fieldpath.Set
+	// inItem is true inside a list item that last has.
+	inItem bool
+}
+
+// verdict divides a source's fields. What is in neither given nor released stays.
+type verdict struct {
+	given, released *fieldpath.Set
+	// If a container has changed between atomic and granular, the source gives
+	// the paths in respelled and the target takes those in taken instead.
+	respelled, taken *fieldpath.Set
+}
+
+// sorter walks a source's own paths, because only the server knows the schema that made them.
+type sorter struct {
+	rehearsed bool
+	path      []fieldpath.PathElement
+	errs      field.ErrorList
+}
+
+func (s *sorter) sort(owned *fieldpath.Set, at place) (v verdict) {
+	if owned == nil {
+		return v
+	}
+	var names []string
+	if _, isList := at.live.([]any); isList {
+		names = keyNames(owned)
+	}
+	live, dry := open(at.live, names), open(at.dry, names)
+	last, faults := pair(at.last, live, names)
+	if !s.rehearsed { // a rehearsal has filled in the missing keys
+		for _, fault := range faults {
+			s.fail(fault)
+		}
+	}
+	each(owned, func(b branch) {
+		pe, id := b.element, elementID(b.element, names)
+		applied := branchAt(at.applied, pe)
+		child := place{
+			live: live.get(pe, id), last: last.get(pe, id), dry: dry.get(pe, id),
+			applied: applied.below, others: branchAt(at.others, pe).below, inItem: at.inItem,
+		}
+		stated := child.last != nil
+		if s.rehearsed {
+			stated = applied.exists()
+		}
+		if stated && live.index[id] == repeated && s.rehearsed {
+			s.fail(childPath("", pe) + " is ambiguous: several live items have these keys")
+		}
+		if stated {
+			s.sortStated(&v, b, applied, child)
+		} else {
+			s.sortUnstated(&v, b, child)
+		}
+	})
+	return v
+}
+
+// sortStated decides on a child that last has.
+func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
+	unchanged := func() bool {
+		return at.live != nil && (equal(at.live, at.last) || equal(at.live, at.dry))
+	}
+	isField := b.element.FieldName != nil
+	isValue := isField && b.below == nil && at.others == nil
+	becameAtomic := isField && b.below != nil && applied.member && applied.below == nil && at.last != nil && !isEmptyMap(at.last)
+	switch {
+	case (isValue || becameAtomic) && unchanged():
+		v.given = with(v.given, b)
+		if becameAtomic || applied.below != nil {
+			v.respelled, v.taken = with(v.respelled, b), with(v.taken, applied)
+		}
+	case isValue && at.inItem && !s.rehearsed:
+		v.released = with(v.released, b)
+	case isValue || becameAtomic: // someone else has changed it since
+	default:
+		// An update marks every container that it creates, and an apply only some. A
+		// mark left with the source would turn the container null when its content goes.
+		marks := !isField || applied.member || !s.rehearsed && isEmptyMap(at.last)
+		at.inItem = at.inItem || !isField
+		s.descend(v, b, at, marks, !marks)
+	}
+}
+
+// sortUnstated decides on a child that last lacks: a default, or another writer's field.
+func (s *sorter) sortUnstated(v *verdict, b branch, at place) {
+	switch {
+	case !s.rehearsed:
+		// A field that the source keeps inside an item would block removing the list.
+		if at.inItem {
+			v.released = with(v.released, b)
+		}
+	case at.dry == nil:
+	case b.below != nil || at.others != nil:
+		s.descend(v, b, at, false, true)
+	case equal(at.live, at.dry):
+		v.released = with(v.released, b)
+	}
+}
+
+// descend sorts the content of a container, and gives or releases the source's mark on it.
+func (s *sorter) descend(v *verdict, b branch, at place, giveMark, releaseMark bool) {
+	s.path = append(s.path, b.element)
+	inner := s.sort(b.below, at)
+	s.path = s.path[:len(s.path)-1]
+	v.given = with(v.given, branch{b.element, b.member && giveMark, inner.given})
+	v.released = with(v.released, branch{b.element, b.member && releaseMark, inner.released})
+	v.respelled = with(v.respelled, branch{element: b.element, below: inner.respelled})
+	v.taken = with(v.taken, branch{element: b.element, below: inner.taken})
+}
+
+func (s *sorter) fail(problem string) {
+	path := "last"
+	for _, pe := range s.path {
+		path = childPath(path, pe)
+	}
+	s.errs = append(s.errs, invalid(field.NewPath(path), problem))
+}
