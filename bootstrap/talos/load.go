@@ -1,0 +1,113 @@
+package talos
+
+import (
+	"slices"
+
+	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodekit/nodekit/internal/baseconfig"
+)
+
+// machineConfig is the v1alpha1 document, both as typed and as Talos reads it.
+type machineConfig struct {
+	root, machine baseconfig.Value
+	decoded       *v1alpha1.MachineConfig
+}
+
+// load finds and decodes the v1alpha1 document. It leaves the others undecoded, so
+// that those of a newer Talos pass through.
+func load(file *baseconfig.File) (*machineConfig, error) {
+	var root baseconfig.Value
+	for _, document := range file.Documents {
+		switch {
+		case document.Get("kind").Scalar() != "":
+		case root.Node != nil:
+			return nil, document.Errorf("merge the two, or give this one its kind",
+				"this is a second document without a kind, after that on line %d, and Talos takes only one", root.Line)
+		default:
+			root = document
+		}
+	}
+	if root.Get("machine").Node == nil {
+		return nil, root.Errorf("give a whole config, as talosctl gen config writes it", "this is not a Talos machine config: it has no machine section")
+	}
+	if _, err := root.Lookup("machine", "kubelet", "extraConfig", "registerWithTaints"); err != nil {
+		return nil, err
+	}
+	config, ok := decode(root.Node)
+	if !ok {
+		return nil, locate(root, func(n *yaml.Node) bool {
+			// Talos knows the document by this key.
+			if (baseconfig.Value{Node: n}).Get("machine").Node == nil {
+				n = baseconfig.Map(append(slices.Clone(n.Content), baseconfig.Plain("machine"), baseconfig.Map())...)
+			}
+			_, ok := decode(n)
+			return ok
+		})
+	}
+	if config.MachineConfig == nil {
+		config.MachineConfig = &v1alpha1.MachineConfig{}
+	}
+	return &machineConfig{root: root, machine: root.Get("machine"), decoded: config.MachineConfig}, nil
+}
+
+// decode drops the machinery's error, which can quote whole sections of the config.
+func decode(document *yaml.Node) (config *v1alpha1.Config, ok bool) {
+	text, err := baseconfig.Canonical(document)
+	if err != nil {
+		return nil, false
+	}
+	provider, err := configloader.NewFromBytes(text)
+	if err != nil {
+		return nil, false
+	}
+	config = provider.RawV1Alpha1()
+	return config, config != nil
+}
+
+// locate finds what Talos refuses in v, by asking it about ever smaller parts.
+// loads reports whether Talos takes a config that has its argument in place of v,
+// and nothing beside it.
+func locate(v baseconfig.Value, loads func(*yaml.Node) bool) error {
+	refused := v.Errorf("check its type and encoding against Talos's configuration reference", "Talos cannot read this value")
+	with := func(content ...*yaml.Node) *yaml.Node {
+		return &yaml.Node{Kind: v.Node.Kind, Tag: v.Node.Tag, Content: content}
+	}
+	children, width := v.Items(), 1
+	for _, child := range v.Entries() {
+		children, width = append(children, child), 2
+	}
+	if len(children) == 0 || !loads(with()) {
+		return refused
+	}
+	content := v.Node.Content
+	for len(children) > 1 {
+		if half := len(children) / 2; loads(with(content[:half*width]...)) {
+			children, content = children[half:], content[half*width:]
+		} else {
+			children, content = children[:half], content[:half*width]
+		}
+	}
+	if loads(with(content...)) {
+		return refused
+	}
+	if v.IsList() {
+		return locate(children[0], func(n *yaml.Node) bool { return loads(with(n)) })
+	}
+	key := content[0]
+	if !loads(with(key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"})) {
+		return children[0].Errorf("check its spelling and indentation", "Talos does not know this field")
+	}
+	return locate(children[0], func(n *yaml.Node) bool { return loads(with(key, n)) })
+}
+
+func (c *machineConfig) hasLabels(labels map[string]string) bool {
+	for key, want := range labels {
+		if value, set := c.decoded.MachineNodeLabels[key]; !set || value != want {
+			return false
+		}
+	}
+	return true
+}

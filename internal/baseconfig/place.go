@@ -1,0 +1,68 @@
+package baseconfig
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+)
+
+const fileName = "base"
+
+// Place is where something stands in a base. A typed base has no lines.
+type Place struct {
+	Line  int
+	Field string
+}
+
+// Child returns the place of a field below p.
+func (p Place) Child(name string) Place {
+	p.Field = strings.TrimPrefix(p.Field+"."+name, ".")
+	return p
+}
+
+// Index returns the place of a list's item.
+func (p Place) Index(i int) Place {
+	p.Field += "[" + strconv.Itoa(i) + "]"
+	return p
+}
+
+// Errorf returns a fault at p. The fix may be empty.
+func (p Place) Errorf(fix, format string, args ...any) error {
+	return &manifest.Error{File: fileName, Line: p.Line, Field: p.Field, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+var (
+	fieldName = regexp.MustCompile(`^[A-Za-z][A-Za-z_-]{0,47}$`)
+	// What the reader's messages take from a file: a key, and what YAML makes of it.
+	quotedKey = regexp.MustCompile(`"(\\.|[^"\\])*"| both as .*`)
+)
+
+// IsFieldName reports whether a key of the base is safe to show. One that looks
+// like no field's name may be a secret that lost its colon or its indentation.
+func IsFieldName(key string) bool { return fieldName.MatchString(key) }
+
+// Name words a key of the base for a message.
+func Name(key string) string {
+	if IsFieldName(key) {
+		return "the key " + strconv.Quote(key)
+	}
+	return "a key"
+}
+
+func withoutSecrets(err error) error {
+	for _, fault := range manifest.Errors(err) {
+		fault.Message = quotedKey.ReplaceAllStringFunc(fault.Message, func(match string) string {
+			switch {
+			case match[0] != '"':
+				return " as the same"
+			case IsFieldName(match[1 : len(match)-1]):
+				return match
+			}
+			return `"..."`
+		})
+	}
+	return err
+}
