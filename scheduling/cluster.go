@@ -1,0 +1,93 @@
+package scheduling
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// Cluster is everything that pods are scheduled against. Every field is optional.
+type Cluster struct {
+	Pools []Pool
+	Nodes []Node
+
+	// DaemonSets take room on each node that they run on, and their pods count
+	// for host ports, affinity and spread. On an existing node, one is left out
+	// when a pod of [Node.Pods] names it as its owner.
+	DaemonSets []*appsv1.DaemonSet
+
+	// Namespaces gives the labels that a namespaceSelector sees. Every
+	// namespace, listed or not, has kubernetes.io/metadata.name.
+	Namespaces []*corev1.Namespace
+
+	// PriorityClasses and RuntimeClasses resolve the class names of pods that
+	// have not been through admission.
+	PriorityClasses []*schedulingv1.PriorityClass
+	RuntimeClasses  []*nodev1.RuntimeClass
+
+	// These three map volumes to CSI drivers, for attach limits. A claim, or a
+	// generic ephemeral volume, belongs to the driver of the volume it is bound
+	// to, or else to the provisioner of its storage class.
+	PersistentVolumeClaims []*corev1.PersistentVolumeClaim
+	PersistentVolumes      []*corev1.PersistentVolume
+	StorageClasses         []*storagev1.StorageClass
+}
+
+// Pool is a set of identical nodes that can grow.
+type Pool struct {
+	// Name must be unique among the pools.
+	Name string
+
+	// Labels are all the labels of a node of the pool, the kubelet's included:
+	// nothing is assumed about the OS or the architecture. The one exception is
+	// kubernetes.io/hostname, which each node gets a value of its own for. A
+	// rule that names a host or a node therefore matches only a [Node].
+	Labels map[string]string
+
+	// UnknownLabels lists the label keys that the pool's nodes may or may not
+	// get, such as a zone that is chosen at boot. An entry that ends in "*" is a
+	// prefix. A rule on such a key is listed as not evaluated and does not
+	// reject the pool. A key that is in Labels is known.
+	UnknownLabels []string
+
+	Taints []corev1.Taint
+
+	// Allocatable is the size of one node. A resource that is not listed is
+	// zero, and that includes "pods".
+	Allocatable corev1.ResourceList
+
+	// AttachLimits is the number of volumes that one node can attach, by CSI
+	// driver. A driver that is not listed has no limit.
+	AttachLimits map[string]int
+
+	// Priority chooses the pool that grows; higher goes first.
+	Priority int
+
+	// MinNodes is the size that the pool starts at. Empty nodes make up for
+	// what [Cluster.Nodes] lacks, and are not counted as new. A cluster may
+	// start with at most 100,000 such nodes.
+	MinNodes int
+
+	// MaxNodes is the size that the pool may grow to, existing nodes included.
+	// Nil means no limit.
+	MaxNodes *int
+}
+
+// Node is a node that exists, with what runs on it.
+type Node struct {
+	// Object gives the name, labels, taints, spec.unschedulable and
+	// status.allocatable. Nothing is inherited from the pool.
+	Object *corev1.Node
+
+	// Pool names the pool whose size this node counts towards. It is empty for
+	// a node that belongs to none.
+	Pool string
+
+	// Pods are bound to the node. Those that have finished are passed over.
+	Pods []*corev1.Pod
+
+	// AttachLimits is as in [Pool]; a CSINode has the figures.
+	AttachLimits map[string]int
+}

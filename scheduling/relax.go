@@ -1,0 +1,149 @@
+package scheduling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Step is one thing that a pod gives up to run in a place. A list of steps has
+// the unmet preferences first, in the order of the kinds below, and the soft
+// taints last. It is empty when the pod gives up nothing.
+type Step struct {
+	Kind StepKind
+	// Index is the place of a dropped rule in its list in the pod's spec, and
+	// Weight is its weight.
+	Index  int
+	Weight int32
+	// Taint is set for [StepTolerateTaint] alone.
+	Taint corev1.Taint
+}
+
+// StepKind says what a [Step] gives up.
+type StepKind string
+
+const (
+	// StepDropPodAffinity drops a preferred pod affinity term.
+	StepDropPodAffinity StepKind = "DropPodAffinity"
+	// StepDropPodAntiAffinity drops a preferred pod anti-affinity term.
+	StepDropPodAntiAffinity StepKind = "DropPodAntiAffinity"
+	// StepDropNodeAffinity drops a preferred node affinity term.
+	StepDropNodeAffinity StepKind = "DropNodeAffinity"
+	// StepDropSpread drops a ScheduleAnyway topology spread constraint.
+	StepDropSpread StepKind = "DropSpread"
+	// StepTolerateTaint tolerates a PreferNoSchedule taint.
+	StepTolerateTaint StepKind = "TolerateTaint"
+)
+
+// String describes the step in a phrase.
+func (s Step) String() string {
+	what := string(s.Kind)
+	switch s.Kind {
+	case StepTolerateTaint:
+		return "tolerate " + s.Taint.ToString()
+	case StepDropSpread:
+		return fmt.Sprintf("drop ScheduleAnyway spread constraint %d", s.Index)
+	case StepDropPodAffinity:
+		what = "pod affinity"
+	case StepDropPodAntiAffinity:
+		what = "pod anti-affinity"
+	case StepDropNodeAffinity:
+		what = "node affinity"
+	}
+	return fmt.Sprintf("drop preferred %s term %d (weight %d)", what, s.Index, s.Weight)
+}
+
+// Relax returns a copy of the pod without the preferences that the steps drop,
+// and with a toleration for each of their taints. The steps must come from an
+// answer about this pod. It never loosens a hard rule, whatever the steps say.
+func Relax(pod *corev1.Pod, steps []Step) *corev1.Pod {
+	if pod == nil {
+		return nil
+	}
+	pod = pod.DeepCopy()
+	spec := &pod.Spec
+	if a := spec.Affinity; a != nil {
+		if a.PodAffinity != nil {
+			drop(&a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution, steps, StepDropPodAffinity)
+		}
+		if a.PodAntiAffinity != nil {
+			drop(&a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution, steps, StepDropPodAntiAffinity)
+		}
+		if a.NodeAffinity != nil {
+			drop(&a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution, steps, StepDropNodeAffinity)
+		}
+	}
+	drop(&spec.TopologySpreadConstraints, slices.DeleteFunc(slices.Clone(steps), func(s Step) bool {
+		return uint(s.Index) >= uint(len(spec.TopologySpreadConstraints)) || spec.TopologySpreadConstraints[s.Index].WhenUnsatisfiable != corev1.ScheduleAnyway
+	}), StepDropSpread)
+	for _, s := range steps {
+		if s.Kind == StepTolerateTaint && s.Taint.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(spec.Tolerations, &s.Taint) {
+			spec.Tolerations = append(spec.Tolerations, tolerationFor(s.Taint))
+		}
+	}
+	return pod
+}
+
+func drop[T any](list *[]T, steps []Step, kind StepKind) {
+	var kept []T
+	for i, item := range *list {
+		if !slices.ContainsFunc(steps, func(s Step) bool { return s.Kind == kind && s.Index == i }) {
+			kept = append(kept, item)
+		}
+	}
+	*list = kept
+}
+
+// tolerationFor returns a toleration of just this key and effect, and value if it has one.
+func tolerationFor(taint corev1.Taint) corev1.Toleration {
+	if taint.Value == "" {
+		return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
+	}
+	return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+}
+
+// stepsAt returns what the node rules give up at a site.
+func (r *nodeRules) stepsAt(at *site) (steps []Step) {
+	for i := range r.preferences {
+		if p := &r.preferences[i]; !p.possible.has(at.index) {
+			steps = append(steps, Step{Kind: StepDropNodeAffinity, Index: i, Weight: p.weight})
+		}
+	}
+	if r.softTaints != nil && r.softTaints[at.index] > 0 {
+		for _, taint := range r.untolerated(at, true) {
+			steps = append(steps, Step{Kind: StepTolerateTaint, Taint: taint})
+		}
+	}
+	return slices.Clip(steps)
+}
+
+// appendSteps appends what the rules between pods give up at a spot.
+func (t *ties) appendSteps(steps []Step, at spot) []Step {
+	if t == nil {
+		return steps
+	}
+	kinds := [...]StepKind{affinity: StepDropPodAffinity, antiAffinity: StepDropPodAntiAffinity, spread: StepDropSpread}
+	for _, checks := range [][]check{t.softSite, t.softHost} {
+		for i := range checks {
+			if c := &checks[i]; !c.passes(at) {
+				steps = append(steps, Step{Kind: kinds[c.kind], Index: c.index, Weight: c.weight})
+			}
+		}
+	}
+	return steps
+}
+
+// joinSteps merges the steps of the node rules and of the rules between pods.
+func joinSteps(node, pod []Step) []Step {
+	if len(pod) == 0 {
+		return node
+	}
+	order := []StepKind{StepDropPodAffinity, StepDropPodAntiAffinity, StepDropNodeAffinity, StepDropSpread, StepTolerateTaint}
+	steps := slices.Concat(node, pod)
+	slices.SortStableFunc(steps, func(a, b Step) int {
+		return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), a.Index-b.Index)
+	})
+	return slices.Clip(steps)
+}

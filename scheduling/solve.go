@@ -1,0 +1,158 @@
+package scheduling
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Solve places a batch of pods on the nodes that there are, and on as few new
+// ones as it can find a way to. Pods of higher priority are placed first, and
+// no pod is preempted. A pod that is invalid or fits nowhere is reported in the
+// solution and does not hold up the others. The only error is the context's.
+//
+// Pods are told apart by namespace, name and UID. A pod with spec.nodeName can
+// go only to that existing node; if it is bound already, it belongs in
+// [Node.Pods]. The pods may share their maps and slices.
+func (s *Scheduler) Solve(ctx context.Context, pods []*corev1.Pod) (*Solution, error) {
+	classes, err := s.classify(ctx, pods)
+	if err != nil {
+		return nil, err
+	}
+	valid := make([]*class, 0, len(classes))
+	for _, c := range classes {
+		if c.invalid == nil {
+			s.measure(c)
+			valid = append(valid, c)
+		}
+	}
+	slices.SortFunc(valid, func(a, b *class) int {
+		switch {
+		case a.priority != b.priority:
+			return cmp.Compare(b.priority, a.priority)
+		case a.size != b.size:
+			return cmp.Compare(b.size, a.size)
+		}
+		return strings.Compare(a.key, b.key)
+	})
+
+	best := s.settle(ctx, valid, plan{})
+	// Packing everything together is cheapest, but lets a pod with a choice take the last room of one without.
+	if best.wasTight() && slices.ContainsFunc(valid, func(c *class) bool { return c.choices != valid[0].choices }) {
+		if other := s.settle(ctx, valid, plan{choosyFirst: true}); other.outcome().compare(best.outcome()) < 0 {
+			best = other
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return best.solution(classes, len(pods)), nil
+}
+
+func (s *Scheduler) measure(c *class) {
+	var reference *site
+	for _, t := range c.nodeRules.tiers {
+		for _, pool := range t.pools {
+			if pool.limit > 0 && pool.holds(c.demand) {
+				c.choices++
+				reference = cmp.Or(reference, pool)
+			}
+		}
+	}
+	if len(s.sites) > len(s.pools) {
+		for i := range c.nodeRules.allowed.all() {
+			if at := s.sites[i]; !at.isPool() && at.holds(c.demand) {
+				c.choices++
+				reference = cmp.Or(reference, at)
+			}
+		}
+	}
+	if reference != nil {
+		c.size = share(c.cpu, reference.allocatable.cpu) + share(c.memory, reference.allocatable.memory)
+	}
+}
+
+func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// A plan says how one run goes about the batch.
+type plan struct {
+	// choosyFirst places the pods with the fewest choices first.
+	choosyFirst bool
+	// ahead are the pools of the nodes to add before any pod is placed.
+	ahead []*site
+	// sizing ignores hard spreads over hosts. Its result only says which nodes the pods need.
+	sizing bool
+	// cautious allows for every node that could be added, so that none can upset a placed pod.
+	cautious bool
+}
+
+// maxReruns is how often a run is repeated with its own nodes before caution takes over.
+const maxReruns = 4
+
+// settle returns a run whose placements hold with all its nodes there from the
+// start. A node that is added late is a new, empty domain, and can put earlier
+// pods out of balance. Such a run is repeated with its nodes added ahead.
+func (s *Scheduler) settle(ctx context.Context, classes []*class, p plan) *run {
+	onHost := func(soft bool) bool {
+		return slices.ContainsFunc(classes, func(c *class) bool {
+			return slices.ContainsFunc(c.podRules, func(r podRule) bool {
+				return r.term.key == corev1.LabelHostname && r.soft == soft && (soft || r.kind == spread)
+			})
+		})
+	}
+	p.sizing = onHost(false) && slices.ContainsFunc(s.pools, func(pool *site) bool { return pool.size < pool.limit })
+	r := s.newRun(ctx, classes, p).execute()
+	for reruns := 0; (r.sizing || r.upset) && ctx.Err() == nil; reruns++ {
+		p.ahead, p.sizing, p.cautious = r.added(), false, reruns == maxReruns
+		r = s.newRun(ctx, classes, p).execute()
+	}
+	// Pods that prefer hosts of their own come first, and so miss the nodes that are added for others.
+	if added := r.added(); len(r.unmet) > 0 && len(added) > len(p.ahead) && onHost(true) {
+		p.ahead = added
+		if again := s.newRun(ctx, classes, p).execute(); !again.upset && len(again.added()) <= len(added) && again.outcome().compare(r.outcome()) <= 0 {
+			return again
+		}
+	}
+	return r
+}
+
+// An outcome is what runs are compared by.
+type outcome struct {
+	// unplaced is by priority, the highest first.
+	unplaced           []int
+	softTaints, weight int
+	cost               float64
+}
+
+func (r *run) outcome() outcome {
+	o := outcome{softTaints: r.softTaints, weight: r.weight}
+	for i := range r.groups {
+		if i == 0 || r.groups[i].priority != r.groups[i-1].priority {
+			o.unplaced = append(o.unplaced, 0)
+		}
+		o.unplaced[len(o.unplaced)-1] += r.groups[i].left
+	}
+	for _, pool := range r.added() {
+		o.cost += worth(pool.allocatable.cpu, pool.allocatable.memory)
+	}
+	return o
+}
+
+// compare is negative when o is the better.
+func (o outcome) compare(other outcome) int {
+	return cmp.Or(slices.Compare(o.unplaced, other.unplaced), o.softTaints-other.softTaints, other.weight-o.weight, cmp.Compare(o.cost, other.cost))
+}
+
+// wasTight reports whether pods competed for room that is limited.
+func (r *run) wasTight() bool {
+	for i := range r.groups {
+		if g := &r.groups[i]; g.left > 0 && g.choices > 0 {
+			return true
+		}
+	}
+	return len(r.start) > 0 && (len(r.nodes) > len(r.start) || r.softTaints > 0) ||
+		slices.ContainsFunc(r.pools, func(pool *site) bool { return pool.limit > 0 && r.sizes[pool.index] >= pool.limit })
+}

@@ -1,0 +1,127 @@
+package scheduling
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// maxStartingNodes bounds the memory that MinNodes can ask for.
+const maxStartingNodes = 100_000
+
+func validateCluster(cluster *Cluster) field.ErrorList {
+	var errs field.ErrorList
+	pools := sets.New[string]()
+	starting := 0
+	for i := range cluster.Pools {
+		pool, path := &cluster.Pools[i], field.NewPath("pools").Index(i)
+		errs = append(errs, validateName(pool.Name, pools, path.Child("name"))...)
+		errs = append(errs, validateTaints(pool.Taints, path.Child("taints"))...)
+		errs = append(errs, validateSize(pool.Allocatable, path.Child("allocatable"))...)
+		errs = append(errs, validateAttachLimits(pool.AttachLimits, path.Child("attachLimits"))...)
+		switch {
+		case pool.MinNodes < 0:
+			errs = append(errs, field.Invalid(path.Child("minNodes"), pool.MinNodes, notNegative))
+		case pool.MinNodes > maxStartingNodes-starting:
+			errs = append(errs, field.Invalid(path.Child("minNodes"), pool.MinNodes,
+				fmt.Sprintf("the pools may start with at most %d nodes in all", maxStartingNodes)))
+		default:
+			starting += pool.MinNodes
+		}
+		if pool.MaxNodes != nil && *pool.MaxNodes < max(pool.MinNodes, 0) {
+			errs = append(errs, field.Invalid(path.Child("maxNodes"), *pool.MaxNodes,
+				fmt.Sprintf("must be at least %d", max(pool.MinNodes, 0))))
+		}
+	}
+
+	nodes := sets.New[string]()
+	for i, node := range cluster.Nodes {
+		path := field.NewPath("nodes").Index(i)
+		if node.Pool != "" && !pools.Has(node.Pool) {
+			errs = append(errs, field.NotFound(path.Child("pool"), node.Pool))
+		}
+		errs = append(errs, validateNotNil(node.Pods, path.Child("pods"))...)
+		errs = append(errs, validateAttachLimits(node.AttachLimits, path.Child("attachLimits"))...)
+		path = path.Child("object")
+		if node.Object == nil {
+			errs = append(errs, field.Required(path, ""))
+			continue
+		}
+		errs = append(errs, validateName(node.Object.Name, nodes, path.Child("metadata", "name"))...)
+		errs = append(errs, validateTaints(node.Object.Spec.Taints, path.Child("spec", "taints"))...)
+		errs = append(errs, validateSize(node.Object.Status.Allocatable, path.Child("status", "allocatable"))...)
+	}
+
+	for i, daemonSet := range cluster.DaemonSets {
+		if daemonSet != nil {
+			errs = append(errs, Validate(daemonPod(daemonSet), field.NewPath("daemonSets").Index(i).Child("spec", "template"))...)
+		}
+	}
+	return slices.Concat(errs,
+		validateNotNil(cluster.DaemonSets, field.NewPath("daemonSets")),
+		validateNotNil(cluster.Namespaces, field.NewPath("namespaces")),
+		validateNotNil(cluster.PriorityClasses, field.NewPath("priorityClasses")),
+		validateNotNil(cluster.RuntimeClasses, field.NewPath("runtimeClasses")),
+		validateNotNil(cluster.PersistentVolumeClaims, field.NewPath("persistentVolumeClaims")),
+		validateNotNil(cluster.PersistentVolumes, field.NewPath("persistentVolumes")),
+		validateNotNil(cluster.StorageClasses, field.NewPath("storageClasses")))
+}
+
+func validateName(name string, seen sets.Set[string], path *field.Path) field.ErrorList {
+	switch {
+	case name == "":
+		return field.ErrorList{field.Required(path, "")}
+	case seen.Has(name):
+		return field.ErrorList{field.Duplicate(path, name)}
+	}
+	seen.Insert(name)
+	return nil
+}
+
+func validateTaints(taints []corev1.Taint, path *field.Path) (errs field.ErrorList) {
+	for i, taint := range taints {
+		if taint.Key == "" {
+			errs = append(errs, field.Required(path.Index(i).Child("key"), ""))
+		}
+		errs = append(errs, validateEffect(taint.Effect, path.Index(i).Child("effect"))...)
+		if slices.ContainsFunc(taints[:i], func(earlier corev1.Taint) bool { return earlier.MatchTaint(&taint) }) {
+			errs = append(errs, field.Duplicate(path.Index(i), taint.ToString()))
+		}
+	}
+	return errs
+}
+
+func validateEffect(effect corev1.TaintEffect, path *field.Path) field.ErrorList {
+	return validateOneOf(effect, path, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
+}
+
+func validateSize(list corev1.ResourceList, path *field.Path) (errs field.ErrorList) {
+	for _, a := range appendAmounts(nil, list) {
+		if a.value < 0 {
+			errs = append(errs, field.Invalid(path.Key(string(a.name)), formatMilli(a.name, a.value), notNegative))
+		}
+	}
+	return errs
+}
+
+func validateAttachLimits(limits map[string]int, path *field.Path) (errs field.ErrorList) {
+	for _, driver := range slices.Sorted(maps.Keys(limits)) {
+		if limits[driver] < 0 {
+			errs = append(errs, field.Invalid(path.Key(driver), limits[driver], notNegative))
+		}
+	}
+	return errs
+}
+
+func validateNotNil[T any](objects []*T, path *field.Path) (errs field.ErrorList) {
+	for i, object := range objects {
+		if object == nil {
+			errs = append(errs, field.Required(path.Index(i), "must not be nil"))
+		}
+	}
+	return errs
+}
