@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -103,6 +104,34 @@ func (p *jsonParser) value(depth int) (*Node, *Error) {
 
 // JSON returns the node as compact JSON, with the values that kubectl would send.
 func (n *Node) JSON() string { return string(n.appendJSON(nil)) }
+
+// Canonical returns a text that is equal for equal values, whatever the order of
+// their keys: a string itself, and anything else as JSON.
+func (n *Node) Canonical() string {
+	if n.Type() == String {
+		return n.value
+	}
+	return n.sorted().JSON()
+}
+
+func (n *Node) sorted() *Node {
+	if n.Len() == 0 {
+		return n
+	}
+	sorted := &Node{kind: n.kind}
+	for _, item := range n.Items() {
+		sorted.children = append(sorted.children, item.sorted())
+	}
+	var entries [][2]*Node
+	for key, value := range n.Entries() {
+		entries = append(entries, [2]*Node{key, value.sorted()})
+	}
+	slices.SortFunc(entries, func(a, b [2]*Node) int { return strings.Compare(a[0].value, b[0].value) })
+	for _, entry := range entries {
+		sorted.children = append(sorted.children, entry[:]...)
+	}
+	return sorted
+}
 
 func (n *Node) appendJSON(out []byte) []byte {
 	switch n.Type() {

@@ -29,9 +29,9 @@ func (t Type) String() string {
 // take a nil Node for an absent value, so lookups can be chained.
 type Node struct {
 	kind Type
-	// plain is set for a scalar without quotes.
-	plain bool
-	line  int32
+	// plain is set for a scalar without quotes, and literal for one in a "|" block.
+	plain, literal bool
+	line           int32
 	// text is a scalar as typed, and value what Helm and kubectl make of it.
 	text, value string
 	// children are a list's items, or a map's keys and values in turn.
@@ -54,6 +54,14 @@ func (n *Node) Line() int {
 	return int(n.line)
 }
 
+// LineWithin turns a line of a string's own text into a line of the file.
+func (n *Node) LineWithin(line int) int {
+	if n != nil && n.literal {
+		return n.Line() + line
+	}
+	return n.Line()
+}
+
 // Text returns a scalar as it was typed, less its quotes.
 func (n *Node) Text() string {
 	if n == nil {
@@ -70,6 +78,9 @@ func (n *Node) Value() string {
 	}
 	return n.value
 }
+
+// IsScalar reports whether the node is neither null, a map nor a list.
+func (n *Node) IsScalar() bool { return n.Type() != Null && n.kind != Map && n.kind != List }
 
 // Len returns the number of a list's items or a map's entries.
 func (n *Node) Len() int {

@@ -34,6 +34,26 @@ func NewReader(stdin io.Reader) *Reader { return &Reader{stdin: stdin} }
 // In a folder it reads the .yaml, .yml and .json files at any depth, follows
 // symbolic links, and passes over folders whose names start with a dot.
 func (r *Reader) Read(ctx context.Context, paths ...string) ([]*Document, error) {
+	w, err := r.walk(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	return w.documents, nil
+}
+
+// ReadText returns the bytes of one file, or of "-", that reads as YAML or JSON.
+func (r *Reader) ReadText(ctx context.Context, path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, &Error{File: path, Message: "this is a folder, not a file"}
+	}
+	w, err := r.walk(ctx, []string{path})
+	if err != nil {
+		return nil, err
+	}
+	return w.lastText, nil
+}
+
+func (r *Reader) walk(ctx context.Context, paths []string) (*walker, error) {
 	for _, path := range paths {
 		if path != "-" {
 			continue
@@ -60,10 +80,7 @@ func (r *Reader) Read(ctx context.Context, paths ...string) ([]*Document, error)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if len(w.errs) > 0 {
-		return nil, errors.Join(w.errs...)
-	}
-	return w.documents, nil
+	return w, errors.Join(w.errs...)
 }
 
 // budget counts what one path has used of the limits.
@@ -82,6 +99,7 @@ type walker struct {
 	seen      map[string]bool
 	budget    budget
 	documents []*Document
+	lastText  []byte
 	errs      []error
 }
 
@@ -101,6 +119,22 @@ func (w *walker) path(path string) {
 	case w.firstVisit(realPath(path)):
 		w.file(path, false)
 	}
+}
+
+// PathsWithout returns the paths that neither are nor hold one of the files.
+func PathsWithout(paths, files []string) []string {
+	holds := map[string]bool{}
+	for _, file := range files {
+		if file == Stdin {
+			holds["-"] = true
+			continue
+		}
+		// Each folder above the file is resolved apart, since any may be a link.
+		for path := filepath.Clean(file); !holds[path]; path = filepath.Dir(path) {
+			holds[path], holds[realPath(path)] = true, true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return holds[filepath.Clean(path)] || holds[realPath(path)] })
 }
 
 func realPath(path string) string {
@@ -195,7 +229,7 @@ func (w *walker) read(name string, from io.Reader, inFolder bool) {
 	if fault != nil {
 		w.errs = append(w.errs, fault)
 	}
-	w.documents = append(w.documents, documents...)
+	w.documents, w.lastText = append(w.documents, documents...), data
 }
 
 func (w *walker) fail(path string, err error) {

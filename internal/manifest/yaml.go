@@ -218,7 +218,10 @@ func (b *builder) merge(node *Node) *Error {
 }
 
 func scalar(source *yaml.Node) (*Node, *Error) {
-	node := &Node{kind: String, plain: source.Style == 0, line: int32(source.Line), text: source.Value, value: source.Value}
+	node := &Node{
+		kind: String, plain: source.Style == 0, literal: source.Style&yaml.LiteralStyle != 0,
+		line: int32(source.Line), text: source.Value, value: source.Value,
+	}
 	var err error
 	switch tag := source.ShortTag(); {
 	case tag == "!!null":

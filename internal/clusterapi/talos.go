@@ -1,0 +1,185 @@
+package clusterapi
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/report"
+)
+
+// talosConfig is the four parts of a Talos config that bear on labels and taints.
+type talosConfig struct {
+	labels, nodeTaints, arguments, taints talosPart
+}
+
+// talosPart is a map or a list, as patches leave it. A list's entries have no keys.
+type talosPart struct {
+	path    []string
+	isList  bool
+	entries []talosEntry
+}
+
+type talosEntry struct {
+	key   string
+	value pool.Value
+}
+
+func (c *talosConfig) parts() []*talosPart {
+	return []*talosPart{&c.labels, &c.nodeTaints, &c.arguments, &c.taints}
+}
+
+// readTalos follows the Talos bootstrap provider: data, then JSON patches, then
+// strategic patches.
+func readTalos(spec pool.Value) (*registration, error) {
+	c := &talosConfig{
+		labels:     talosPart{path: []string{"machine", "nodeLabels"}},
+		nodeTaints: talosPart{path: []string{"machine", "nodeTaints"}},
+		arguments:  talosPart{path: []string{"machine", "kubelet", "extraArgs"}},
+		taints:     talosPart{path: []string{"machine", "kubelet", "extraConfig", "registerWithTaints"}, isList: true},
+	}
+	var errs []error
+	if spec.Get("generateType").Scalar() == "none" {
+		errs = append(errs, c.mergeText(spec.Get("data")))
+	}
+	for _, patch := range spec.Get("configPatches").Items("a list of JSON patch operations") {
+		for _, part := range c.parts() {
+			part.applyJSONPatch(patch)
+		}
+	}
+	for _, patch := range spec.Get("strategicPatches").Items("a list of YAML strings") {
+		errs = append(errs, c.mergeText(patch))
+	}
+	return c.registration(), errors.Join(errs...)
+}
+
+func (c *talosConfig) mergeText(text pool.Value) error {
+	if !text.Is(manifest.String, "a string of YAML") {
+		return nil
+	}
+	documents, err := manifest.Parse("", []byte(text.Node.Value()))
+	for _, d := range documents {
+		if err = d.Check(); err != nil {
+			break
+		}
+		switch root := text.Embedded(d); d.Kind {
+		case "":
+			for _, part := range c.parts() {
+				part.merge(root.Get(part.path...), true)
+			}
+		case "KubeNodeConfig", "KubeletConfig":
+			root.Get("kind").Report(report.Warning, ruleNotEvaluated, "the labels and taints in Talos 1.14's "+d.Kind+" are not read", "")
+		}
+	}
+	if fault, ok := errors.AsType[*manifest.Error](err); ok {
+		at := text.Place()
+		fault.File, fault.Field, fault.Line = at.Document.File, at.Field, text.Node.LineWithin(fault.Line)
+	}
+	return err
+}
+
+// merge appends to a list, and sets a map's keys.
+func (p *talosPart) merge(v pool.Value, strategic bool) {
+	deletes := func(v pool.Value) bool { return strategic && v.Node.Get("$patch").Value() == "delete" }
+	switch {
+	case deletes(v):
+		p.entries = nil
+	case p.isList:
+		for _, item := range v.Taints() {
+			p.entries = append(p.entries, talosEntry{value: item})
+		}
+	default:
+		for _, entry := range v.Entries("a map of strings") {
+			// Talos's merge does not let an empty string replace a value.
+			empty := entry.Value.Node.Type() == manifest.String && entry.Value.Node.Value() == ""
+			if key := entry.Key.Text(); deletes(entry.Value) {
+				p.remove(key)
+			} else if !strategic || !empty || p.index(key) < 0 {
+				p.remove(key)
+				p.entries = append(p.entries, talosEntry{key, entry.Value})
+			}
+		}
+	}
+}
+
+func (p *talosPart) index(key string) int {
+	return slices.IndexFunc(p.entries, func(e talosEntry) bool { return e.key == key })
+}
+
+func (p *talosPart) remove(key string) {
+	if i := p.index(key); i >= 0 {
+		p.entries = slices.Delete(p.entries, i, i+1)
+	}
+}
+
+func (p *talosPart) applyJSONPatch(patch pool.Value) {
+	op, value := patch.Get("op").Scalar(), patch.Get("value")
+	path := strings.Split(strings.TrimPrefix(patch.Get("path").Scalar(), "/"), "/")
+	shared := min(len(path), len(p.path))
+	if op == "test" || !slices.Equal(path[:shared], p.path[:shared]) {
+		return
+	}
+	simple := op == "add" || op == "replace" || op == "remove"
+	switch depth := len(path) - len(p.path); {
+	case simple && depth <= 0:
+		if p.entries = nil; op != "remove" {
+			p.merge(value.Get(p.path[shared:]...), false)
+		}
+	case simple && depth == 1 && p.applyToEntry(op, path[shared], value):
+	default:
+		patch.Report(report.Warning, ruleNotEvaluated, "what this patch does to "+strings.Join(p.path, ".")+" is not worked out", "add, replace or remove whole entries")
+	}
+}
+
+func (p *talosPart) applyToEntry(op, step string, value pool.Value) (applied bool) {
+	var added []talosEntry
+	key := strings.NewReplacer("~1", "/", "~0", "~").Replace(step)
+	if op != "remove" {
+		added = []talosEntry{{key, value}}
+	}
+	if !p.isList {
+		p.remove(key)
+		p.entries = append(p.entries, added...)
+		return true
+	}
+	from, err := strconv.Atoi(step)
+	if step == "-" {
+		from, err = len(p.entries), nil
+	}
+	to := from
+	if op != "add" {
+		to++
+	}
+	if err != nil || from < 0 || to < from || to > len(p.entries) {
+		return false
+	}
+	p.entries = slices.Replace(p.entries, from, to, added...)
+	return true
+}
+
+func (c *talosConfig) registration() *registration {
+	reg := &registration{labels: map[string]label{}}
+	for _, entry := range c.labels.entries {
+		reg.labels[entry.key] = label{entry.value.Text(), entry.value}
+	}
+	for _, entry := range c.taints.entries {
+		reg.taints = append(reg.taints, taint{entry.value.Taint(), entry.value})
+	}
+	for _, entry := range c.arguments.entries {
+		values := []pool.Value{entry.value}
+		if entry.value.Node.Type() == manifest.List { // a repeated flag
+			values = entry.value.Items("")
+		}
+		for _, value := range values {
+			reg.applyArgument(entry.key, value)
+		}
+	}
+	for _, entry := range c.nodeTaints.entries {
+		entry.value.Fail("talos-node-taints", "a worker may not change its own taints, so with machine.nodeTaints it gets neither its taints nor its labels",
+			"move the taint to machine.kubelet.extraConfig.registerWithTaints")
+	}
+	return reg
+}

@@ -1,0 +1,140 @@
+package cozystack
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodekit/nodekit/internal/autoscaler"
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+)
+
+const mib = 1 << 20
+
+var instanceTypeNames = slices.Sorted(maps.Keys(instanceTypes))
+
+// readSize works out a node's allocatable resources as the chart does.
+func readSize(p *pool.Pool, values pool.Value, plain bool) {
+	cpu, hasCPU := values.Get("resources", "cpu").Quantity()
+	memory, hasMemory := values.Get("resources", "memory").Quantity()
+	instanceType := setting(p, "instanceType")
+	_, cpuGiven := p.Settings["resources.cpu"]
+	_, memoryGiven := p.Settings["resources.memory"]
+	switch {
+	case cpuGiven && memoryGiven:
+		// The chart then leaves the instance type out of the VM.
+		if ignored, set := p.Settings["instanceType"]; set {
+			ignored.Effect = pool.InPlace
+			p.Settings["instanceType"] = ignored
+		}
+		instanceType = ""
+	case cpuGiven || memoryGiven:
+		values.Get("resources").Fail(pool.RulePoolSize, "only one of cpu and memory is given", "give both, or neither and use instanceType")
+	}
+	if strings.HasPrefix(instanceType, "gn1.") { // these bring a GPU, but not the gpu label
+		p.Spec.GPUCount++
+	}
+
+	if allocatable := values.Get("allocatable"); plain && !allocatable.Absent() {
+		p.Nodes.Allocatable = readAllocatable(p, allocatable)
+		if _, set := p.Settings["instanceType"]; set {
+			p.Nodes.InstanceType = instanceType
+		}
+	} else if hasCPU && hasMemory {
+		reserve(p, values, values.Get("resources"), cpu.MilliValue(), memory.Value())
+	} else if size, known := instanceTypes[instanceType]; known {
+		p.Nodes.InstanceType = instanceType
+		reserve(p, values, values.Get("instanceType"), size.cores*1000, size.memory*mib)
+	} else if p.Valid() {
+		fix := "give the size as resources: {cpu: 4, memory: 16Gi}"
+		if plain {
+			fix += ", or as allocatable"
+		}
+		if meant, near := rules.Nearest(instanceType, instanceTypeNames); near {
+			fix = "write " + meant + ", or " + fix
+		}
+		unsized(p, values.Get("instanceType"), fmt.Sprintf("the size of the instance type %s is not known", rules.Quote(instanceType)), fix)
+	} else {
+		p.Nodes.Unsized = new(p.Finding(report.Error, pool.RulePoolSize, values.Place(), "the size of the pool's nodes is not known", "give a valid instanceType, or resources"))
+	}
+	if p.Nodes.Allocatable != nil {
+		p.Nodes.AddDefaultResources(autoscaler.DefaultGPUType, p.Spec.GPUCount)
+	}
+}
+
+func setting(p *pool.Pool, name string) string {
+	if set, ok := p.Settings[name]; ok {
+		return set.Value
+	}
+	value, _ := Default(name)
+	return value
+}
+
+// unsized only warns: a cluster may have instance types of its own, and only
+// placing pods needs the size.
+func unsized(p *pool.Pool, at pool.Value, message, fix string) {
+	at.Report(report.Warning, pool.RulePoolSize, message, fix)
+	p.Nodes.Unsized = new(p.Finding(report.Error, pool.RulePoolSize, at.Place(), message, fix))
+}
+
+func readAllocatable(p *pool.Pool, allocatable pool.Value) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	known := []string{"cpu", "memory", "pods", "ephemeral-storage"}
+	for _, entry := range allocatable.Entries("a map: {cpu: 4, memory: 16Gi}") {
+		if !slices.Contains(known, entry.Name()) {
+			entry.Misspelt(known)
+		}
+		if quantity, ok := entry.Value.Quantity(); ok {
+			list[corev1.ResourceName(entry.Name())] = quantity
+		}
+		p.Settings["allocatable."+entry.Name()] = pool.Setting{Place: entry.Value.Place(), Value: entry.Value.Node.Canonical(), Effect: pool.Replace}
+	}
+	return list
+}
+
+// reserve takes the kubelet's reservations and eviction threshold from a VM's size.
+func reserve(p *pool.Pool, values, sizedBy pool.Value, milliCPU, memory int64) {
+	kubelet := values.Get("kubelet")
+	freeCPU, freeMemory := milliCPU, float64(memory)
+	for _, part := range []string{"system", "kube"} {
+		reservedCPU, reservedMemory := min(max(milliCPU/20, 50), 500), min(max(memory/mib/20, 256), 1024)*mib
+		if quantity, ok := kubelet.Get(part + "ReservedCpu").Quantity(); ok {
+			reservedCPU = quantity.MilliValue()
+		}
+		if quantity, ok := kubelet.Get(part + "ReservedMemory").Quantity(); ok {
+			reservedMemory = quantity.Value()
+		}
+		freeCPU, freeMemory = freeCPU-reservedCPU, freeMemory-float64(reservedMemory)
+	}
+	eviction := kubelet.Get("evictionHardMemory")
+	if digits, relative := strings.CutSuffix(setting(p, "kubelet.evictionHardMemory"), "%"); !relative {
+		quantity, _ := eviction.Quantity()
+		freeMemory -= float64(quantity.Value())
+	} else if percent, err := strconv.ParseFloat(digits, 64); err == nil && 0 < percent && percent <= 100 {
+		freeMemory -= float64(memory) * percent / 100
+	} else {
+		eviction.Fail(pool.RuleInvalidValue, rules.Quote(digits+"%")+" is not a percentage above 0 and up to 100", "write one such as 7%, or a quantity such as 500Mi")
+	}
+	disk, ok := values.Get("diskSize").Quantity()
+	if !ok {
+		disk = resource.MustParse(chartFields["diskSize"].fallback)
+	}
+	if freeCPU <= 0 || freeMemory < mib {
+		unsized(p, sizedBy, "the kubelet's reservations leave nothing of a node this small for pods", "use a larger size, or lower the reservations under kubelet")
+		return
+	}
+	p.Nodes.Allocatable = corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(freeCPU, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(int64(math.Floor(freeMemory/mib))*mib, resource.BinarySI),
+		// An upper bound: the kubelet keeps a tenth of the disk free, and the system takes some too.
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(disk.Value()/mib*9/10*mib, resource.BinarySI),
+	}
+}

@@ -1,0 +1,160 @@
+package cozystack
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/labels"
+)
+
+// readValues fills a pool from the chart's values.
+func readValues(p *pool.Pool, s shape, inherited map[string]pool.Setting) {
+	maps.Copy(p.Settings, inherited)
+	values := p.Own()
+	readSettings(p, values, s, "")
+	// A node group's empty class means the cluster's.
+	if inherited != nil && p.Settings["storageClass"].Value == "" {
+		delete(p.Settings, "storageClass")
+		if class, set := inherited["storageClass"]; set {
+			p.Settings["storageClass"] = class
+		}
+	}
+	readSpec(p, values, s)
+	readBounds(p, values)
+	if s.plain {
+		readPlainFields(p, values)
+	}
+	readSize(p, values, s.plain)
+}
+
+// readCluster returns the settings that a Kubernetes object gives all its node groups.
+func readCluster(cluster *pool.Pool) map[string]pool.Setting {
+	readSettings(cluster, cluster.Own(), clusterShape, "")
+	return cluster.Settings
+}
+
+func readSettings(p *pool.Pool, values pool.Value, s shape, parent string) {
+	known := s.names[parent]
+	for _, entry := range values.Fields("a map of fields") {
+		name := strings.TrimPrefix(parent+"."+entry.Name(), ".")
+		switch field := chartFields[name]; {
+		case !slices.Contains(known, entry.Name()):
+			readUnknown(p, entry, name, known)
+		case slices.Contains(s.apart, name), entry.Value.Absent():
+		case s.names[name] != nil:
+			readSettings(p, entry.Value, s, name)
+		case name == "talos.registryMirrors":
+			if entry.Value.Is(manifest.Map, "a map from a registry to its endpoints") && entry.Value.Node.Len() > 0 {
+				p.Settings[name] = pool.Setting{Place: entry.Value.Place(), Value: entry.Value.Node.Canonical(), Effect: field.effect, Template: TalosTemplate}
+			}
+		default:
+			setting := pool.Setting{Place: entry.Value.Place(), Value: entry.Value.Scalar(), Effect: field.effect}
+			if field.talosOnly {
+				setting.Template = TalosTemplate
+			}
+			if strings.Contains(setting.Value, "{{") {
+				entry.Value.Fail(pool.RuleInvalidValue, "this is an unrendered Helm template", "give the output of helm template")
+			}
+			// The chart takes an empty string for absent, except where it selects nothing.
+			if setting.Value != "" || name == "storageClass" || name == "instanceType" {
+				p.Settings[name] = setting
+			}
+		}
+	}
+}
+
+func readUnknown(p *pool.Pool, entry pool.Entry, name string, known []string) {
+	p.Settings["?"+name] = pool.Setting{Place: entry.Value.Place(), Value: entry.Value.Node.Canonical(), Effect: pool.Unknown}
+	switch {
+	case strings.HasPrefix(name, "_") && p.Document.Group() == appsGroup:
+		entry.Key.Fail(pool.RuleUnknownField, "Cozystack refuses keys that begin with '_'", "remove it")
+	case strings.HasPrefix(name, "_"), entry.Misspelt(known):
+	default:
+		entry.Key.Report(report.Note, pool.RuleUnknownField,
+			fmt.Sprintf("%.80q is not a field that nodekit knows for Cozystack %s, so it is not checked", name, Revision), "")
+	}
+}
+
+func readSpec(p *pool.Pool, values pool.Value, s shape) {
+	roles, gpus := values.Get("roles"), values.Get("gpus")
+	p.Spec.Roles = s.roles
+	for _, role := range roles.Items("a list: [ingress-nginx]") {
+		p.Spec.Roles = append(p.Spec.Roles, role.Text())
+	}
+	p.Spec.Labels = values.Get("labels").Labels()
+	for _, taint := range values.Get("taints").Taints() {
+		p.Spec.Taints = append(p.Spec.Taints, taint.Taint())
+	}
+	devices := readGPUs(gpus)
+	if p.Spec.GPUCount = len(devices); len(devices) > 0 {
+		p.Spec.PlatformLabels = map[string]string{"gpu": "on"}
+	}
+
+	// The VM template lists both in the order given, so their order counts.
+	p.Settings["roles"] = pool.Setting{Place: roles.Place(), Value: "[" + strings.Join(p.Spec.Roles, ", ") + "]", Effect: pool.Replace}
+	p.Settings["gpus"] = pool.Setting{Place: gpus.Place(), Value: "[" + strings.Join(devices, ", ") + "]", Effect: pool.Replace}
+	for name, want := range map[string]manifest.Type{"roles": manifest.List, "labels": manifest.Map, "taints": manifest.List, "gpus": manifest.List} {
+		if node := values.Node.Get(name); node.Type() != want && node.Type() != manifest.Null {
+			p.Settings["?"+name] = pool.Setting{Place: values.Get(name).Place(), Value: node.Canonical(), Effect: pool.Unknown}
+		}
+	}
+
+	p.Nodes.Taints, p.Nodes.Labels = p.Spec.Taints, maps.Clone(p.Spec.Labels)
+	maps.Copy(p.Nodes.Labels, p.Spec.PlatformLabels)
+	for _, role := range p.Spec.Roles {
+		p.Nodes.Labels[labels.RoleKey(role)] = ""
+	}
+}
+
+func readGPUs(gpus pool.Value) []string {
+	const example = "{name: nvidia.com/AD102GL_L40S}"
+	var devices []string
+	for _, gpu := range gpus.Items("a list with an entry for each GPU: [" + example + "]") {
+		for _, entry := range gpu.Fields(example) {
+			if entry.Name() != "name" && !entry.Misspelt([]string{"name"}) {
+				entry.Key.Fail(pool.RuleUnknownField, fmt.Sprintf("a GPU has no field %.80q", entry.Name()), "keep only name, and repeat the entry for each GPU")
+			}
+		}
+		name := gpu.Get("name").Scalar()
+		if name == "" && !gpu.Node.IsScalar() {
+			gpu.Fail(pool.RuleInvalidValue, "a GPU needs the name of a host device", "write it as "+example)
+		}
+		devices = append(devices, name)
+	}
+	return devices
+}
+
+func readBounds(p *pool.Pool, values pool.Value) {
+	p.Nodes.Min, p.Nodes.Max = values.Get("minReplicas").Int(0, 0), values.Get("maxReplicas").Int(0, 10)
+	if p.Nodes.Min > p.Nodes.Max {
+		values.Get("minReplicas").Fail(pool.RuleInvalidValue,
+			fmt.Sprintf("minReplicas, %d, is above maxReplicas, %d", p.Nodes.Min, p.Nodes.Max), "lower minReplicas or raise maxReplicas")
+	}
+}
+
+func readPlainFields(p *pool.Pool, values pool.Value) {
+	os, zone, priority := values.Get("os"), values.Get("zone"), values.Get("priority")
+	switch name := os.Scalar(); name {
+	case "":
+	case pool.Talos, pool.Kairos:
+		p.OS = name
+	default:
+		os.Fail(pool.RuleInvalidValue, fmt.Sprintf("%.80q is not an operating system that nodekit knows", name), "write talos or kairos")
+	}
+	if p.OS != pool.Talos {
+		p.Settings["os"] = pool.Setting{Place: os.Place(), Value: p.OS, Effect: pool.Replace}
+	}
+	if !zone.Absent() {
+		p.Nodes.Zone = zone.Text()
+		p.Settings["zone"] = pool.Setting{Place: zone.Place(), Value: p.Nodes.Zone, Effect: pool.Replace}
+	}
+	if p.Nodes.Priority = int32(priority.Int(math.MinInt32, 0)); p.Nodes.Priority != 0 {
+		p.Settings["priority"] = pool.Setting{Place: priority.Place(), Value: priority.Node.Value(), Effect: pool.InPlace}
+	}
+}
