@@ -84,6 +84,10 @@ Exit codes: 0 fine, 1 findings, 2 could not run or read an input,
 	root.SetVersionTemplate("nodekit {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
+		newValidateCommand(s),
+		newRenderCommand(s),
+		newPlanCommand(s),
+		newScheduleCommand(s),
 		newFieldsCommand(s),
 		newCSINodeCommand(s),
 		newVersionCommand(s),

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodekit/nodekit/internal/fleet"
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/report"
+)
+
+type renderCommand struct {
+	*streams
+	pools              poolFlags
+	pool, base, output string
+}
+
+type renderResult struct {
+	Findings report.Findings `json:"findings"`
+	Pools    []renderedPool  `json:"pools"`
+}
+
+type renderedPool struct {
+	Name          string            `json:"name"`
+	Namespace     string            `json:"namespace"`
+	MachineLabels map[string]string `json:"machineLabels"`
+	Annotations   map[string]string `json:"annotations"`
+	Fingerprint   string            `json:"fingerprint"`
+	Bootstrap     string            `json:"bootstrap"`
+}
+
+func newRenderCommand(s *streams) *cobra.Command {
+	c := &renderCommand{streams: s}
+	cmd := &cobra.Command{
+		Use:   "render PATH",
+		Short: "Print a pool's bootstrap config for Talos or Kairos",
+		Long: `Print the bootstrap config that gives a pool's nodes their labels and taints, and
+nothing else, so that it can be piped. With -o json, also print each pool's
+machine labels, autoscaler annotations and fingerprint.`,
+		Example: `  nodekit render gpu.yaml > patch.yaml
+  nodekit render pools/ --pool prod-gpu --base worker.yaml
+  nodekit render gpu.yaml --os kairos --format cloud-config
+  nodekit render pools/ -o json`,
+		Args: argsBetween(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return s.unreadable(cmd, c.output, c.run(cmd.Context(), args[0]))
+		},
+	}
+	cmd.Flags().StringVar(&c.pool, "pool", "", "`name` of the pool, where PATH has several")
+	cmd.Flags().StringVar(&c.base, "base", "", "`file` with a whole config to merge into")
+	c.pools.add(cmd)
+	addOutput(cmd, &c.output)
+	return cmd
+}
+
+func (c *renderCommand) run(ctx context.Context, path string) error {
+	opts, err := c.pools.options()
+	if err != nil {
+		return err
+	}
+	pools, err := c.choosePools(ctx, opts, path)
+	if err != nil {
+		return err
+	}
+	var base []byte
+	if c.base != "" {
+		if base, err = c.files.ReadText(ctx, c.base); err != nil {
+			return err
+		}
+	}
+
+	result := renderResult{Pools: []renderedPool{}}
+	for _, p := range pools {
+		if p.Valid() {
+			result.Pools = append(result.Pools, c.render(p, opts, base))
+		}
+	}
+	result.Findings = fleet.Findings(pools)
+	failed := verdict(result.Findings, failError)
+	if failed != nil {
+		result.Pools = []renderedPool{}
+	}
+	if c.output == outputJSON {
+		return errors.Join(report.WriteJSON(c.out, result), failed)
+	}
+	report.WriteFindings(c.err, report.Style{}, result.Findings)
+	for _, rendered := range result.Pools {
+		if rendered.Bootstrap == "" {
+			fmt.Fprintf(c.err, "Pool %s has no bootstrap labels or taints.\n", report.Safe(rendered.Name))
+		}
+		fmt.Fprint(c.out, rendered.Bootstrap)
+	}
+	return failed
+}
+
+func (c *renderCommand) choosePools(ctx context.Context, opts fleet.Options, path string) ([]*pool.Pool, error) {
+	pools, _, err := c.readPools(ctx, opts, path)
+	if err != nil {
+		return nil, err
+	}
+	if len(pools) == 0 {
+		return nil, noPoolIn(path)
+	}
+	if c.pool != "" || c.output != outputJSON {
+		chosen, err := fleet.ChoosePool(pools, c.pool)
+		if err != nil {
+			return nil, err
+		}
+		pools = []*pool.Pool{chosen}
+	}
+	if opts.Format != "" && !slices.ContainsFunc(pools, func(p *pool.Pool) bool { return p.OS == pool.Kairos }) {
+		return nil, errors.New("--format is for Kairos, and the pool runs Talos; add --os kairos, or leave --format out")
+	}
+	return pools, nil
+}
+
+// render reports a failure as one of the pool's findings.
+func (c *renderCommand) render(p *pool.Pool, opts fleet.Options, base []byte) renderedPool {
+	layout, errs := opts.Policy.Resolve(p.Spec, p.Path)
+	var text []byte
+	var err error
+	switch backend := opts.Backend(p); {
+	case len(errs) > 0:
+		err = errs.ToAggregate()
+	case c.base == "":
+		text, err = backend.Render(layout.Registration)
+	default:
+		text, err = backend.Merge(base, layout.Registration)
+	}
+	if err != nil {
+		p.Findings = append(p.Findings, report.Finding{Severity: report.Error, Rule: "base-conflict", Pool: p.Name, File: c.base, Message: err.Error()})
+	}
+	return renderedPool{
+		Name: p.Name, Namespace: p.ID.Namespace, MachineLabels: layout.MachineLabels, Annotations: layout.Annotations,
+		Fingerprint: layout.Registration.Fingerprint(), Bootstrap: string(text),
+	}
+}

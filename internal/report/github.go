@@ -1,0 +1,67 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// The runner also reads "##[command]" anywhere in a line, so that is broken up too.
+var (
+	commandData     = strings.NewReplacer("%", "%25", "\n", "%0A", "##[", "## [")
+	commandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C", "##[", "## [")
+)
+
+// WriteGitHub writes the plan as GitHub Actions annotations, and then its summary.
+func (p Plan) WriteGitHub(w io.Writer) {
+	p.Findings.WriteGitHub(w)
+	for _, pool := range p.changed() {
+		lines := []string{"pool " + pool.Name + " " + pool.Action.phrase()}
+		for _, change := range pool.Changes {
+			lines = append(lines, fmt.Sprintf("%s: %s %s", change.Effect, change.Field, change.describe(Safe)))
+		}
+		level := "notice"
+		if pool.Action.Disruptive() {
+			level = "warning"
+		}
+		writeAnnotation(w, level, pool.File, pool.Line, string(pool.Action), lines)
+	}
+	fmt.Fprintf(w, "Plan: %s.\n", p.Summary())
+}
+
+// WriteGitHub writes each finding as a GitHub Actions annotation at its file and line.
+func (fs Findings) WriteGitHub(w io.Writer) {
+	for _, f := range fs {
+		level := string(f.Severity)
+		if f.Severity == Note {
+			level = "notice"
+		}
+		message := f.Message
+		if subject := strings.TrimSpace(cmp.Or(f.Pool, f.Object) + " " + f.Field); subject != "" {
+			message = subject + ": " + message
+		}
+		lines := []string{message}
+		if f.Fix != "" {
+			lines = append(lines, "fix: "+f.Fix)
+		}
+		writeAnnotation(w, level, f.File, f.Line, f.Rule, lines)
+	}
+}
+
+func writeAnnotation(w io.Writer, level, file string, line int, title string, lines []string) {
+	var properties []string
+	if file != "" {
+		properties = append(properties, "file="+commandProperty.Replace(Safe(filepath.ToSlash(filepath.Clean(file)))))
+		if line > 0 {
+			properties = append(properties, "line="+strconv.Itoa(line))
+		}
+	}
+	properties = append(properties, "title=nodekit "+commandProperty.Replace(title))
+	for i := range lines {
+		lines[i] = Safe(lines[i])
+	}
+	fmt.Fprintf(w, "::%s %s::%s\n", level, strings.Join(properties, ","), commandData.Replace(strings.Join(lines, "\n")))
+}

@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+)
+
+const (
+	// visibleRows is how many rows of a table stand before the fold.
+	visibleRows = 10
+	// tableBytes keeps two tables within the 65,536 characters of a GitHub comment.
+	tableBytes = 30_000
+)
+
+// WriteMarkdown writes the plan as a pull request comment.
+func (p Plan) WriteMarkdown(w io.Writer, passed bool) {
+	writeVerdict(w, "plan", passed, p.Summary(), p.Findings)
+	var rows [][]string
+	for _, disruptive := range []bool{true, false} { // what matters most stays above the fold
+		for _, pool := range p.changed() {
+			if pool.Action.Disruptive() != disruptive {
+				continue
+			}
+			if len(pool.Changes) == 0 {
+				rows = append(rows, []string{code(pool.Name), effectCell(pool.Action), "", ""})
+			}
+			for _, change := range pool.Changes {
+				rows = append(rows, []string{code(pool.Name), effectCell(change.Effect), code(change.Field), change.describe(code)})
+			}
+		}
+	}
+	writeTable(w, "Changes", []string{"Pool", "Effect", "Field", "Change"}, rows)
+	writeFindingsTable(w, p.Findings)
+}
+
+// WriteMarkdown writes a command's findings as a pull request comment.
+func (fs Findings) WriteMarkdown(w io.Writer, command string, passed bool, summary string) {
+	writeVerdict(w, command, passed, summary, fs)
+	writeFindingsTable(w, fs)
+}
+
+func writeVerdict(w io.Writer, command string, passed bool, summary string, findings Findings) {
+	verdict := "passed"
+	if !passed {
+		verdict = "failed"
+	} else if findings.Count(Error) > 0 {
+		verdict = "found errors"
+	}
+	if len(findings) > 0 {
+		summary += "; " + findings.Summary()
+	}
+	fmt.Fprintf(w, "### nodekit %s %s: %s\n", command, verdict, summary)
+}
+
+func effectCell(action Action) string {
+	if action.Disruptive() {
+		return "**" + string(action) + "**"
+	}
+	return string(action)
+}
+
+func writeFindingsTable(w io.Writer, findings Findings) {
+	rows := make([][]string, len(findings))
+	for i, f := range findings {
+		var where []string
+		for _, part := range []string{f.Pool, f.Object, f.Place(), f.Field} {
+			if part != "" {
+				where = append(where, code(part))
+			}
+		}
+		rows[i] = []string{"**" + string(f.Severity) + "** " + code(f.Rule), strings.Join(where, " "), prose(f.Message), prose(f.Fix)}
+	}
+	writeTable(w, "Findings", []string{"Rule", "Where", "Finding", "Fix"}, rows)
+}
+
+func writeTable(w io.Writer, title string, header []string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+	head := line(header) + strings.Repeat("|---", len(header)) + "|\n"
+	fmt.Fprintf(w, "\n#### %s\n\n%s", title, head)
+	written, size := 0, 0
+	for _, row := range rows {
+		text := line(row)
+		if size += len(text); size > tableBytes {
+			break
+		}
+		if written == visibleRows {
+			fmt.Fprintf(w, "\n<details><summary>%d more</summary>\n\n%s", len(rows)-visibleRows, head)
+		}
+		fmt.Fprint(w, text)
+		written++
+	}
+	if written > visibleRows {
+		fmt.Fprint(w, "\n</details>\n")
+	}
+	if written < len(rows) {
+		fmt.Fprintf(w, "\nLeft out to fit a comment: %s. The text and JSON output have them all.\n", Plural(len(rows)-written, "row"))
+	}
+}
+
+// code puts a user's text in a code span, where GitHub reads no markup, mention or link.
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	// A table ends its cell at "|" even in a code span. With a backslash before it,
+	// parsers disagree on whether the escape holds, so that pair is spelt out.
+	text = strings.ReplaceAll(Safe(text), `\|`, `\\x7c`)
+	text = strings.ReplaceAll(text, "|", `\|`)
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	if len(fence) > 1 || strings.HasSuffix(text, `\`) {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
+
+// prose leaves plain words as they are, and puts each run of other words in a code span.
+func prose(text string) string {
+	var parts, run []string
+	flush := func() {
+		if len(run) > 0 {
+			parts, run = append(parts, code(strings.Join(run, " "))), nil
+		}
+	}
+	open := 0 // brackets keep a snippet of YAML in one span
+	for word := range strings.FieldsSeq(Safe(text)) {
+		if open <= 0 && isPlainWord(word) {
+			flush()
+			parts = append(parts, word)
+			continue
+		}
+		run = append(run, word)
+		open = max(open, 0) + strings.Count(word, "{") + strings.Count(word, "[") - strings.Count(word, "}") - strings.Count(word, "]")
+	}
+	flush()
+	return strings.Join(parts, " ")
+}
+
+func isPlainWord(word string) bool {
+	word = strings.TrimRight(strings.TrimLeft(word, "("), ".,;:)")
+	return !strings.ContainsFunc(word, func(r rune) bool {
+		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+		return !alphanumeric && r != '-' && r != '\''
+	}) && !strings.HasPrefix(word, "--")
+}
