@@ -1,0 +1,23 @@
+# The Cluster API cluster that the pool joins. The release's name is the pool's.
+cluster: demo
+version: v1.34.3
+# talos or kairos.
+os: talos
+
+minReplicas: 0
+maxReplicas: 10
+# resources, with both cpu and memory, beats instanceType.
+instanceType: u1.medium
+resources: {}
+# Host devices, as in [{name: nvidia.com/AD102GL_L40S}].
+gpus: []
+
+roles: []
+# Quote every value, as in {example.com/cache: "on"}.
+labels: {}
+# As in [{key: dedicated, value: "ml", effect: NoSchedule}].
+taints: []
+
+# The policy's options: syncLabels, allowKeys and reserveKeys. They are the
+# platform's to set; Cozystack keeps users from keys that start with "_".
+_policy: {}
