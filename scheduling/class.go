@@ -1,14 +1,13 @@
 package scheduling
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"maps"
+	"runtime"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -16,8 +15,9 @@ import (
 type class struct {
 	key string
 	// pod stands for all the members.
-	pod     *corev1.Pod
-	members []member
+	pod *corev1.Pod
+	// members are the indexes of the pods, by name.
+	members []int32
 	count   int
 
 	// invalid is set in place of all that follows.
@@ -33,12 +33,6 @@ type class struct {
 	choices int
 	// size is the pod's share of the first pool that holds it, CPU and memory added up.
 	size float64
-}
-
-// A member is a pod of the batch.
-type member struct {
-	name  string
-	index int
 }
 
 func (s *Scheduler) newClass(pod *corev1.Pod, node *nodeRules, rules []podRule, isShared func(string) bool) *class {
@@ -61,50 +55,62 @@ type classifier struct {
 	// A nil entry is invalid.
 	nodeRules map[string]*nodeRules
 	podRules  map[string]*[]podRule
+
+	// watched are the keys of the labels that some term looks at, sorted. Other
+	// labels, such as the name of a StatefulSet's pod, make no difference.
+	watched []string
+	// outdated is the number of classes that were made before the last key was watched.
+	outdated int32
 }
 
-// classify returns the classes of a batch. Neither their order nor that of
-// their members depends on the order of the pods.
+// classify returns the classes of a batch, in no particular order.
 func (s *Scheduler) classify(ctx context.Context, pods []*corev1.Pod) ([]*class, error) {
 	x := classifier{
 		Scheduler: s, isShared: s.sharedVolumes(pods), spec: field.NewPath("spec"),
 		byKey: map[string]int32{}, nodeRules: map[string]*nodeRules{}, podRules: map[string]*[]podRule{},
 	}
-	classOf, names := make([]int32, len(pods)), make([]string, len(pods))
+	for _, g := range s.guards {
+		x.watch(g.term)
+	}
+	classOf := make([]int32, len(pods))
+	names := nameList{ends: make([]int, 1, len(pods)+1)}
 	for i, pod := range pods {
-		if i%checkInterval == 0 && ctx.Err() != nil {
-			return nil, ctx.Err()
+		if i%prefetchBlock == 0 {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			x.prefetch(pods[i:min(i+prefetchBlock, len(pods))])
 		}
-		if classOf[i] = x.classOf(pod); pod != nil {
-			names[i] = pod.Name
-		}
+		classOf[i] = x.classOf(pod)
+		names.add(pod)
 	}
-	x.splitByLabels(pods, classOf)
+	for i, pod := range pods {
+		if classOf[i] < x.outdated {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			classOf[i] = x.classOf(pod)
+		}
+		x.classes[classOf[i]].count++
+	}
 
-	for _, i := range classOf {
-		x.classes[i].count++
-	}
-	members := make([]member, len(pods))
+	members := make([]int32, len(pods))
 	for _, c := range x.classes {
 		c.members, members = members[:0:c.count], members[c.count:]
 	}
-	for i, class := range classOf {
-		c := x.classes[class]
-		c.members = append(c.members, member{names[i], i})
+	for i, n := range classOf {
+		c := x.classes[n]
+		c.members = append(c.members, int32(i))
 	}
 	for _, c := range x.classes {
-		// Shorter names go first, so that web-2 is placed before web-10.
-		slices.SortFunc(c.members, func(a, b member) int {
-			if len(a.name) != len(b.name) {
-				return len(a.name) - len(b.name)
-			}
-			if order := strings.Compare(a.name, b.name); order != 0 || c.pod == nil {
+		slices.SortFunc(c.members, func(a, b int32) int {
+			if order := names.compare(a, b); order != 0 || c.pod == nil {
 				return order
 			}
-			return cmp.Or(cmp.Compare(pods[a.index].UID, pods[b.index].UID), a.index-b.index)
+			return cmp.Or(cmp.Compare(pods[a].UID, pods[b].UID), int(a-b))
 		})
 	}
-	return x.classes, ctx.Err()
+	return x.classes[x.outdated:], ctx.Err()
 }
 
 func (x *classifier) classOf(pod *corev1.Pod) int32 {
@@ -114,21 +120,20 @@ func (x *classifier) classOf(pod *corev1.Pod) int32 {
 		nodeEnd = len(key)
 		key = key.podRules(pod)
 		podEnd = len(key)
-		key = x.appendOwnKey(key, pod, x.isShared)
+		key = x.appendOwnKey(key, pod, x.isShared).watchedLabels(pod.Labels, x.watched)
 		x.buffer = key
 	}
 	if i, ok := x.byKey[string(key)]; ok {
 		return i
 	}
-	text := string(key)
+	text, watched := string(key), len(x.watched)
 	c := x.compile(pod, text[:nodeEnd], text[nodeEnd:podEnd])
 	c.key = text
-	return x.add(text, c)
-}
-
-func (x *classifier) add(key string, c *class) int32 {
 	i := int32(len(x.classes))
-	x.byKey[key], x.classes = i, append(x.classes, c)
+	x.byKey[text], x.classes = i, append(x.classes, c)
+	if len(x.watched) > watched {
+		x.byKey, x.outdated = map[string]int32{}, i+1
+	}
 	return i
 }
 
@@ -148,6 +153,9 @@ func (x *classifier) compile(pod *corev1.Pod, nodeKey, podKey string) *class {
 	if !seen {
 		if len(validatePodRules(pod, x.spec)) == 0 {
 			rules = new(newPodRules(pod))
+			for _, rule := range *rules {
+				x.watch(rule.term)
+			}
 		}
 		x.podRules[podKey] = rules
 	}
@@ -157,61 +165,98 @@ func (x *classifier) compile(pod *corev1.Pod, nodeKey, podKey string) *class {
 	return x.newClass(pod, node, *rules, x.isShared)
 }
 
-// splitByLabels divides the classes by the labels that some term looks at.
-// Other labels, such as the name of a StatefulSet's pod, make no difference.
-func (x *classifier) splitByLabels(pods []*corev1.Pod, classOf []int32) {
-	used := sets.New[string]()
-	for _, g := range x.guards {
-		for key := range g.term.labelKeys {
-			used.Insert(key)
+func (x *classifier) watch(term *podTerm) {
+	for key := range term.labelKeys {
+		if i, found := slices.BinarySearch(x.watched, key); !found {
+			x.watched = slices.Insert(x.watched, i, key)
 		}
 	}
-	for _, rules := range x.podRules {
-		for i := 0; rules != nil && i < len(*rules); i++ {
-			for key := range (*rules)[i].term.labelKeys {
-				used.Insert(key)
-			}
-		}
-	}
-	if len(used) == 0 {
+}
+
+// prefetchBlock is a number of pods whose scheduling fields fit in the CPU's first cache.
+const prefetchBlock = 32
+
+// prefetch has no effect but speed. Reading a pod is a chain of cache misses,
+// which is most of the time that a batch takes. Following the same link of many
+// pods in one tight loop lets the CPU wait for them all at once.
+func (x *classifier) prefetch(pods []*corev1.Pod) {
+	if slices.Contains(pods, nil) {
 		return
 	}
-	keys := slices.Sorted(maps.Keys(used))
-	// The first labels seen in a class stay in it, and others move to a copy.
-	original := make([]string, len(x.classes))
-	kept := make([]string, len(x.classes))
-	clear(x.byKey)
-	var labels []label
-	for i, pod := range pods {
-		n := classOf[i]
-		c := x.classes[n]
-		if c.invalid != nil {
-			continue
+	sum := 0
+	for _, p := range pods {
+		s := &p.Spec
+		sum += len(p.Name) + len(p.Namespace) + len(s.Volumes) + len(s.Containers) + len(s.DNSPolicy) + len(s.NodeName) + len(s.Subdomain) +
+			len(s.Tolerations) + len(s.PriorityClassName) + len(s.ReadinessGates) + len(s.TopologySpreadConstraints) + len(s.ResourceClaims)
+	}
+	for _, p := range pods {
+		s := &p.Spec
+		sum += firstByte(p.Name) + len(s.NodeSelector)
+		if len(x.watched) > 0 {
+			sum += len(p.Labels)
 		}
-		key := x.buffer[:0].number(int(n))
-		prefix := len(key)
-		if len(keys) <= 8 {
-			key = key.labelValues(pod, keys)
-		} else {
-			labels = appendLabels(labels[:0], pod.Labels)
-			for _, l := range labels {
-				if used.Has(l.key) {
-					key = key.text(l.key).text(l.value)
-				}
-			}
+		for i := range s.Containers {
+			c := &s.Containers[i]
+			sum += len(c.Ports) + len(c.Resources.Claims) + len(c.RestartPolicyRules)
 		}
-		x.buffer = key
-		if kept[n] == "" {
-			original[n], kept[n] = c.key, string(key)
-			c.key += kept[n][prefix:]
-		} else if kept[n] != string(key) {
-			moved, ok := x.byKey[string(key)]
-			if !ok {
-				split := *c
-				split.pod, split.key = pod, original[n]+string(key[prefix:])
-				moved = x.add(string(key), &split)
-			}
-			classOf[i] = moved
+		for i := range s.Tolerations {
+			sum += len(s.Tolerations[i].Key)
+		}
+		for i := range s.TopologySpreadConstraints {
+			sum += len(s.TopologySpreadConstraints[i].TopologyKey)
+		}
+		if s.Affinity != nil && s.Affinity.NodeAffinity != nil {
+			sum++
 		}
 	}
+	for _, p := range pods {
+		s := &p.Spec
+		for i := range s.Containers {
+			sum += len(s.Containers[i].Resources.Requests) + len(s.Containers[i].Resources.Limits)
+		}
+		for i := range s.TopologySpreadConstraints {
+			if selector := s.TopologySpreadConstraints[i].LabelSelector; selector != nil {
+				sum += len(selector.MatchLabels)
+			}
+		}
+		_, preferred := nodeAffinityOf(s)
+		for i := range preferred {
+			for j := range preferred[i].Preference.MatchExpressions {
+				sum += len(preferred[i].Preference.MatchExpressions[j].Values)
+			}
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+func firstByte(s string) int {
+	if s == "" {
+		return 0
+	}
+	return int(s[0])
+}
+
+// A nameList keeps the pods' names together, for sorting without cache misses.
+type nameList struct {
+	text []byte
+	ends []int
+}
+
+func (l *nameList) add(pod *corev1.Pod) {
+	if pod != nil {
+		if l.text == nil {
+			l.text = make([]byte, 0, cap(l.ends)*min(len(pod.Name)+4, 64))
+		}
+		l.text = append(l.text, pod.Name...)
+	}
+	l.ends = append(l.ends, len(l.text))
+}
+
+// compare puts shorter names first, so that web-2 is placed before web-10.
+func (l *nameList) compare(i, j int32) int {
+	a, b := l.text[l.ends[i]:l.ends[i+1]], l.text[l.ends[j]:l.ends[j+1]]
+	if len(a) != len(b) {
+		return len(a) - len(b)
+	}
+	return bytes.Compare(a, b)
 }

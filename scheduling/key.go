@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"encoding/binary"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,12 @@ func (b keyBuffer) flag(set bool) keyBuffer {
 	return append(b, 0)
 }
 
-func (b keyBuffer) text(s string) keyBuffer { return append(b.number(len(s)), s...) }
+func (b keyBuffer) text(s string) keyBuffer {
+	if s == "" {
+		return append(b, 0)
+	}
+	return append(b.number(len(s)), s...)
+}
 
 func (b keyBuffer) texts(list []string) keyBuffer {
 	b = b.number(len(list))
@@ -74,20 +80,33 @@ func (b keyBuffer) labels(labels map[string]string) keyBuffer {
 	return b
 }
 
-// labelValues encodes what the pod has for each of the keys.
-func (b keyBuffer) labelValues(pod *corev1.Pod, keys []string) keyBuffer {
-	for _, key := range keys {
-		value, ok := pod.Labels[key]
-		b = b.flag(ok).text(value)
+// watchedLabels encodes the labels whose keys are in a sorted list.
+func (b keyBuffer) watchedLabels(labels map[string]string, keys []string) keyBuffer {
+	if len(keys) <= 8 {
+		for _, key := range keys {
+			if value, ok := labels[key]; ok {
+				b = b.text(key).text(value)
+			}
+		}
+		return b
+	}
+	var buffer [16]label
+	for _, l := range appendLabels(buffer[:0], labels) {
+		if _, ok := slices.BinarySearch(keys, l.key); ok {
+			b = b.text(l.key).text(l.value)
+		}
 	}
 	return b
 }
 
+// labelKeys encodes matchLabelKeys, and what they fold into a selector.
 func (b keyBuffer) labelKeys(pod *corev1.Pod, keys []string) keyBuffer {
-	if len(keys) == 0 {
-		return append(b, 0)
+	b = b.number(len(keys))
+	for _, key := range keys {
+		value, ok := pod.Labels[key]
+		b = b.text(key).flag(ok).text(value).flag(isStored(pod))
 	}
-	return b.texts(keys).labelValues(pod, keys).flag(isStored(pod))
+	return b
 }
 
 func (b keyBuffer) selector(s *metav1.LabelSelector) keyBuffer {
@@ -157,7 +176,15 @@ func (b keyBuffer) resourceList(list corev1.ResourceList) keyBuffer {
 	}
 	var buffer [4]amount
 	for _, a := range appendAmounts(buffer[:0], list) {
-		b = binary.BigEndian.AppendUint64(b.text(string(a.name)), uint64(a.value))
+		switch a.name {
+		case corev1.ResourceCPU:
+			b = append(b, 'c')
+		case corev1.ResourceMemory:
+			b = append(b, 'm')
+		default:
+			b = append(b, 'o').text(string(a.name))
+		}
+		b = binary.BigEndian.AppendUint64(b, uint64(a.value))
 	}
 	return b
 }

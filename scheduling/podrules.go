@@ -186,25 +186,37 @@ func (t *podTerm) selectsEverything() bool {
 	return t.selector != nil && len(t.matchLabels)+len(t.selector.MatchExpressions) == 0
 }
 
+// selects evaluates a term of a pod that is on a node against one that is being scheduled.
 func (s *Scheduler) selects(t *podTerm, namespace string, labels map[string]string) bool {
-	if t.selector == nil || !meets(t.matchLabels, t.selector.MatchExpressions, func(key string) (string, bool) {
+	return t.selectsLabels(labels) && (slices.Contains(t.namespaces, namespace) || t.selectsNamespace(func(key string) (string, bool) {
+		if key == corev1.LabelMetadataName {
+			return namespace, true
+		}
+		value, ok := s.namespaces[namespace][key]
+		return value, ok
+	}))
+}
+
+// seeks evaluates a term of the pod that is being scheduled. In this direction
+// kube-scheduler also tries the namespace selector on no labels at all, so one
+// with only NotIn and DoesNotExist selects every namespace.
+func (s *Scheduler) seeks(t *podTerm, namespace string, labels map[string]string) bool {
+	if t.selectsNamespace(func(string) (string, bool) { return "", false }) {
+		return t.selectsLabels(labels)
+	}
+	return s.selects(t, namespace, labels)
+}
+
+func (t *podTerm) selectsLabels(labels map[string]string) bool {
+	return t.selector != nil && meets(t.matchLabels, t.selector.MatchExpressions, func(key string) (string, bool) {
 		value, ok := labels[key]
 		return value, ok
-	}) {
-		return false
-	}
-	if slices.Contains(t.namespaces, namespace) {
-		return true
-	}
+	})
+}
+
+func (t *podTerm) selectsNamespace(lookup func(string) (string, bool)) bool {
 	var buffer [4]label
-	return t.namespaceSelector != nil &&
-		meets(appendLabels(buffer[:0], t.namespaceSelector.MatchLabels), t.namespaceSelector.MatchExpressions, func(key string) (string, bool) {
-			if key == corev1.LabelMetadataName {
-				return namespace, true
-			}
-			value, ok := s.namespaces[namespace][key]
-			return value, ok
-		})
+	return t.namespaceSelector != nil && meets(appendLabels(buffer[:0], t.namespaceSelector.MatchLabels), t.namespaceSelector.MatchExpressions, lookup)
 }
 
 // meets evaluates a label selector. Converting it to a labels.Selector would

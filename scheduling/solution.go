@@ -135,21 +135,24 @@ func (r *run) solution(classes []*class, pods int) *Solution {
 			steps = joinSteps(steps, r.unmet[e.unmet-1])
 		}
 		for _, m := range g.members[g.reported:][:e.count] {
-			result.Pods[m.index] = Placement{Node: to, Steps: steps, NotEvaluated: g.caveats}
-			to.Pods = append(to.Pods, m.index)
-			result.Order = append(result.Order, m.index)
+			p := &result.Pods[m]
+			if p.Node = to; steps != nil || g.caveats != nil {
+				p.Steps, p.NotEvaluated = steps, g.caveats
+			}
+			to.Pods = append(to.Pods, int(m))
+			result.Order = append(result.Order, int(m))
 		}
 		g.reported += int(e.count)
 	}
 	for i := range r.groups {
 		g := &r.groups[i]
 		for _, m := range g.members[g.reported:] {
-			result.Pods[m.index] = Placement{NotEvaluated: g.caveats, unplaced: g}
+			result.Pods[m] = Placement{NotEvaluated: g.caveats, unplaced: g}
 		}
 	}
 	for _, c := range classes {
 		for i := 0; c.invalid != nil && i < len(c.members); i++ {
-			result.Pods[c.members[i].index].Invalid = c.invalid
+			result.Pods[c.members[i]].Invalid = c.invalid
 		}
 	}
 	return result

@@ -61,7 +61,7 @@ func (s *Scheduler) newTopology(classes []*class) (*topology, []*ties) {
 	for i, c := range classes {
 		namespace, labels := namespaceOf(c.pod), c.pod.Labels
 		t.selecting.candidates(labels, func(counter *counter) {
-			if t.selectsAll(counter.terms, namespace, labels) {
+			if t.seeksAll(counter.terms, namespace, labels) {
 				tiesOf(i).feeds = append(tiesOf(i).feeds, counter)
 			}
 		})
@@ -79,7 +79,7 @@ func (t *topology) countResidents(guards map[*guard]*counter) {
 	residents := func(at *site, count func(*counter, *site)) {
 		for _, r := range at.residents {
 			t.selecting.candidates(r.labels, func(c *counter) {
-				if (c.spread == nil || !r.terminating) && t.selectsAll(c.terms, r.namespace, r.labels) {
+				if (c.spread == nil || !r.terminating) && t.seeksAll(c.terms, r.namespace, r.labels) {
 					count(c, at)
 				}
 			})
@@ -113,9 +113,9 @@ func (t *topology) countResidents(guards map[*guard]*counter) {
 	}
 }
 
-func (t *topology) selectsAll(terms []*podTerm, namespace string, labels map[string]string) bool {
+func (t *topology) seeksAll(terms []*podTerm, namespace string, labels map[string]string) bool {
 	for _, term := range terms {
-		if !t.selects(term, namespace, labels) {
+		if !t.seeks(term, namespace, labels) {
 			return false
 		}
 	}
@@ -171,7 +171,7 @@ func (t *topology) addRules(c *class, to *ties) {
 		if rule.kind == affinity && !rule.soft {
 			terms = required
 		}
-		if t.selectsAll(terms, namespace, labels) {
+		if t.seeksAll(terms, namespace, labels) {
 			check.self = 1
 		}
 		if rule.kind == spread {
