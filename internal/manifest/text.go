@@ -127,7 +127,7 @@ func commonCause(data []byte, from int, message string) *Error {
 			return unrenderedTemplate(number)
 		case tabIndent.Match(line) && (number <= from+4 || strings.Contains(message, "tab")):
 			return &Error{Line: number, Message: "YAML does not allow a tab for indentation", Fix: "indent with spaces"}
-		case curlyOpening.Match(line) && number <= from+4:
+		case curlyOpening.Match(line) && number <= from+4 && !strings.Contains(message, "tab"):
 			return curlyQuotes(number)
 		}
 	}

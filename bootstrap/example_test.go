@@ -1,0 +1,58 @@
+package bootstrap_test
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodekit/nodekit/bootstrap"
+	"github.com/nodekit/nodekit/bootstrap/talos"
+)
+
+func ExamplePolicy_Resolve() {
+	layout, errs := bootstrap.Policy{}.Resolve(bootstrap.Pool{
+		Roles:  []string{"batch"},
+		Labels: map[string]string{"example.com/team": "ml"},
+		Taints: []corev1.Taint{{Key: "dedicated", Value: "ml", Effect: "NoSchedule"}},
+	}, nil)
+	if errs != nil {
+		panic(errs.ToAggregate())
+	}
+	patch, err := talos.Backend{}.Render(layout.Registration)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(layout.MachineLabels)
+	fmt.Println(layout.Registration.TemplateName("prod-batch"))
+	fmt.Print(string(patch))
+	// Output:
+	// map[node-role.kubernetes.io/batch:]
+	// prod-batch-5252a7e434
+	// machine:
+	//   nodeLabels:
+	//     "example.com/team": "ml"
+	//   kubelet:
+	//     extraConfig:
+	//       registerWithTaints:
+	//         - key: "dedicated"
+	//           value: "ml"
+	//           effect: "NoSchedule"
+}
+
+func ExamplePolicy_Plan() {
+	before := bootstrap.Pool{Labels: map[string]string{"node-restriction.kubernetes.io/site": "ams", "tier": "a"}}
+	after := bootstrap.Pool{Labels: map[string]string{"node-restriction.kubernetes.io/site": "fra", "tier": "b"}}
+
+	plan, errs := bootstrap.Policy{}.Plan(before, after, nil)
+	if errs != nil {
+		panic(errs.ToAggregate())
+	}
+	for _, change := range plan.Changes {
+		fmt.Println(change.Field, change.Effect)
+	}
+	fmt.Println("the pool:", plan.Effect())
+	// Output:
+	// labels[node-restriction.kubernetes.io/site] in-place
+	// labels[tier] replace
+	// the pool: replace
+}
