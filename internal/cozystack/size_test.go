@@ -1,0 +1,60 @@
+package cozystack
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+)
+
+func TestInstanceTypesAreThoseRecorded(t *testing.T) {
+	data, err := os.ReadFile("testdata/instance-types.tsv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, line := range strings.Split(strings.TrimSpace(string(data)), "\n")[1:] {
+		column := strings.Fields(line)
+		cpu, memory := resource.MustParse(column[1]), resource.MustParse(column[2])
+		if got, want := instanceTypes[column[0]], (size{cpu.Value(), memory.Value() / mib}); got != want {
+			t.Errorf("%s: got %v, want %v", column[0], got, want)
+		}
+	}
+}
+
+func TestAllocatable(t *testing.T) {
+	for values, want := range map[string]string{
+		"roles: []":                "900m 3297Mi pods=110 gpus=0",
+		"instanceType: u1.xlarge":  "3600m 13599Mi pods=110 gpus=0",
+		"instanceType: u1.2xlarge": "7200m 28426Mi pods=110 gpus=0",
+		"instanceType: u1.8xlarge": "31 119848Mi pods=110 gpus=0",
+		"instanceType: gn1.xlarge": "3600m 13599Mi pods=110 gpus=1",
+		"instanceType: unheard-of\nresources: {cpu: 4, memory: 16Gi}\ngpus: [{name: a}, {name: a}]": "3600m 13599Mi pods=110 gpus=2",
+		"kubelet: {systemReservedCpu: 0.2, kubeReservedMemory: 1Gi, evictionHardMemory: 100Mi}":     "750m 2716Mi pods=110 gpus=0",
+		"kubelet: {evictionHardMemory: 50%}":                                                        "900m 1536Mi pods=110 gpus=0",
+		"allocatable: {cpu: 4, memory: 8Gi, nvidia.com/gpu: 10}\ngpus: [{name: a}]":                 "4 8Gi pods=110 gpus=10",
+		"allocatable: {cpu: 4, pods: 0}":                                                            "4 0 pods=0 gpus=0",
+		"instanceType: unheard-of":                                                                  "give the size as resources",
+		"instanceType: u1.nano":                                                                     "use a larger size",
+	} {
+		documents, err := manifest.Parse("pool.yaml", []byte(values))
+		if err != nil {
+			t.Fatal(err)
+		}
+		pools, err := Read(documents[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		free := pools[0].Nodes.Allocatable
+		got := fmt.Sprintf("%s %s pods=%s gpus=%s", free.Cpu(), free.Memory(), free.Pods(), free.Name("nvidia.com/gpu", resource.DecimalSI))
+		if free == nil {
+			got = pools[0].Nodes.Unsized.Fix
+		}
+		if !strings.HasPrefix(got, want) {
+			t.Errorf("%s:\ngot %s, want %s", values, got, want)
+		}
+	}
+}
