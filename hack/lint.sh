@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Usage: lint.sh MODULE...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+root=$PWD
+hack/tools.sh lint
+PATH=$root/.tools/bin:$PATH
+
+unformatted=$(find . -name .tools -prune -o -name '*.go' -print0 | xargs -0 gofmt -l)
+if [ -n "$unformatted" ]; then
+  printf 'Run gofmt on:\n%s\n' "$unformatted" >&2
+  exit 1
+fi
+for module in "$@"; do
+  echo "Linting $module"
+  cd "$root/$module"
+  go mod tidy -diff
+  go vet ./...
+  golangci-lint run --config "$root/.golangci.yml" ./...
+done
