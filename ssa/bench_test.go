@@ -1,7 +1,10 @@
+//go:build unix
+
 package ssa_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -57,6 +60,20 @@ func deployment(n int) (last, live, dry *appsv1.Deployment) {
 	return last, live, dry
 }
 
+// measure reports allocations and CPU time, which a busy machine distorts less than the clock's.
+func measure(b *testing.B) (stop func()) {
+	cpu := func() int64 {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	b.ReportAllocs()
+	start := cpu()
+	return func() { b.ReportMetric(float64(cpu()-start)/float64(b.N), "cpu-ns/op") }
+}
+
 func BenchmarkPlan(b *testing.B) {
 	for _, form := range []string{"typed", "unstructured"} {
 		for _, n := range []int{100, 1000, 10_000} {
@@ -83,7 +100,7 @@ func BenchmarkPlan(b *testing.B) {
 				{"selective-offline", func() []byte { return must(selective.Plan(live, last, nil)).Patch }},
 			} {
 				b.Run(fmt.Sprintf("%s/fields=%d/%s", form, n, peer.name), func(b *testing.B) {
-					b.ReportAllocs()
+					defer measure(b)()
 					for b.Loop() {
 						if peer.patch() == nil {
 							b.Fatal("no patch")
@@ -106,7 +123,7 @@ func BenchmarkNeedsMigration(b *testing.B) {
 			name = "unstructured"
 		}
 		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
+			defer measure(b)()
 			for b.Loop() {
 				if lifecycle.NeedsMigration(obj) {
 					b.Fatal("the object needs nothing")

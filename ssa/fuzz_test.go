@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// FuzzFieldSet holds our decoder to the server's, and runs whatever it accepts through every planner.
+// FuzzFieldSet checks that a field set we accept is written back as it was, and runs it through every planner.
 func FuzzFieldSet(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `null`, ``, `{".":{}}`, `{"f:spec":{"x:a":{}}}`, `{"f:a":{},"f:a":{}}`, `{"f:\u00e9\\\"":{}} `, `{"k:{}":{}}`,
@@ -42,12 +42,13 @@ func FuzzFieldSet(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var theirs fieldpath.Set
-		if err := theirs.FromJSON(bytes.NewReader(raw)); err != nil || !json.Valid(raw) {
-			t.Fatalf("we accept what the server does not: %v", err)
+		written, err := appendFields(nil, branch{below: set})
+		if err != nil || !json.Valid(written) {
+			t.Fatalf("wrote %s: %v", written, err)
 		}
-		if !sameSet(set, orNil(&theirs)) {
-			t.Fatalf("we read %s, and the server %s", FieldSet{set}, FieldSet{&theirs})
+		var reread fieldpath.Set
+		if err := reread.FromJSON(bytes.NewReader(written)); err != nil || !sameSet(set, orNil(&reread)) {
+			t.Fatalf("read %s, and wrote what the server reads as %s: %v", FieldSet{set}, FieldSet{&reread}, err)
 		}
 		// The quick check reads keys as the server writes them, with no needless escapes.
 		if _, ok := (&Lifecycle{opts}).settled(typed); plain && !ok && !bytes.Contains(raw, []byte(`\u`)) {

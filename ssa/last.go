@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -16,19 +17,28 @@ const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 // intent is an object as its author states it: a last or a desired one.
 type intent struct {
 	apiVersion, kind string
-	content          map[string]any
+	object           Object
+	path             *field.Path
+	// content is nil until load is called.
+	content map[string]any
 }
 
-// readIntent checks that written is meant for live, which is nil for a new object.
+// readIntent checks and loads written. live is nil for a new object.
 func readIntent(written, live Object, path *field.Path) (*intent, error) {
+	in, err := checkIntent(written, live, path)
+	if err != nil {
+		return nil, err
+	}
+	return in, in.load()
+}
+
+// checkIntent checks that written is meant for live. It puts off loading a typed
+// object, which is costly, and which a dry run often makes needless.
+func checkIntent(written, live Object, path *field.Path) (*intent, error) {
 	if isNil(written) {
 		return nil, field.Required(path, "")
 	}
-	content, err := contentOf(written)
-	if err != nil {
-		return nil, invalid(path, err.Error())
-	}
-	in := &intent{content: content}
+	in := &intent{object: written, path: path}
 	in.apiVersion, in.kind = typeOf(written)
 	var errs field.ErrorList
 	metadata := path.Child("metadata")
@@ -50,21 +60,52 @@ func readIntent(written, live Object, path *field.Path) (*intent, error) {
 		errs = append(errs, field.Forbidden(metadata, "has a resourceVersion or managedFields, so it was read from the server "+
 			"and holds other writers' fields, which a later apply would delete; pass only what you write yourself"))
 	}
-	for _, name := range []string{"labels", "annotations"} {
-		if !isStringMap(metadataField(content, name)) {
-			errs = append(errs, invalid(metadata.Child(name), "must map strings to strings"))
+	if _, ok := written.(runtime.Unstructured); ok {
+		if err := in.load(); err != nil {
+			return nil, err
 		}
 	}
-	if isSecret(in.apiVersion, in.kind) && content["stringData"] != nil {
-		if !isStringMap(content["stringData"]) {
-			errs = append(errs, invalid(path.Child("stringData"), "must map strings to strings"))
+	for _, name := range []string{"labels", "annotations"} {
+		if !isStringMap(metadataField(in.content, name)) {
+			errs = append(errs, invalid(metadata.Child(name), "must map strings to strings"))
 		}
-		in.content = foldStringData(content)
 	}
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
 	return in, nil
+}
+
+func (in *intent) load() error {
+	if in.content != nil {
+		return nil
+	}
+	content, err := contentOf(in.object)
+	if err != nil {
+		return invalid(in.path, err.Error())
+	}
+	if isSecret(in.apiVersion, in.kind) && content["stringData"] != nil {
+		if !isStringMap(content["stringData"]) {
+			return invalid(in.path.Child("stringData"), "must map strings to strings")
+		}
+		content = foldStringData(content)
+	}
+	in.content = content
+	return nil
+}
+
+// strings returns a copy of the labels or annotations, which is nil if they are not stated.
+func (in *intent) strings(name string) (m map[string]any) {
+	if in.content != nil {
+		return asMap(withoutNulls(metadataField(in.content, name)))
+	}
+	for key, value := range stringsOf(in.object, name) {
+		if m == nil {
+			m = map[string]any{}
+		}
+		m[key] = value
+	}
+	return m
 }
 
 func isStringMap(v any) bool {
@@ -95,7 +136,7 @@ func foldStringData(secret map[string]any) map[string]any {
 // readLast falls back on kubectl's last-applied annotation.
 func readLast(last, live Object) (*intent, error) {
 	if !isNil(last) {
-		return readIntent(last, live, field.NewPath("last"))
+		return checkIntent(last, live, field.NewPath("last"))
 	}
 	text := live.GetAnnotations()[lastAppliedAnnotation]
 	if text == "" {
@@ -110,7 +151,7 @@ func readLast(last, live Object) (*intent, error) {
 	for _, name := range []string{"resourceVersion", "uid", "managedFields"} {
 		delete(asMap(applied.Object["metadata"]), name)
 	}
-	return readIntent(applied, live, path)
+	return checkIntent(applied, live, path)
 }
 
 // body returns a copy of the spec and of the named fields of metadata, fit for an apply.

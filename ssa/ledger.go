@@ -253,24 +253,42 @@ func (l *ledger) plan(targets ...string) (Plan, error) {
 		}
 		p.ManagedFields = append(p.ManagedFields, stored)
 	}
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string                      `json:"resourceVersion"`
-			ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion, patch.Metadata.ManagedFields = resourceVersion, p.ManagedFields
 	var err error
-	if p.Patch, err = json.Marshal(patch); err != nil {
+	if p.Patch, err = encodePatch(resourceVersion, p.ManagedFields); err != nil {
 		return Plan{}, err
 	}
 	return p, nil
 }
 
+// encodePatch splices in the field sets, which json.Marshal would scan once more.
+func encodePatch(resourceVersion string, entries []metav1.ManagedFieldsEntry) ([]byte, error) {
+	version, err := json.Marshal(resourceVersion)
+	if err != nil {
+		return nil, err
+	}
+	parts := [][]byte{[]byte(`{"metadata":{"resourceVersion":`), version, []byte(`,"managedFields":[`)}
+	for i, e := range entries {
+		fields, err := e.FieldsV1.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		e.FieldsV1 = nil
+		head, err := json.Marshal(e)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			parts = append(parts, []byte(","))
+		}
+		parts = append(parts, head[:len(head)-1], []byte(`,"fieldsV1":`), fields, []byte("}"))
+	}
+	return slices.Concat(append(parts, []byte("]}}"))...), nil
+}
+
 func (e *entry) encode() (stored metav1.ManagedFieldsEntry, err error) {
 	raw := bytes.TrimSpace(e.raw)
 	if len(raw) == 0 {
-		if raw, err = e.set.ToJSON(); err != nil {
+		if raw, err = appendFields(nil, branch{below: e.set}); err != nil {
 			return stored, err
 		}
 	}

@@ -149,15 +149,12 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 	if isNil(live) {
 		return Result{}, errNilObject
 	}
-	want, err := readIntent(desired, live, desiredPath)
+	want, err := checkIntent(desired, live, desiredPath)
 	if err != nil {
 		return Result{}, about(live, err)
 	}
 	o := &lc.opts
-	synced := map[string]map[string]any{
-		"labels":      asMap(withoutNulls(metadataField(want.content, "labels"))),
-		"annotations": asMap(withoutNulls(metadataField(want.content, "annotations"))),
-	}
+	synced := map[string]map[string]any{"labels": want.strings("labels"), "annotations": want.strings("annotations")}
 	maps.DeleteFunc(synced["annotations"], func(key string, _ any) bool { return o.isSpecAnnotation(key) })
 	inSync := func(l *ledger) bool {
 		return l.ownsExactly(o.MetadataManager, "labels", synced["labels"]) && l.ownsExactly(o.MetadataManager, "annotations", synced["annotations"])
@@ -173,8 +170,8 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 			return err
 		}
 		body := s.locked()
-		before.state(body, "labels", synced["labels"])
-		before.state(body, "annotations", synced["annotations"])
+		before.state(body, o.MetadataManager, "labels", synced["labels"])
+		before.state(body, o.MetadataManager, "annotations", synced["annotations"])
 		if len(synced["labels"])+len(synced["annotations"]) == 0 {
 			asMap(body["metadata"])["labels"] = map[string]any{} // keeps the entry, which marks the layout
 		}
@@ -244,9 +241,12 @@ func (l *ledger) ownsExactly(manager, name string, want map[string]any) bool {
 // state puts labels or annotations into an apply body. An applier that drops its last
 // key takes the unowned ones with it, unless it states the empty map. That is done
 // only when needed, since on an object with none it counts as a change every time.
-func (l *ledger) state(body map[string]any, name string, want map[string]any) {
+func (l *ledger) state(body map[string]any, manager, name string, want map[string]any) {
 	if len(want) > 0 {
 		asMap(body["metadata"])[name] = want
+		return
+	}
+	if !inMetadata(l.applier(manager).fields(), name).exists() {
 		return
 	}
 	owned := inMetadata(l.owned(nil), name).below

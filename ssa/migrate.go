@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
@@ -107,17 +108,25 @@ func (s *migration) close(ctx context.Context, l *ledger) error {
 	return s.write(ctx, p)
 }
 
-// rehearse applies last, in a dry run, as a new object.
+// dryRunAsNew uses an unused name, so that the reply holds nothing of other writers'.
+func (s *session) dryRunAsNew(ctx context.Context, manager string, in *intent) (*unstructured.Unstructured, error) {
+	body := in.body("labels", "annotations", "ownerReferences")
+	asMap(body["metadata"])["name"] = "nodekit-dry-run-" + rand.String(10)
+	return s.apply(ctx, manager, body, true)
+}
+
+// rehearse is the rehearser that asks the server.
 func (s *migration) rehearse(ctx context.Context, last *intent) (Object, string, error) {
 	if why := s.whyNoDryRun(); why != "" {
 		return nil, why, nil
 	}
+	if err := last.load(); err != nil {
+		return nil, "", err
+	}
 	if s.rehearsed != nil && equal(s.rehearsed.content, last.content) {
 		return s.reply, s.whyNot, nil
 	}
-	body := last.body("labels", "annotations", "ownerReferences")
-	asMap(body["metadata"])["name"] = "nodekit-dry-run-" + rand.String(10)
-	reply, err := s.apply(ctx, s.opts.Manager, body, true)
+	reply, err := s.dryRunAsNew(ctx, s.opts.Manager, last)
 	switch {
 	case isRefusal(err):
 		s.reply, s.whyNot = nil, fmt.Sprintf("the dry run was refused (%v)", err)

@@ -47,16 +47,33 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 		return field.Required(field.NewPath("apiVersion"), "paths depend on the version, so the live object or last must state it")
 	}
 	sources := o.sources(l)
-	o.selectMetadata(l, sources, live, last.content)
+	o.selectMetadata(l, sources, live, last)
 
-	root := place{live: live, last: last.content}
+	root := place{live: live}
 	if dry != nil {
 		root.dry, root.applied = dry.content, dry.applied
 	}
-	s := sorter{rehearsed: dry != nil}
+	var errs field.ErrorList
 	for _, source := range sources {
 		root.others = l.owned(func(e *entry) bool { return e != source })
-		verdict := s.sort(specOf(source.set), root)
+		if dry == nil || source.APIVersion != l.apiVersion {
+			if err := last.load(); err != nil {
+				return err
+			}
+		}
+		sortSource := func() (verdict, *sorter) {
+			s := &sorter{rehearsed: dry != nil}
+			root.last = last.content
+			return s.sort(specOf(source.set), root), s
+		}
+		verdict, s := sortSource()
+		if s.sawChange && last.content == nil { // the dry run may be what differs, if a webhook rewrote it
+			if err := last.load(); err != nil {
+				return err
+			}
+			verdict, s = sortSource()
+		}
+		errs = append(errs, s.errs...)
 		if source.APIVersion != l.apiVersion && verdict.given != nil {
 			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move", source.Owner, printable(source.APIVersion), l.apiVersion)
 		}
@@ -69,7 +86,7 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 		}
 		l.release(source, verdict.released)
 	}
-	return s.errs.ToAggregate()
+	return errs.ToAggregate()
 }
 
 // specTarget returns the spec manager's entry, at the version of the paths that it is about to get.
@@ -88,7 +105,7 @@ func (o *Options) specTarget(l *ledger, live map[string]any) (*entry, error) {
 }
 
 // selectMetadata sorts labels and annotations, whose paths are the same in every version.
-func (o *Options) selectMetadata(l *ledger, sources []*entry, live, last map[string]any) {
+func (o *Options) selectMetadata(l *ledger, sources []*entry, live map[string]any, last *intent) {
 	twoManagers := o.MetadataManager != ""
 	manager := o.targets()[0]
 	// What was being applied already says best which keys are synced. Any other
@@ -102,7 +119,7 @@ func (o *Options) selectMetadata(l *ledger, sources []*entry, live, last map[str
 		var moved, markers *fieldpath.Set
 		for _, name := range []string{"annotations", "labels"} {
 			owned := inMetadata(source.set, name)
-			liveMap, lastMap := asMap(metadataField(live, name)), asMap(metadataField(last, name))
+			liveMap, lastMap := asMap(metadataField(live, name)), last.strings(name)
 			moved = union(moved, under(name, filter(owned.below, func(b branch) bool {
 				key := nameOf(b)
 				if synced != nil {
@@ -142,6 +159,8 @@ type verdict struct {
 // sorter walks a source's own paths, because only the server knows the schema that made them.
 type sorter struct {
 	rehearsed bool
+	// sawChange is set by a value that is stated, and is something else in the live object.
+	sawChange bool
 	path      []fieldpath.PathElement
 	errs      field.ErrorList
 }
@@ -201,10 +220,17 @@ func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
 	case isValue && at.inItem && !s.rehearsed:
 		v.released = with(v.released, b)
 	case isValue || becameAtomic: // someone else has changed it since
+		s.sawChange = true
 	default:
 		// An update marks every container that it creates, and an apply only some. A
 		// mark left with the source would turn the container null when its content goes.
 		marks := !isField || applied.member || !s.rehearsed && isEmptyMap(at.last)
+		if s.rehearsed && b.below != nil && applied.below != nil && b.below.Equals(applied.below) && equal(at.live, at.dry) {
+			// Most containers hold no default and no other writer's field, and can go as they are.
+			v.given = with(v.given, branch{b.element, b.member && marks, b.below})
+			v.released = with(v.released, branch{element: b.element, member: b.member && !marks})
+			return
+		}
 		at.inItem = at.inItem || !isField
 		s.descend(v, b, at, marks, !marks)
 	}

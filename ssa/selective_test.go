@@ -27,13 +27,8 @@ func TestSelectiveEndsAsRecorded(t *testing.T) {
 		t.Errorf("deletable: %s", deletable)
 	}
 
-	var patch map[string]map[string]json.RawMessage
-	if err := json.Unmarshal(p.Patch, &patch); err != nil {
-		t.Fatal(err)
-	}
-	same(t, "patch", patch, map[string]map[string]json.RawMessage{
-		"metadata": {"resourceVersion": []byte(`"232"`), "managedFields": must(json.Marshal(p.ManagedFields))},
-	})
+	want := `{"metadata": {"resourceVersion": "232", "managedFields": ` + string(must(json.Marshal(p.ManagedFields))) + `}}`
+	same(t, "patch", parse(string(p.Patch)), parse(want))
 	if again := must(m.Plan(after(live, p), parse(created), load("created-by-apply"))); again.Patch != nil {
 		t.Errorf("a second plan has work: %s", again.Patch)
 	}

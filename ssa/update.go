@@ -3,9 +3,11 @@ package ssa
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -42,7 +44,10 @@ func (lc *Lifecycle) UpdateSpec(ctx context.Context, c Client, live, desired Obj
 		// refuses. So it is left out first, and then stated again, empty.
 		spec, l := specFields(want.body()), before
 		others := l.owned(func(e *entry) bool { return e != l.applier(lc.opts.Manager) })
-		if omitEmptied(spec, s.Object.Object, l.applier(lc.opts.Manager).fields(), others) {
+		if emptied := omitEmptied(spec, s.Object.Object, l.applier(lc.opts.Manager).fields(), others); emptied != nil {
+			if err := s.mayBeEmpty(ctx, lc.opts.Manager, want, emptied); err != nil {
+				return err
+			}
 			if l, err = lc.applySpec(ctx, s, l, want, spec); err != nil {
 				return err
 			}
@@ -101,8 +106,8 @@ func (lc *Lifecycle) specAnnotations(l *ledger, want *intent) map[string]any {
 	if key := lc.opts.InProgressAnnotation; lc.inProgress(l.object) && named(inMetadata(l.applier(lc.opts.Manager).fields(), "annotations").below, key).member {
 		annotations[key] = l.object.GetAnnotations()[key]
 	}
-	for key, value := range asMap(metadataField(want.content, "annotations")) {
-		if value != nil && lc.opts.isSpecAnnotation(key) {
+	for key, value := range want.strings("annotations") {
+		if lc.opts.isSpecAnnotation(key) {
 			annotations[key] = value
 		}
 	}
@@ -146,8 +151,8 @@ func holds(owned *fieldpath.Set, live, want any) bool {
 }
 
 // omitEmptied deletes from want, a private copy, each empty container whose live content
-// the applier owns alone. It reports whether there was one.
-func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted bool) {
+// the applier owns alone. It returns their names.
+func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted []string) {
 	names := keyNames(owned)
 	current := open(live, names)
 	stated, _ := pair(want, current, names)
@@ -158,7 +163,7 @@ func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted bool) {
 			return
 		}
 		foreign := branchAt(others, b.element).below
-		omitted = omitEmptied(wantChild, liveChild, b.below, foreign) || omitted
+		omitted = append(omitted, omitEmptied(wantChild, liveChild, b.below, foreign)...)
 		if items, isList := wantChild.([]any); b.element.FieldName == nil || foreign != nil || !isEmptyMap(wantChild) && (!isList || len(items) > 0) {
 			return
 		}
@@ -168,9 +173,27 @@ func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted bool) {
 			}
 		}
 		delete(stated.fields, nameOf(b))
-		omitted = true
+		omitted = append(omitted, nameOf(b))
 	})
 	return omitted
+}
+
+// mayBeEmpty returns the server's objection to an empty container, before the first of the two writes.
+func (s *session) mayBeEmpty(ctx context.Context, manager string, want *intent, names []string) error {
+	if s.whyNoDryRun() != "" {
+		return nil
+	}
+	_, err := s.dryRunAsNew(ctx, manager, want)
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || status.Status().Details == nil {
+		return nil // any other fault shows in the write itself
+	}
+	for _, cause := range status.Status().Details.Causes {
+		if slices.Contains(names, cause.Field[strings.LastIndex(cause.Field, ".")+1:]) {
+			return err
+		}
+	}
+	return nil
 }
 
 // applySpec applies spec, unless a dry run shows that this would change nothing.
@@ -185,7 +208,7 @@ func (lc *Lifecycle) applySpec(ctx context.Context, s *session, before *ledger, 
 		}
 	}
 	annotations := lc.specAnnotations(before, want)
-	before.state(body, "annotations", annotations)
+	before.state(body, manager, "annotations", annotations)
 
 	changesValue := true
 	if s.whyNoDryRun() == "" {
@@ -202,7 +225,7 @@ func (lc *Lifecycle) applySpec(ctx context.Context, s *session, before *ledger, 
 	}
 	if key := lc.opts.InProgressAnnotation; key != "" && changesValue && !lc.inProgress(s.Object) && annotations[key] == nil {
 		annotations[key] = ""
-		before.state(body, "annotations", annotations)
+		before.state(body, manager, "annotations", annotations)
 	}
 	after, err := s.applyAndCheck(ctx, manager, body, before)
 	if err != nil {

@@ -1,0 +1,187 @@
+package ssa
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// maxDepth bounds the nesting of a field set and of an object.
+const maxDepth = 1000
+
+// decodeFields reads FieldsV1. Set.FromJSON alone would not do: it drops keys that
+// it does not know, and writing such a set back would lose their owners.
+func decodeFields(raw []byte) (*fieldpath.Set, error) {
+	if !utf8.Valid(raw) {
+		return nil, errors.New("not a field set: not UTF-8")
+	}
+	if err := scanFields(raw, checkPrefix); err != nil {
+		return nil, err
+	}
+	set := &fieldpath.Set{}
+	if err := set.FromJSON(bytes.NewReader(raw)); err != nil {
+		if keyErr := scanFields(raw, checkKey); keyErr != nil {
+			return nil, keyErr
+		}
+		return nil, fmt.Errorf("not a field set: %w", err)
+	}
+	return orNil(set), nil
+}
+
+// checkPrefix takes a key with its quotes.
+func checkPrefix(quoted []byte) error {
+	if string(quoted) == `"."` || len(quoted) > 3 && quoted[2] == ':' && bytes.IndexByte([]byte("fkvi"), quoted[1]) >= 0 {
+		return nil
+	}
+	return checkKey(quoted)
+}
+
+// checkKey is slow, and says which key is at fault.
+func checkKey(quoted []byte) error {
+	var key string
+	if err := json.Unmarshal(quoted, &key); err != nil {
+		return fmt.Errorf("undecodable field key %.100q", quoted)
+	}
+	switch _, err := fieldpath.DeserializePathElement(key); {
+	case err == nil:
+		return nil
+	case errors.Is(err, fieldpath.ErrUnknownPathElementType) || len(key) < 2 || key[1] != ':':
+		if string(quoted) == `"."` {
+			return nil
+		}
+		return fmt.Errorf(`unknown field key %.100q: a key is "." or starts with f:, k:, v: or i:`, key)
+	}
+	return fmt.Errorf("undecodable field key %.100q", key)
+}
+
+// scanFields passes each key to check, and makes sure that every value is an object.
+func scanFields(raw []byte, check func(quoted []byte) error) error {
+	depth, inDot := 0, false
+	for i := 0; i < len(raw); i++ {
+		switch raw[i] {
+		case '"':
+			end := closingQuote(raw, i)
+			if end == len(raw) {
+				return errors.New("not a field set: a key has no closing quote")
+			}
+			if inDot {
+				return errors.New(`not a field set: the key "." must have an empty value`)
+			}
+			if err := check(raw[i : end+1]); err != nil {
+				return err
+			}
+			inDot, i = string(raw[i:end+1]) == `"."`, end
+		case '{':
+			if depth++; depth > maxDepth {
+				return fmt.Errorf("nested more than %d levels deep", maxDepth)
+			}
+		case '}':
+			depth, inDot = depth-1, false
+		case ':', ',', ' ', '\n', '\t', '\r':
+		default:
+			return fmt.Errorf("not a field set: a value that is not an object at byte %d", i)
+		}
+	}
+	return nil
+}
+
+// closingQuote returns the end of the JSON string that starts at i, or len(raw).
+func closingQuote(raw []byte, i int) int {
+	for i++; i < len(raw); i++ {
+		switch raw[i] {
+		case '"':
+			return i
+		case '\\':
+			i++
+		}
+	}
+	return len(raw)
+}
+
+// appendFields writes what Set.ToJSON writes, in a third of the time.
+func appendFields(out []byte, b branch) (_ []byte, err error) {
+	out = append(out, '{')
+	if b.member && b.below != nil {
+		out = append(out, `".":{},`...)
+	}
+	each(b.below, func(child branch) {
+		if err == nil {
+			out, err = appendKey(out, child.element)
+		}
+		if err == nil {
+			out, err = appendFields(append(out, ':'), child)
+			out = append(out, ',')
+		}
+	})
+	return append(bytes.TrimSuffix(out, []byte(",")), '}'), err
+}
+
+func appendKey(out []byte, pe fieldpath.PathElement) ([]byte, error) {
+	if pe.FieldName != nil && needsNoEscape(*pe.FieldName) {
+		return append(append(append(out, `"f:`...), *pe.FieldName...), '"'), nil
+	}
+	if pe.Key != nil && len(*pe.Key) == 1 {
+		if key := (*pe.Key)[0]; key.Value.IsString() && needsNoEscape(key.Name) && needsNoEscape(key.Value.AsString()) {
+			out = append(append(append(out, `"k:{\"`...), key.Name...), `\":\"`...)
+			return append(append(out, key.Value.AsString()...), `\"}"`...), nil
+		}
+	}
+	key, err := fieldpath.SerializePathElement(pe)
+	if err != nil {
+		return out, err
+	}
+	quoted, err := json.Marshal(key)
+	return append(out, quoted...), err
+}
+
+func needsNoEscape(text string) bool {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
+// glimpse is part of a field set as it is stored: JSON in a typed object, maps in an unstructured one.
+type glimpse struct {
+	raw  []byte
+	tree map[string]any
+}
+
+func (g glimpse) exists() bool { return g.raw != nil || g.tree != nil }
+
+func (g glimpse) child(name string) glimpse {
+	for key, value, rest := nextMember(g.raw); key != nil; key, value, rest = nextMember(rest) {
+		if string(key) == name {
+			return glimpse{raw: value}
+		}
+	}
+	return glimpse{tree: asMap(g.tree[name])}
+}
+
+// nextMember splits off the first member of a JSON object whose values are all
+// objects. It leaves escapes in the key, and returns a nil key at the end.
+func nextMember(raw []byte) (key, value, rest []byte) {
+	depth, start := 0, 0
+	for i := 0; i < len(raw); i++ {
+		switch raw[i] {
+		case '"':
+			from := i + 1
+			if i = closingQuote(raw, i); key == nil && i < len(raw) {
+				key, start, depth = raw[from:i], i+1, 0
+			}
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 && key != nil {
+				return key, raw[start : i+1], raw[i+1:]
+			}
+		}
+	}
+	return nil, nil, nil
+}
