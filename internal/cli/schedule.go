@@ -1,7 +1,125 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
 
-func newScheduleCommand(*streams) *cobra.Command {
-	return groupCommand("schedule", "Say which pool takes each workload")
+	"github.com/spf13/cobra"
+
+	"github.com/nodekit/nodekit/internal/fleet"
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/internal/workload"
+)
+
+type scheduleCommand struct {
+	*streams
+	pools                    poolFlags
+	poolPaths, workloadPaths []string
+	cluster, output          string
+}
+
+func newScheduleCommand(s *streams) *cobra.Command {
+	c := &scheduleCommand{streams: s}
+	cmd := &cobra.Command{
+		Use:   "schedule --pools PATH --workloads PATH...",
+		Short: "Say which pool takes each workload",
+		Long: `Place workloads on pools, offline: which pool takes each pod, what the pod gives
+up there, how many nodes that needs, and why any pod has no place. Each pool
+starts with its minimum of empty nodes and may grow to its maximum.
+A PATH is a file, a folder or - for stdin. Unplaced pods give exit code 1.`,
+		Example: `  nodekit schedule --pools pools/ --workloads manifests/
+  helm template ./shop | nodekit schedule --pools pools/ --workloads - -o json
+  kubectl get nodes,pods -A -o yaml | nodekit schedule --pools - --workloads job.yaml`,
+		RunE: func(cmd *cobra.Command, further []string) error {
+			if len(c.poolPaths) == 0 || len(c.workloadPaths) == 0 {
+				return usageError(cmd, errors.New("both --pools and --workloads are needed"))
+			}
+			c.workloadPaths = append(c.workloadPaths, further...)
+			return s.unreadable(cmd, c.output, c.run(cmd.Context()))
+		},
+	}
+	cmd.Flags().StringArrayVar(&c.poolPaths, "pools", nil, "`path` of the pools, or of Nodes with their pods (repeatable)")
+	addWorkloads(cmd, &c.workloadPaths)
+	cmd.Flags().StringVar(&c.cluster, "cluster", "", "use the pools of the cluster of this `name`, or namespace/name")
+	c.pools.add(cmd)
+	addOutput(cmd, &c.output)
+	return cmd
+}
+
+func (c *scheduleCommand) run(ctx context.Context) error {
+	in, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	in.Brief = c.output != outputJSON
+	schedule, err := simulate.Schedule(ctx, in)
+	if err != nil {
+		return err
+	}
+	result := verdict(schedule.Findings, failError)
+	if schedule.Unplaced() > 0 {
+		result = errFindings
+	}
+	if c.output == outputJSON {
+		return errors.Join(report.WriteJSON(c.out, schedule), result)
+	}
+	schedule.WriteText(c.out, c.style)
+	return result
+}
+
+func (c *scheduleCommand) read(ctx context.Context) (in simulate.Input, err error) {
+	opts, err := c.pools.options()
+	if err != nil {
+		return in, err
+	}
+	pools, documents, err := c.readPools(ctx, opts, c.poolPaths...)
+	if err != nil {
+		return in, err
+	}
+	cluster, err := fleet.ChooseCluster(pools, c.cluster)
+	if err != nil {
+		return in, err
+	}
+	in.Pools = cluster.Pools(pools)
+	if in.Nodes, err = simulate.ReadNodes(documents, in.Pools); err != nil {
+		return in, err
+	}
+	// Beside Nodes, a path may hold only their pods.
+	if len(in.Nodes.Files) == 0 {
+		err = everyPathHasAPool(c.poolPaths, pools)
+	}
+	if err := errors.Join(err, simulate.CheckPools(in.Pools)); err != nil {
+		return in, err
+	}
+	in.Workloads, err = c.readWorkloads(ctx, c.workloadPaths, workload.Options{Nodes: in.Nodes.Names, Beside: documents})
+	return in, err
+}
+
+func addWorkloads(cmd *cobra.Command, paths *[]string) {
+	cmd.Flags().StringArrayVar(paths, "workloads", nil, "`path` of rendered manifests, or of kubectl get -o yaml output (repeatable)")
+}
+
+// readWorkloads refuses a path with nothing of use in it, which would pass for a clean result.
+func (s *streams) readWorkloads(ctx context.Context, paths []string, opts workload.Options) (*workload.Set, error) {
+	documents, err := s.files.Read(ctx, paths...)
+	if err != nil {
+		return nil, err
+	}
+	set, err := workload.Read(ctx, documents, opts)
+	if err != nil {
+		return nil, err
+	}
+	var errs []error
+	for _, path := range manifest.PathsWithout(paths, set.Files) {
+		if path == "-" {
+			path = manifest.Stdin
+		}
+		errs = append(errs, &manifest.Error{
+			File: path, Message: "there is no workload here",
+			Fix: "give rendered Pods, Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs or DaemonSets",
+		})
+	}
+	return set, errors.Join(errs...)
 }

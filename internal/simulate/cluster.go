@@ -1,0 +1,271 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// Cluster is one version of the pools. In its answers, a Node is the pool of its name.
+type Cluster struct {
+	model *Model
+	pools []*pool.Pool
+	// bare has no pods at all, idle has the daemons, and full the starting nodes and bound pods too.
+	bare, idle, full *scheduling.Scheduler
+	// outages has the pools whose GPUs no pod can use.
+	outages map[string]*Outage
+}
+
+// Outage says why pods cannot use the GPUs that a pool's machines have.
+type Outage struct {
+	Vendor string
+	// Missing are the daemons that do not run there.
+	Missing []*workload.Workload
+}
+
+// Cluster compiles pools that have a size and have passed CheckPools.
+func (m *Model) Cluster(pools []*pool.Pool) (*Cluster, error) {
+	c := &Cluster{model: m, pools: pools, outages: map[string]*Outage{}}
+	described := make([]scheduling.Pool, len(pools))
+	for i, p := range pools {
+		described[i] = m.enginePool(p)
+	}
+	var err error
+	if c.bare, err = compile(m.describe(startingEmpty(described), nil)); err != nil {
+		return nil, err
+	}
+	c.withdrawGPUs(described)
+	if c.idle, err = compile(m.withDaemons(m.describe(startingEmpty(described), isDaemonPod))); err != nil {
+		return nil, err
+	}
+	c.full, err = compile(m.withDaemons(m.describe(described, func(*corev1.Pod) bool { return true })))
+	return c, err
+}
+
+func compile(cluster scheduling.Cluster) (*scheduling.Scheduler, error) {
+	scheduler, errs := scheduling.New(cluster)
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("simulating the pools: %w", errs.ToAggregate())
+	}
+	return scheduler, nil
+}
+
+func startingEmpty(pools []scheduling.Pool) []scheduling.Pool {
+	pools = slices.Clone(pools)
+	for i := range pools {
+		pools[i].MinNodes, pools[i].Allocatable = 0, maps.Clone(pools[i].Allocatable)
+	}
+	return pools
+}
+
+func isDaemonPod(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" })
+}
+
+// describe puts on each node the bound pods that pass keep, which may be nil for none.
+func (m *Model) describe(pools []scheduling.Pool, keep func(*corev1.Pod) bool) scheduling.Cluster {
+	cluster := m.set.Cluster
+	cluster.Pools = pools
+	for _, node := range m.nodes {
+		for _, pod := range m.set.Bound[node.Object.Name] {
+			if keep != nil && keep(pod) {
+				node.Pods = append(node.Pods, pod)
+			}
+		}
+		if gpus := node.Object.Status.Allocatable[nvidiaGPU]; !gpus.IsZero() && len(m.assumed) > 0 {
+			node.Object = node.Object.DeepCopy()
+			for name := range m.assumed {
+				node.Object.Status.Allocatable[name] = plenty()
+			}
+		}
+		cluster.Nodes = append(cluster.Nodes, node)
+	}
+	return cluster
+}
+
+func (m *Model) withDaemons(cluster scheduling.Cluster) scheduling.Cluster {
+	for _, daemon := range m.Daemons {
+		if daemon.Kind != workload.KindClusterPolicy { // which does not say how many pods it has, or how large
+			cluster.DaemonSets = append(cluster.DaemonSets, daemon.DaemonSet)
+		}
+	}
+	return cluster
+}
+
+// withdrawGPUs takes the GPUs from each pool that lacks the software for them. Where
+// the workloads have no device plugin at all, one is taken to run everywhere.
+func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
+	var daemons []*workload.Workload
+	excluded := map[*workload.Workload]map[string]*scheduling.Exclusion{}
+	for _, daemon := range c.model.Daemons {
+		if daemon.GPU.Vendor != "" {
+			daemons = append(daemons, daemon)
+			excluded[daemon], _ = c.Exclusions(daemon)
+		}
+	}
+	for i, p := range c.pools {
+		advertised, shared := map[string]bool{}, !c.model.hasHAMi
+		for _, daemon := range daemons {
+			if excluded[daemon][p.Name] == nil && daemon.GPU.Advertises {
+				advertised[daemon.GPU.Vendor], shared = true, shared || daemon.GPU.Shares
+			}
+		}
+		if !shared {
+			delete(described[i].Allocatable, gpuShare)
+		}
+		for _, daemon := range daemons {
+			role, why := daemon.GPU, excluded[daemon][p.Name]
+			if why == nil || !HasGPUs(p, role.Vendor) {
+				continue
+			}
+			// A pool that a driver does not select has its own, such as a Talos extension.
+			selected := why.Reason == scheduling.ReasonTaint || why.Reason == scheduling.ReasonResources
+			if role.Prepares && selected || role.Advertises && !advertised[role.Vendor] {
+				c.outages[p.Name] = cmp.Or(c.outages[p.Name], &Outage{Vendor: role.Vendor})
+				c.outages[p.Name].Missing = append(c.outages[p.Name].Missing, daemon)
+				maps.DeleteFunc(described[i].Allocatable, func(name corev1.ResourceName, _ resource.Quantity) bool { return vendorOf(name) == role.Vendor })
+			}
+		}
+	}
+}
+
+// Outage returns why pods cannot use a pool's GPUs, or nil if they can or it has none.
+func (c *Cluster) Outage(pool string) *Outage { return c.outages[pool] }
+
+// Exclusions returns, by pool, why one of the model's daemons does not run there.
+// Beyond the DaemonSet controller's reasons, its pod may be larger than a node.
+func (c *Cluster) Exclusions(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {
+	explanation, _ := c.bare.ExplainDaemonSet(daemon.DaemonSet) // the model's daemons are valid
+	excluded := make(map[string]*scheduling.Exclusion, len(explanation.Excluded))
+	for i := range explanation.Excluded {
+		e := &explanation.Excluded[i]
+		e.Pool = cmp.Or(e.Pool, e.Node)
+		excluded[e.Pool] = e
+	}
+	if daemon.Kind == workload.KindClusterPolicy {
+		return excluded, nil
+	}
+	for _, rejection := range c.explain(c.bare, daemon.Pod).Rejected {
+		if rejection.Reason == scheduling.ReasonResources && excluded[rejection.Pool] == nil {
+			excluded[rejection.Pool] = &scheduling.Exclusion{Rejection: rejection}
+		}
+	}
+	return excluded, explanation.NotEvaluated
+}
+
+// Explain says where a valid pod would fit on a node that holds only its daemons.
+func (c *Cluster) Explain(pod *corev1.Pod) scheduling.Explanation { return c.explain(c.idle, pod) }
+
+func (c *Cluster) explain(scheduler *scheduling.Scheduler, pod *corev1.Pod) scheduling.Explanation {
+	explanation, _ := scheduler.Explain(pod)
+	if len(c.model.nodes) == 0 {
+		return explanation
+	}
+	onNodes, _ := scheduler.ExplainNodes(pod)
+	for _, fit := range onNodes.Feasible {
+		fit.Pool = fit.Node
+		explanation.Feasible = append(explanation.Feasible, fit)
+	}
+	for _, rejection := range onNodes.Rejected {
+		rejection.Pool = rejection.Node
+		explanation.Rejected = append(explanation.Rejected, rejection)
+	}
+	return explanation
+}
+
+// Blame returns the outage behind a pod's rejection, or nil if there is none.
+func (c *Cluster) Blame(pod *corev1.Pod, rejection scheduling.Rejection) *Outage {
+	outage := c.outages[rejection.Pool]
+	if outage == nil || rejection.Reason != scheduling.ReasonResources ||
+		!slices.ContainsFunc(requested(pod), func(name corev1.ResourceName) bool { return vendorOf(name) == outage.Vendor }) {
+		return nil
+	}
+	return outage
+}
+
+// Message words a pod's rejection.
+func (c *Cluster) Message(pod *corev1.Pod, rejection scheduling.Rejection) string {
+	if outage := c.Blame(pod, rejection); outage != nil {
+		return fmt.Sprintf("pool %s has no usable GPU without %s", rejection.Pool, outage.Missing[0].Name)
+	}
+	return rejection.Message()
+}
+
+// Solution says where the pods go.
+type Solution struct {
+	*scheduling.Solution
+	// starts has the index in the batch of each workload's first pod, and then the batch's size.
+	starts []int
+}
+
+// Solve places the replicas that need a node. The only error is the context's.
+func (c *Cluster) Solve(ctx context.Context) (*Solution, error) {
+	var pods []*corev1.Pod
+	starts := []int{0}
+	for _, w := range c.model.Workloads {
+		for i := w.Pending(); i > 0 && !w.Invalid; i-- {
+			pods = append(pods, w.Pod)
+		}
+		starts = append(starts, len(pods))
+	}
+	solution, err := c.full.Solve(ctx, pods)
+	if err != nil {
+		return nil, err
+	}
+	return &Solution{solution, starts}, nil
+}
+
+// Placements returns those of the model's workload at an index.
+func (s *Solution) Placements(index int) []scheduling.Placement {
+	return s.Pods[s.starts[index]:s.starts[index+1]]
+}
+
+// Unplaced counts the pods of a workload that found no node, and returns one of them.
+func (s *Solution) Unplaced(index int) (count int, example scheduling.Placement) {
+	for _, placement := range s.Placements(index) {
+		if placement.Node == nil {
+			count, example = count+1, placement
+		}
+	}
+	return count, example
+}
+
+// AtZero returns a scheduler for the pools that may have no nodes and whose
+// annotations the autoscaler then goes by, as those describe them. It is nil if
+// there is no such pool.
+func (c *Cluster) AtZero() (*scheduling.Scheduler, error) {
+	cluster := c.model.withDaemons(c.model.set.Cluster)
+	for _, p := range c.pools {
+		if !ScalesFromZero(p) {
+			continue
+		}
+		believed := pool.Nodes{Labels: p.Advertised.Labels, Allocatable: corev1.ResourceList{}}
+		// Without both of these, the autoscaler takes the pool for none of its own.
+		if capacity := p.Advertised.Capacity; !capacity.Cpu().IsZero() && !capacity.Memory().IsZero() {
+			believed.Allocatable = maps.Clone(capacity)
+			believed.AddDefaultResources("", 0)
+		}
+		cluster.Pools = append(cluster.Pools, scheduling.Pool{
+			Name: p.Name, Labels: nodeLabels(believed), Taints: ValidTaints(p.Advertised.Taints), Allocatable: believed.Allocatable,
+		})
+	}
+	if len(cluster.Pools) == 0 {
+		return nil, nil
+	}
+	return compile(cluster)
+}
+
+// ScalesFromZero reports whether the autoscaler may have only a pool's annotations to go by.
+func ScalesFromZero(p *pool.Pool) bool {
+	return p.Advertised != nil && p.Nodes.Min == 0 && p.Nodes.Max > 0
+}

@@ -1,0 +1,234 @@
+// Package simulate turns pools into the nodes that they would start, and asks the
+// scheduling engine where a cluster's workloads go on them.
+package simulate
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodekit/nodekit/internal/autoscaler"
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+const (
+	nvidiaGPU corev1.ResourceName = autoscaler.DefaultGPUType
+	// gpuShare takes the place of nvidiaGPU in a pod that asks HAMi for a part of one.
+	gpuShare     corev1.ResourceName = "hami.io/gpu-share"
+	sharesPerGPU                     = 10
+)
+
+// hamiResources are handed out by HAMi's scheduler. No node advertises them.
+var hamiResources = sets.New[corev1.ResourceName](
+	"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores", "nvidia.com/priority")
+
+// plenty is the amount of a resource that is not evaluated.
+func plenty() resource.Quantity { return *resource.NewQuantity(1<<50, resource.DecimalSI) }
+
+// Model is a cluster's workloads, made ready for any version of its pools.
+type Model struct {
+	// Workloads are the set's, each with the caveats about its resources. An
+	// invalid one has no replicas to place.
+	Workloads []*workload.Workload
+	// Daemons are the set's valid ones.
+	Daemons []*workload.Workload
+
+	set   *workload.Set
+	nodes []scheduling.Node
+	// listed are the resources that some pool or node has, and assumed those that
+	// a pool with NVIDIA GPUs is taken to have.
+	listed, assumed sets.Set[corev1.ResourceName]
+	// labelKeys are the node labels that some rule asks about.
+	labelKeys []string
+
+	hasHAMi, unknownDisk bool
+}
+
+// NewModel takes every pool that Cluster will be given, and the nodes that exist.
+func NewModel(set *workload.Set, pools []*pool.Pool, nodes []scheduling.Node) *Model {
+	m := &Model{set: set, nodes: nodes, listed: sets.New[corev1.ResourceName](), assumed: sets.New[corev1.ResourceName]()}
+	for _, p := range pools {
+		m.listed.Insert(slices.Collect(maps.Keys(p.Nodes.Allocatable))...)
+		m.unknownDisk = m.unknownDisk || hasUnknownDisk(p)
+	}
+	for _, node := range nodes {
+		m.listed.Insert(slices.Collect(maps.Keys(node.Object.Status.Allocatable))...)
+	}
+	keys := sets.New[string]()
+	for _, w := range set.Daemons {
+		if !w.Invalid {
+			m.Daemons, m.hasHAMi = append(m.Daemons, w), m.hasHAMi || w.GPU.Shares
+			addLabelKeys(keys, &w.Pod.Spec)
+		}
+	}
+	m.Workloads = make([]*workload.Workload, len(set.Workloads))
+	for i, w := range set.Workloads {
+		m.Workloads[i] = m.withDevices(w)
+		addLabelKeys(keys, &w.Pod.Spec)
+	}
+	for _, class := range set.Cluster.RuntimeClasses {
+		if class.Scheduling != nil {
+			addLabelKeys(keys, &corev1.PodSpec{NodeSelector: class.Scheduling.NodeSelector})
+		}
+	}
+	m.labelKeys = slices.DeleteFunc(sets.List(keys), func(key string) bool { return !isUnknownLabel(key, true) })
+	return m
+}
+
+// withDevices accounts for the resources that no pool's definition tells of.
+func (m *Model) withDevices(w *workload.Workload) *workload.Workload {
+	var caveats []workload.Caveat
+	note := func(message, fix string) {
+		caveats = append(caveats, workload.Caveat{Field: w.Field("spec.containers"), Message: message, Fix: fix})
+	}
+	const giveIt = "list it under allocatable in a plain pool"
+	var parts []string
+	wantsGPU := false
+	for _, name := range requested(w.Pod) {
+		switch {
+		case name == nvidiaGPU:
+			wantsGPU = true
+		case name == corev1.ResourceEphemeralStorage && m.unknownDisk:
+			note("ephemeral-storage is not checked on a pool that does not give the size of its disk", "add the annotation "+autoscaler.EphemeralDisk)
+		case m.listed.Has(name), name == corev1.ResourceEphemeralStorage:
+		case hamiResources.Has(name):
+			m.assumed.Insert(name)
+			parts = append(parts, string(name))
+		case vendorOf(name) == workload.NVIDIA && len(m.nodes) == 0:
+			m.assumed.Insert(name)
+			note(fmt.Sprintf("only a device plugin knows of %s, so each pool with GPUs is taken to have enough", name), giveIt)
+		case len(m.nodes) == 0:
+			note(fmt.Sprintf("no pool lists %s, so none is taken to have it, though a node may advertise it", name), giveIt)
+		}
+	}
+	if len(parts) > 0 {
+		note(fmt.Sprintf("HAMi's scheduler hands out %s, which is not checked: each GPU is taken to hold %d such pods, whatever else uses it", strings.Join(parts, " and "), sharesPerGPU), "")
+	} else if wantsGPU && m.hasHAMi {
+		note("HAMi's scheduler is not simulated: a pod that asks for no part of a GPU is taken to need all of it", "")
+	}
+	if len(caveats) == 0 {
+		return w
+	}
+	adjusted := *w
+	adjusted.Caveats = slices.Concat(w.Caveats, caveats)
+	// A Node's own count of GPUs is in shares already.
+	if len(parts) > 0 && len(m.nodes) == 0 {
+		adjusted.Pod = inShares(w.Pod)
+	}
+	return &adjusted
+}
+
+func inShares(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	for resources := range containerResources(pod) {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(resources.Limits)), hamiResources.Has) {
+			continue
+		}
+		count, given := resources.Limits[nvidiaGPU]
+		if !given {
+			count = *resource.NewQuantity(1, resource.DecimalSI)
+		}
+		resources.Limits[gpuShare] = count
+		delete(resources.Limits, nvidiaGPU)
+		delete(resources.Requests, nvidiaGPU)
+	}
+	return pod
+}
+
+func containerResources(pod *corev1.Pod) iter.Seq[*corev1.ResourceRequirements] {
+	return func(yield func(*corev1.ResourceRequirements) bool) {
+		for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+			for i := range containers {
+				if !yield(&containers[i].Resources) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// requested returns, sorted, what a pod asks for besides CPU and memory.
+func requested(pod *corev1.Pod) []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for resources := range containerResources(pod) {
+		for _, list := range []corev1.ResourceList{resources.Limits, resources.Requests} {
+			for name, amount := range list {
+				if name != corev1.ResourceCPU && name != corev1.ResourceMemory && !amount.IsZero() {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// vendorOf returns the domain of a resource, or nothing for one of Kubernetes' own.
+func vendorOf(name corev1.ResourceName) string {
+	if name == gpuShare {
+		return workload.NVIDIA
+	}
+	if domain, _, qualified := strings.Cut(string(name), "/"); qualified {
+		return domain
+	}
+	return ""
+}
+
+// HasGPUs reports whether a pool's machines have a vendor's devices, whether or not pods can use them.
+func HasGPUs(p *pool.Pool, vendor string) bool {
+	for name, amount := range p.Nodes.Allocatable {
+		if vendor != "" && vendorOf(name) == vendor && !amount.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+func addLabelKeys(keys sets.Set[string], spec *corev1.PodSpec) {
+	for key := range spec.NodeSelector {
+		keys.Insert(key)
+	}
+	for i := range spec.TopologySpreadConstraints {
+		keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
+	}
+	if spec.Affinity == nil {
+		return
+	}
+	nodeTerm := func(term corev1.NodeSelectorTerm) {
+		for _, requirement := range term.MatchExpressions {
+			keys.Insert(requirement.Key)
+		}
+	}
+	podTerms := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+		for i := range required {
+			keys.Insert(required[i].TopologyKey)
+		}
+		for i := range preferred {
+			keys.Insert(preferred[i].PodAffinityTerm.TopologyKey)
+		}
+	}
+	if a := spec.Affinity.NodeAffinity; a != nil {
+		if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+			for _, term := range required.NodeSelectorTerms {
+				nodeTerm(term)
+			}
+		}
+		for _, term := range a.PreferredDuringSchedulingIgnoredDuringExecution {
+			nodeTerm(term.Preference)
+		}
+	}
+	if a := spec.Affinity.PodAffinity; a != nil {
+		podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if a := spec.Affinity.PodAntiAffinity; a != nil {
+		podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+}

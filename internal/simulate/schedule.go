@@ -1,0 +1,192 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
+	"github.com/nodekit/nodekit/taints"
+)
+
+// RuleGPUUnavailable is the rule for a pool whose GPUs no pod can use.
+const RuleGPUUnavailable = "gpu-unavailable"
+
+// Input is what Schedule places, and where.
+type Input struct {
+	// Pools have passed CheckPools.
+	Pools     []*pool.Pool
+	Nodes     *Nodes
+	Workloads *workload.Set
+	// Brief leaves out Feasible and Rejected for a workload whose pods all have a place.
+	Brief bool
+}
+
+type scheduler struct {
+	*Cluster
+	solution *Solution
+	brief    bool
+	result   report.Schedule
+}
+
+// Schedule says where each workload goes. A pool that is invalid or has no size
+// is an error among the findings, and takes no pods.
+func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
+	s := &scheduler{brief: in.Brief, result: report.Schedule{
+		Findings:  slices.Concat(in.Nodes.Findings, in.Workloads.Findings),
+		Workloads: []report.ScheduledWorkload{}, Pools: []report.ScheduledPool{},
+	}}
+	usable := s.usable(in.Pools)
+	model := NewModel(in.Workloads, usable, in.Nodes.Usable)
+	var err error
+	if s.Cluster, err = model.Cluster(usable); err != nil {
+		return report.Schedule{}, err
+	}
+	if s.solution, err = s.Solve(ctx); err != nil {
+		return report.Schedule{}, err
+	}
+	s.addPools()
+	for i, w := range slices.Concat(model.Workloads, in.Workloads.Daemons) {
+		if err := ctx.Err(); err != nil {
+			return report.Schedule{}, err
+		}
+		entry := report.ScheduledWorkload{
+			Object: w.Object(), Replicas: w.Replicas, Placed: map[string]int{},
+			Feasible: []string{}, Relaxed: []report.Relaxation{}, Rejected: []report.Rejection{},
+		}
+		maps.Copy(entry.Placed, w.Running)
+		switch {
+		case w.Invalid:
+			entry.Unplaced = w.Pending()
+		case w.DaemonSet != nil:
+			s.placeDaemon(&entry, w)
+		default:
+			s.place(&entry, w, i)
+		}
+		slices.Sort(entry.Feasible)
+		slices.SortFunc(entry.Rejected, func(a, b report.Rejection) int { return cmp.Compare(a.Pool, b.Pool) })
+		s.result.Workloads = append(s.result.Workloads, entry)
+	}
+	slices.SortStableFunc(s.result.Workloads, func(a, b report.ScheduledWorkload) int { return cmp.Compare(a.Object, b.Object) })
+	s.result.Findings = s.result.Findings.Sorted()
+	return s.result, nil
+}
+
+func (s *scheduler) usable(pools []*pool.Pool) (usable []*pool.Pool) {
+	for _, p := range pools {
+		findings := p.Findings
+		if p.Valid() && p.Nodes.Unsized == nil {
+			usable = append(usable, p)
+		} else if p.Valid() { // the error takes the place of the pool's own warning
+			findings = append(slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Rule == pool.RulePoolSize }), *p.Nodes.Unsized)
+		}
+		s.result.Findings = append(s.result.Findings, findings...)
+	}
+	return usable
+}
+
+func (s *scheduler) addPools() {
+	for _, p := range s.pools {
+		added := s.solution.NewNodes[p.Name]
+		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: p.Name, Nodes: p.Nodes.Min + added, NewNodes: added, MaxNodes: p.Nodes.Max})
+		if outage := s.Outage(p.Name); outage != nil {
+			for _, daemon := range outage.Missing {
+				excluded, _ := s.Exclusions(daemon)
+				why := excluded[p.Name]
+				finding := daemon.Finding(report.Warning, RuleGPUUnavailable, daemon.Field(FieldOf(why.Reason)),
+					fmt.Sprintf("pods cannot use the pool's GPUs without %s: %s", daemon.Object(), why.Message()), Remedy(why))
+				finding.Pool = p.Name
+				s.result.Findings = append(s.result.Findings, finding)
+			}
+		}
+	}
+	for _, node := range s.model.nodes {
+		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: node.Object.Name, Nodes: 1, MaxNodes: 1})
+	}
+	slices.SortFunc(s.result.Pools, func(a, b report.ScheduledPool) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (s *scheduler) placeDaemon(entry *report.ScheduledWorkload, daemon *workload.Workload) {
+	excluded, caveats := s.Exclusions(daemon)
+	s.result.Findings = append(s.result.Findings, daemon.NotEvaluated(caveats)...)
+	for _, p := range s.result.Pools {
+		why := excluded[p.Name]
+		if why == nil {
+			entry.Feasible = append(entry.Feasible, p.Name)
+			if entry.Replicas += p.Nodes; p.Nodes > 0 {
+				entry.Placed[p.Name] = p.Nodes
+			}
+			continue
+		}
+		entry.Rejected = append(entry.Rejected, report.Rejection{Pool: p.Name, Reason: string(why.Reason), Message: why.Message()})
+		if why.Reason == scheduling.ReasonResources { // the controller creates these pods all the same
+			entry.Replicas, entry.Unplaced = entry.Replicas+p.Nodes, entry.Unplaced+p.Nodes
+		}
+	}
+}
+
+func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload, index int) {
+	placements := s.solution.Placements(index)
+	for _, placement := range placements {
+		if placement.Node != nil {
+			name := cmp.Or(placement.Node.Pool, placement.Node.Name)
+			entry.Placed[name]++
+			addSteps(entry, name, placement.Steps)
+		}
+	}
+	slices.SortStableFunc(entry.Relaxed, func(a, b report.Relaxation) int { return cmp.Compare(a.Pool, b.Pool) })
+	var unplaced scheduling.Placement
+	entry.Unplaced, unplaced = s.solution.Unplaced(index)
+	if s.brief && len(placements) > 0 && entry.Unplaced == 0 {
+		s.result.Findings = append(s.result.Findings, w.NotEvaluated(placements[0].NotEvaluated)...)
+		return
+	}
+
+	explanation := s.Explain(w.Pod)
+	s.result.Findings = append(s.result.Findings, w.NotEvaluated(explanation.NotEvaluated)...)
+	reject := func(r scheduling.Rejection) {
+		entry.Rejected = append(entry.Rejected, report.Rejection{Pool: r.Pool, Reason: string(r.Reason), Message: s.Message(w.Pod, r)})
+	}
+	feasible := map[string]bool{}
+	for _, fit := range explanation.Feasible {
+		feasible[fit.Pool] = true
+	}
+	for _, r := range explanation.Rejected {
+		if entry.Placed[r.Pool] > 0 && r.Reason == scheduling.ReasonPodAffinity { // met by another workload's pod
+			feasible[r.Pool] = true
+		} else {
+			reject(r)
+		}
+	}
+	entry.Feasible = slices.AppendSeq(entry.Feasible, maps.Keys(feasible))
+	if len(feasible) == 0 {
+		return
+	}
+	for _, r := range unplaced.Rejections() {
+		if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] {
+			reject(r)
+		}
+	}
+}
+
+func addSteps(entry *report.ScheduledWorkload, pool string, steps []scheduling.Step) {
+	// A new step goes before the first known one that follows it, which keeps the engine's order.
+	at := len(entry.Relaxed)
+	for _, step := range slices.Backward(steps) {
+		given := report.Relaxation{Pool: pool, Kind: string(step.Kind), Weight: int(step.Weight), Message: step.String()}
+		if step.Kind == scheduling.StepTolerateTaint {
+			given.Taint = taints.Format(step.Taint)
+		}
+		if known := slices.IndexFunc(entry.Relaxed, func(r report.Relaxation) bool { return r.Pool == pool && r.Message == given.Message }); known >= 0 {
+			at = known
+		} else {
+			entry.Relaxed = slices.Insert(entry.Relaxed, at, given)
+		}
+		entry.Relaxed[at].Pods++
+	}
+}

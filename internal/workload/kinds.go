@@ -1,0 +1,186 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+)
+
+const (
+	kindPod         = "Pod"
+	kindDeployment  = "Deployment"
+	kindReplicaSet  = "ReplicaSet"
+	kindStatefulSet = "StatefulSet"
+	kindDaemonSet   = "DaemonSet"
+	kindJob         = "Job"
+	kindCronJob     = "CronJob"
+)
+
+// isWorkload tells the built-in kinds from custom resources of the same name.
+func isWorkload(d *manifest.Document) bool {
+	switch d.Kind {
+	case kindPod, kindDeployment, kindReplicaSet, kindStatefulSet, kindDaemonSet, kindJob, kindCronJob, "ReplicationController":
+		return slices.Contains([]string{"", "apps", "batch", "extensions"}, d.Group())
+	case KindClusterPolicy:
+		return d.Group() == "nvidia.com"
+	}
+	return false
+}
+
+// controller has the fields of every built-in controller that say what it runs.
+type controller struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     controllerSpec    `json:"spec"`
+	Status   struct {
+		Succeeded  int32 `json:"succeeded"`
+		Conditions []struct {
+			Type   batchv1.JobConditionType `json:"type"`
+			Status corev1.ConditionStatus   `json:"status"`
+		} `json:"conditions"`
+	} `json:"status"`
+}
+
+type controllerSpec struct {
+	Replicas    *int32                         `json:"replicas"`
+	Parallelism *int32                         `json:"parallelism"`
+	Completions *int32                         `json:"completions"`
+	Suspend     bool                           `json:"suspend"`
+	Template    corev1.PodTemplateSpec         `json:"template"`
+	Claims      []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates"`
+	JobTemplate struct {
+		Spec *controllerSpec `json:"spec"`
+	} `json:"jobTemplate"`
+}
+
+func decode(d *manifest.Document) (*Workload, error) {
+	switch d.Kind {
+	case kindPod:
+		return decodePod(d)
+	case KindClusterPolicy:
+		return decodeClusterPolicy(d)
+	}
+	var c controller
+	if err := manifest.Decode(d, &c); err != nil {
+		return nil, err
+	}
+	w := newWorkload(d, &c.Metadata)
+	spec := &c.Spec
+	w.template = "spec.template"
+	if d.Kind == kindCronJob {
+		spec, w.template = cmp.Or(spec.JobTemplate.Spec, &controllerSpec{}), "spec.jobTemplate.spec.template"
+	}
+	w.Pod = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Labels: spec.Template.Labels},
+		Spec:       spec.Template.Spec,
+	}
+	switch d.Kind {
+	case kindDaemonSet:
+		w.becomeDaemon()
+	case kindJob, kindCronJob:
+		w.Replicas = valueOr(spec.Parallelism, 1)
+		if spec.Completions != nil {
+			w.Replicas = min(w.Replicas, max(int(*spec.Completions)-int(c.Status.Succeeded), 0))
+		}
+		if c.Spec.Suspend || spec.Suspend {
+			w.Replicas = 0
+		}
+		for _, condition := range c.Status.Conditions {
+			finished := condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed
+			w.over = w.over || finished && condition.Status == corev1.ConditionTrue
+		}
+		w.over = w.over || d.Root.Get("status", "completionTime").IsScalar()
+	default:
+		w.Replicas = valueOr(spec.Replicas, 1)
+		// A Deployment keeps its earlier versions as empty ReplicaSets.
+		w.over = w.over || w.Replicas == 0 && w.owner.kind == kindDeployment
+	}
+	// Like a claim from a template, an ephemeral volume is one pod's own.
+	for _, claim := range spec.Claims {
+		w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+			Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim.Spec}},
+		}})
+	}
+	return w, nil
+}
+
+func valueOr(value *int32, fallback int) int {
+	if value == nil {
+		return fallback
+	}
+	return int(*value)
+}
+
+func decodePod(d *manifest.Document) (*Workload, error) {
+	pod := &corev1.Pod{}
+	if err := manifest.Decode(d, pod); err != nil {
+		return nil, err
+	}
+	w := newWorkload(d, &pod.ObjectMeta)
+	pod.Namespace, pod.ManagedFields = w.Namespace, nil
+	w.Pod, w.Replicas = pod, 1
+	w.over = w.over || hasFinished(pod)
+	return w, nil
+}
+
+func hasFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func newWorkload(d *manifest.Document, meta *metav1.ObjectMeta) *Workload {
+	w := &Workload{
+		Kind: d.Kind, Namespace: cmp.Or(meta.Namespace, corev1.NamespaceDefault), Name: cmp.Or(meta.Name, meta.GenerateName),
+		Document: d, over: meta.DeletionTimestamp != nil,
+	}
+	owner := metav1.GetControllerOfNoCopy(meta)
+	if owner == nil && len(meta.OwnerReferences) > 0 {
+		owner = &meta.OwnerReferences[0]
+	}
+	if owner != nil {
+		w.owner = reference{owner.Kind, w.Namespace, owner.Name}
+	}
+	if w.owner.kind == KindClusterPolicy {
+		w.owner.namespace = ""
+	}
+	return w
+}
+
+func (w *Workload) becomeDaemon() {
+	w.Replicas = 0
+	w.DaemonSet = &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
+		Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: w.Pod.Labels}, Spec: w.Pod.Spec,
+		}},
+	}
+	w.GPU = gpuRoleOf(w.Name, w.Pod)
+}
+
+// countField returns the path of the field that gives Replicas.
+func (w *Workload) countField() string {
+	switch w.Kind {
+	case kindPod:
+		return ""
+	case kindJob, kindCronJob:
+		return strings.TrimSuffix(w.template, "template") + "parallelism"
+	}
+	return "spec.replicas"
+}
+
+// volumeField is Field for a volume, which may come from a StatefulSet's claim template.
+func (w *Workload) volumeField(inPod string) string {
+	claims := w.Document.Root.Get("spec", "volumeClaimTemplates").Len()
+	for i := range claims {
+		if inPod == fmt.Sprintf("spec.volumes[%d]", len(w.Pod.Spec.Volumes)-claims+i) {
+			return fmt.Sprintf("spec.volumeClaimTemplates[%d]", i)
+		}
+	}
+	return w.Field(inPod)
+}

@@ -1,0 +1,283 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// Options tells Read of nodes that exist.
+type Options struct {
+	// Nodes are their names. A pod that is bound to one stays there, and a pod
+	// that is bound to any other is placed anew.
+	Nodes sets.Set[string]
+	// Beside are the documents that the nodes came with. Their bound pods take
+	// room, but are not workloads.
+	Beside []*manifest.Document
+}
+
+type reader struct {
+	Set
+	nodes sets.Set[string]
+	// listed has every named workload, counted or not.
+	listed map[reference]*Workload
+	// referents has the namespaces, classes and volumes that were read.
+	referents sets.Set[reference]
+}
+
+// Read returns the workloads among the documents. The error joins a
+// *manifest.Error for each document that cannot be read, or is the context's.
+func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*Set, error) {
+	r := &reader{
+		Set:   Set{Bound: map[string][]*corev1.Pod{}},
+		nodes: opts.Nodes, listed: make(map[reference]*Workload, len(documents)), referents: sets.New[reference](),
+	}
+	var found, residents []*Workload
+	var errs []error
+	for i, d := range slices.Concat(documents, opts.Beside) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		beside := i >= len(documents)
+		used, err := r.readReferent(d)
+		if isWorkload(d) && (!beside || d.Kind == kindPod && r.nodes.Has(d.Root.Get("spec", "nodeName").Value())) {
+			var w *Workload
+			switch w, err = decode(d); {
+			case err != nil, !r.isFirst(w):
+			case beside:
+				residents = append(residents, w)
+			default:
+				found = append(found, w)
+			}
+			used = true
+		} else if !beside {
+			r.noteUnreadKind(d)
+		}
+		if err != nil {
+			errs = append(errs, err)
+		}
+		if used && !beside && (len(r.Files) == 0 || r.Files[len(r.Files)-1] != d.File) {
+			r.Files = append(r.Files, d.File)
+		}
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	if len(found) == 0 { // namespaces and classes are of no use alone
+		r.Files = nil
+	}
+	for _, w := range residents {
+		r.bind(w, r.controllerOf(w))
+	}
+	for _, w := range found {
+		r.add(w)
+	}
+	for _, list := range [][]*Workload{r.Workloads, r.Daemons} {
+		slices.SortStableFunc(list, func(a, b *Workload) int {
+			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	return &r.Set, r.checkSize()
+}
+
+// isFirst lists a workload, unless it has been read before.
+func (r *reader) isFirst(w *Workload) bool {
+	if w.Document.Name == "" { // each use of generateName makes another object
+		return true
+	}
+	first, repeated := r.listed[w.reference()]
+	if !repeated {
+		r.listed[w.reference()] = w
+		return true
+	}
+	if first.Replicas != w.Replicas || !equality.Semantic.DeepEqual(first.Pod.Labels, w.Pod.Labels) || !equality.Semantic.DeepEqual(&first.Pod.Spec, &w.Pod.Spec) {
+		r.Findings = append(r.Findings, w.Finding(report.Warning, RuleDuplicate, "",
+			fmt.Sprintf("this differs from the same object at %s:%d, which is the one that counts", first.Document.File, first.Document.Root.Line()),
+			"give one version of it, such as the output of kustomize build"))
+	}
+	return false
+}
+
+func (r *reader) noteUnreadKind(d *manifest.Document) {
+	if d.Kind != "" && !isWorkload(d) && d.Root.Get("spec", "template", "spec", "containers") != nil {
+		r.Findings = append(r.Findings, report.Finding{
+			Severity: report.Note, Rule: RuleNotEvaluated, Object: d.Kind + "/" + cmp.Or(d.Namespace, corev1.NamespaceDefault) + "/" + d.Name,
+			File: d.File, Line: d.Root.Line(), Message: "this has a pod template, but its kind is not read", Fix: "add its pods or ReplicaSets, from kubectl get",
+		})
+	}
+}
+
+// readReferent reads an object that pods refer to, and reports whether d is one.
+func (r *reader) readReferent(d *manifest.Document) (bool, error) {
+	c := &r.Cluster
+	switch d.Group() + "/" + d.Kind {
+	case "/Namespace":
+		return true, appendOnce(r, d, &c.Namespaces)
+	case "/PersistentVolumeClaim":
+		return true, appendOnce(r, d, &c.PersistentVolumeClaims)
+	case "/PersistentVolume":
+		return true, appendOnce(r, d, &c.PersistentVolumes)
+	case "storage.k8s.io/StorageClass":
+		return true, appendOnce(r, d, &c.StorageClasses)
+	case "scheduling.k8s.io/PriorityClass":
+		return true, appendOnce(r, d, &c.PriorityClasses)
+	case "node.k8s.io/RuntimeClass":
+		return true, appendOnce(r, d, &c.RuntimeClasses)
+	}
+	return false, nil
+}
+
+func appendOnce[T any](r *reader, d *manifest.Document, list *[]*T) error {
+	name := reference{d.Kind, d.Namespace, d.Name}
+	if r.referents.Has(name) {
+		return nil
+	}
+	r.referents.Insert(name)
+	object := new(T)
+	*list = append(*list, object)
+	return manifest.Decode(d, object)
+}
+
+// controllerOf returns the topmost listed controller above a workload, or nil.
+func (r *reader) controllerOf(w *Workload) *Workload {
+	var top *Workload
+	// No built-in chain is longer, and the bound ends a cycle.
+	for at, depth := w, 0; depth < 2; depth++ {
+		owner := r.ownerOf(at)
+		if owner == nil || owner.Kind == at.Kind || owner.Kind == w.Kind || owner.Kind == kindPod {
+			break
+		}
+		top, at = owner, owner
+	}
+	return top
+}
+
+func (r *reader) ownerOf(w *Workload) *Workload {
+	if owner := r.listed[w.owner]; owner != nil || w.Kind != kindPod {
+		return owner
+	}
+	// The link may be missing, as from "kubectl get deployments,pods". Its name says whose it is.
+	above := w.owner
+	switch last := strings.LastIndex(above.name, "-"); {
+	case last < 0:
+		return nil
+	case above.kind == kindReplicaSet && above.name[last+1:] == w.Pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
+		above.kind, above.name = kindDeployment, above.name[:last]
+	case above.kind == kindJob && strings.Trim(above.name[last+1:], "0123456789") == "":
+		above.kind, above.name = kindCronJob, above.name[:last]
+	}
+	return r.listed[above]
+}
+
+// bind puts a pod on its node, if that is known, as a replica of a workload or of none.
+func (r *reader) bind(pod, of *Workload) bool {
+	node := pod.Pod.Spec.NodeName
+	if pod.Kind != kindPod || !r.nodes.Has(node) || hasFinished(pod.Pod) {
+		return false
+	}
+	r.Bound[node] = append(r.Bound[node], pod.Pod)
+	if of != nil && !pod.over && of.Pending() > 0 {
+		if of.Running == nil {
+			of.Running = map[string]int{}
+		}
+		of.Running[node]++
+	}
+	return true
+}
+
+func (r *reader) add(w *Workload) {
+	controller := r.controllerOf(w)
+	bound := r.bind(w, cmp.Or(controller, w))
+	_, static := w.Pod.Annotations[corev1.MirrorPodAnnotationKey]
+	switch {
+	case w.over, controller != nil, static, w.owner.kind == "Node":
+		return
+	case w.Kind == kindPod && w.owner.kind == kindDaemonSet:
+		if bound {
+			return
+		}
+		w = r.daemonFrom(w)
+	case !bound && w.DaemonSet == nil && w.Pod.Spec.NodeName != "":
+		r.unpin(w)
+	}
+	r.validate(w)
+	if w.DaemonSet != nil {
+		r.Daemons = append(r.Daemons, w)
+	} else {
+		r.Workloads = append(r.Workloads, w)
+	}
+}
+
+// daemonFrom returns the DaemonSet that a pod belongs to, as far as the pod tells.
+func (r *reader) daemonFrom(pod *Workload) *Workload {
+	w := &Workload{Kind: kindDaemonSet, Namespace: pod.Namespace, Name: pod.owner.name, Document: pod.Document, Pod: pod.Pod.DeepCopy()}
+	w.Pod.Spec.NodeName = ""
+	// The controller puts the node's name in place of the template's terms.
+	if affinity := w.Pod.Spec.Affinity; affinity != nil {
+		affinity.NodeAffinity = nil
+	}
+	w.Caveats = []Caveat{{"spec.affinity", "only the DaemonSet's pods were given, and they do not show its node affinity", "add the DaemonSet"}}
+	w.becomeDaemon()
+	r.listed[w.reference()] = w
+	return w
+}
+
+// unpin frees a pod from a node that cannot be simulated.
+func (r *reader) unpin(w *Workload) {
+	pod := w.Pod
+	scheduled := pod.UID != "" || !pod.CreationTimestamp.IsZero() || pod.Status.Phase != "" || w.Kind == kindPod && w.owner.kind != ""
+	if !scheduled && r.nodes.Len() > 0 {
+		return
+	}
+	if !scheduled {
+		w.Caveats = append(w.Caveats, Caveat{Field: w.Field("spec.nodeName"), Message: "the pool of the node that the pod names is not known, so the pod is judged as if it named none"})
+	}
+	pod.Spec.NodeName = ""
+}
+
+func (r *reader) validate(w *Workload) {
+	fail := func(field, message string) {
+		w.Invalid = true
+		r.Findings = append(r.Findings, w.Finding(report.Error, RuleInvalid, field, "the API server would refuse this: "+message, "correct the field"))
+	}
+	if w.Replicas < 0 {
+		w.Replicas = 0
+		fail(w.countField(), "the count is negative")
+	}
+	if len(w.Pod.Spec.Containers) == 0 && w.Kind != KindClusterPolicy {
+		fail(w.Field("spec.containers"), "a pod needs a container")
+	}
+	for _, err := range scheduling.Validate(w.Pod, nil) {
+		fail(w.Field(err.Field), err.ErrorBody())
+	}
+}
+
+func (r *reader) checkSize() error {
+	var largest *Workload
+	var total int64
+	for _, w := range r.Workloads {
+		if total += int64(w.Replicas); largest == nil || w.Replicas > largest.Replicas {
+			largest = w
+		}
+	}
+	if total <= MaxPods {
+		return nil
+	}
+	field := largest.countField()
+	return &manifest.Error{
+		File: largest.Document.File, Line: largest.Document.Root.LineOf(field), Field: field,
+		Message: fmt.Sprintf("the workloads have %d replicas in all, past the limit of %d", total, MaxPods), Fix: "lower the count, or give fewer workloads",
+	}
+}

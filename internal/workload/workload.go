@@ -1,0 +1,128 @@
+// Package workload reads what runs in a cluster from rendered manifests or the
+// output of kubectl get, and counts each pod once.
+package workload
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// The rules that reading workloads applies.
+const (
+	RuleInvalid      = "workload-invalid"
+	RuleDuplicate    = "duplicate-workload"
+	RuleNotEvaluated = "not-evaluated"
+)
+
+// MaxPods bounds the replicas of all workloads together. docs/limits.md states it.
+const MaxPods = 500_000
+
+// KindClusterPolicy is the GPU operator's resource. It stands for the operator's
+// DaemonSets, which no render holds.
+const KindClusterPolicy = "ClusterPolicy"
+
+// Set is the workloads of one cluster.
+type Set struct {
+	// Workloads and Daemons are each sorted by object.
+	Workloads, Daemons []*Workload
+	// Bound has the pods on each of the nodes that Read was told of.
+	Bound map[string][]*corev1.Pod
+	// Cluster has the namespaces, classes and volumes that pods refer to.
+	Cluster scheduling.Cluster
+	// Files are those that held anything of the above, in use or not.
+	Files []string
+
+	Findings report.Findings
+}
+
+// Workload is a pod, or a controller with its pods.
+type Workload struct {
+	Kind, Namespace, Name string
+	Document              *manifest.Document
+
+	// Pod stands for each of the pods.
+	Pod *corev1.Pod
+	// Replicas is the number of pods that run at once. It is 0 for a daemon, and
+	// for what is scaled to zero or suspended.
+	Replicas int
+	// Running counts, by node, the replicas that are in Set.Bound.
+	Running map[string]int
+	// Invalid is set if the API server would refuse the pods. Set.Findings says why.
+	Invalid bool
+	// Caveats are what is not evaluated because of how the workload was read.
+	Caveats []Caveat
+
+	// DaemonSet is set for a daemon alone.
+	DaemonSet *appsv1.DaemonSet
+	GPU       GPURole
+
+	// template is the path of the pod in the document, and is empty for a Pod.
+	template string
+	owner    reference
+	// over is set for what has finished or is on its way out.
+	over bool
+}
+
+// Caveat is something about a workload that is not evaluated.
+type Caveat struct {
+	// Field is a path from the root of the workload's document.
+	Field, Message, Fix string
+}
+
+// A reference names an object.
+type reference struct{ kind, namespace, name string }
+
+func (w *Workload) reference() reference { return reference{w.Kind, w.Namespace, w.Name} }
+
+// Object returns Kind/namespace/name.
+func (w *Workload) Object() string { return w.Kind + "/" + w.Namespace + "/" + w.Name }
+
+// Pending returns the number of replicas that need a node.
+func (w *Workload) Pending() int {
+	pending := w.Replicas
+	for _, running := range w.Running {
+		pending -= running
+	}
+	return pending
+}
+
+// Field turns a path in the pod, such as spec.tolerations, into one in the document.
+func (w *Workload) Field(inPod string) string {
+	if w.Kind == KindClusterPolicy {
+		if rest, ok := strings.CutPrefix(inPod, "spec.tolerations"); ok {
+			return "spec.daemonsets.tolerations" + rest
+		}
+		return ""
+	}
+	return strings.Trim(w.template+"."+inPod, ".")
+}
+
+// Finding returns a finding at a field of the workload's document.
+func (w *Workload) Finding(severity report.Severity, rule, field, message, fix string) report.Finding {
+	return report.Finding{
+		Severity: severity, Rule: rule, Object: w.Object(),
+		Field: field, File: w.Document.File, Line: w.Document.Root.LineOf(field), Message: message, Fix: fix,
+	}
+}
+
+// NotEvaluated returns a note for each of the workload's own caveats and the engine's.
+func (w *Workload) NotEvaluated(caveats []scheduling.Caveat) report.Findings {
+	var notes report.Findings
+	for _, c := range w.Caveats {
+		notes = append(notes, w.Finding(report.Note, RuleNotEvaluated, c.Field, c.Message, c.Fix))
+	}
+	for _, c := range caveats {
+		field := w.Field(c.Field)
+		if c.Kind == scheduling.CaveatVolume {
+			field = w.volumeField(c.Field)
+		}
+		notes = append(notes, w.Finding(report.Note, RuleNotEvaluated, field, c.Message, ""))
+	}
+	return notes
+}
