@@ -34,6 +34,7 @@ type known map[string]*types.Package
 
 func (k known) Import(path string) (*types.Package, error) {
 	if found := k[path]; found != nil {
+		found.MarkComplete() // export data has only the part of it that is used, which is enough
 		return found, nil
 	}
 	return nil, fmt.Errorf("no public package imports %s any more", path)

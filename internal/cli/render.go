@@ -13,6 +13,8 @@ import (
 	"github.com/nodekit/nodekit/internal/report"
 )
 
+const ruleBaseConflict = "base-conflict"
+
 type renderCommand struct {
 	*streams
 	pools              poolFlags
@@ -132,7 +134,7 @@ func (c *renderCommand) render(p *pool.Pool, opts fleet.Options, base []byte) re
 		text, err = backend.Merge(base, layout.Registration)
 	}
 	if err != nil {
-		p.Findings = append(p.Findings, report.Finding{Severity: report.Error, Rule: "base-conflict", Pool: p.Name, File: c.base, Message: err.Error()})
+		p.Findings = append(p.Findings, report.Finding{Severity: report.Error, Rule: ruleBaseConflict, Pool: p.Name, File: c.base, Message: err.Error()})
 	}
 	return renderedPool{
 		Name: p.Name, Namespace: p.ID.Namespace, MachineLabels: layout.MachineLabels, Annotations: layout.Annotations,

@@ -28,9 +28,10 @@ const (
 )
 
 const (
-	ruleWrongRoute   = "label-wrong-route"
-	ruleAnnotation   = "annotation-mismatch"
-	ruleNotEvaluated = "not-evaluated"
+	ruleWrongRoute       = "label-wrong-route"
+	ruleAnnotation       = "annotation-mismatch"
+	ruleNodeTaints       = "talos-node-taints"
+	ruleTaintsOverridden = "taints-overridden"
 )
 
 type templateKey struct{ kind, namespace, name string }
@@ -149,9 +150,9 @@ func (r *reader) readBootstrap(ref pool.Value) (*registration, error) {
 	const assumed = ", so the autoscaler's annotations are taken for the labels and taints that nodes register with"
 	switch {
 	case kind != KubeadmTemplate && kind != TalosTemplate:
-		ref.Report(report.Note, ruleNotEvaluated, "only a "+TalosTemplate+" or "+KubeadmTemplate+" can be read"+assumed, "")
+		ref.Report(report.Note, pool.RuleNotEvaluated, "only a "+TalosTemplate+" or "+KubeadmTemplate+" can be read"+assumed, "")
 	case d == nil:
-		ref.Report(report.Warning, ruleNotEvaluated, fmt.Sprintf("the %s %s is not in the input%s", kind, rules.Quote(ref.Get("name").Scalar()), assumed), "add the template to the input")
+		ref.Report(report.Warning, pool.RuleNotEvaluated, fmt.Sprintf("the %s %s is not in the input%s", kind, rules.Quote(ref.Get("name").Scalar()), assumed), "add the template to the input")
 	case kind == KubeadmTemplate:
 		r.Format = "capi-" + strings.TrimPrefix(d.APIVersion, d.Group()+"/")
 		return readKubeadm(r.Root(d).Get("spec", "template", "spec"), r.Format == "capi-v1beta1"), nil

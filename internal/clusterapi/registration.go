@@ -50,7 +50,7 @@ func (reg *registration) applyArgument(name string, v pool.Value) {
 		}
 	case "register-with-taints":
 		if len(reg.taints) > 0 {
-			v.Fail("taints-overridden", "this argument replaces the config's list of taints, which is then ignored", "move its taints to that list, and remove the argument")
+			v.Fail(ruleTaintsOverridden, "this argument replaces the config's list of taints, which is then ignored", "move its taints to that list, and remove the argument")
 		}
 		reg.taints = nil
 		for _, item := range items() {

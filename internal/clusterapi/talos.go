@@ -71,7 +71,7 @@ func (c *talosConfig) mergeText(text pool.Value) error {
 				part.merge(root.Get(part.path...), true)
 			}
 		case "KubeNodeConfig", "KubeletConfig":
-			root.Get("kind").Report(report.Warning, ruleNotEvaluated, "the labels and taints in Talos 1.14's "+d.Kind+" are not read", "")
+			root.Get("kind").Report(report.Warning, pool.RuleNotEvaluated, "the labels and taints in Talos 1.14's "+d.Kind+" are not read", "")
 		}
 	}
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
@@ -130,7 +130,7 @@ func (p *talosPart) applyJSONPatch(patch pool.Value) {
 		}
 	case simple && depth == 1 && p.applyToEntry(op, path[shared], value):
 	default:
-		patch.Report(report.Warning, ruleNotEvaluated, "what this patch does to "+strings.Join(p.path, ".")+" is not worked out", "add, replace or remove whole entries")
+		patch.Report(report.Warning, pool.RuleNotEvaluated, "what this patch does to "+strings.Join(p.path, ".")+" is not worked out", "add, replace or remove whole entries")
 	}
 }
 
@@ -178,7 +178,7 @@ func (c *talosConfig) registration() *registration {
 		}
 	}
 	for _, entry := range c.nodeTaints.entries {
-		entry.value.Fail("talos-node-taints", "a worker may not change its own taints, so with machine.nodeTaints it gets neither its taints nor its labels",
+		entry.value.Fail(ruleNodeTaints, "a worker may not change its own taints, so with machine.nodeTaints it gets neither its taints nor its labels",
 			"move the taint to machine.kubelet.extraConfig.registerWithTaints")
 	}
 	return reg

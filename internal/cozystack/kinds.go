@@ -154,7 +154,7 @@ func (a *application) checkEnvelope(p *pool.Pool) {
 	}
 	for _, source := range root.Get("spec", "valuesFrom").Items("a list") {
 		if source.Get("name").Scalar() != "cozystack-values" { // the platform's own, which has no pool fields
-			source.Report(report.Warning, "not-evaluated", "values that come from another object are not read", "put the pool's values under spec.values")
+			source.Report(report.Warning, pool.RuleNotEvaluated, "values that come from another object are not read", "put the pool's values under spec.values")
 		}
 	}
 }

@@ -24,6 +24,8 @@ import (
 // RuleDuplicate is the rule for a pool that is defined twice.
 const RuleDuplicate = "duplicate-pool"
 
+const ruleBackendLimit = "backend-limit"
+
 // Options says how pools are judged.
 type Options struct {
 	Policy bootstrap.Policy
@@ -105,7 +107,7 @@ func validate(p *pool.Pool, opts Options) {
 		return
 	}
 	if _, err := opts.Backend(p).Render(layout.Registration); err != nil {
-		p.Report(report.Error, "backend-limit", p.Locate(p.Path.Child("labels").String()), err.Error(), "")
+		p.Report(report.Error, ruleBackendLimit, p.Locate(p.Path.Child("labels").String()), err.Error(), "")
 	}
 }
 

@@ -16,7 +16,10 @@ import (
 	"github.com/nodekit/nodekit/taints"
 )
 
-const ruleSameName = "template-name-unchanged"
+const (
+	ruleSameName      = "template-name-unchanged"
+	ruleLabelReplaces = "label-replaces-nodes"
+)
 
 // comparison finds the changes to one pool.
 type comparison struct {
@@ -177,7 +180,7 @@ func (c *comparison) suggestSyncedKey(key string, at pool.Place) {
 	} else if rules.Under(domain, []string{"nvidia.com", "cluster-api"}) || domain == "node.kubernetes.io" {
 		return // other components read these by their exact names
 	}
-	c.report(report.Note, "label-replaces-nodes", at,
+	c.report(report.Note, ruleLabelReplaces, at,
 		"a node gets "+key+" only when it joins, so this edit replaces the pool's nodes",
 		"use node-restriction.kubernetes.io/"+name+", which changes in place and which a kubelet cannot set on itself")
 }

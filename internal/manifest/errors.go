@@ -17,6 +17,8 @@ const (
 	maxAliasBytes = 32 << 20
 )
 
+const ruleUnreadable = "unreadable-input"
+
 // Error says why an input cannot be read, and where.
 type Error struct {
 	File string
@@ -30,7 +32,7 @@ type Error struct {
 // Finding returns the error as a finding.
 func (e *Error) Finding() report.Finding {
 	return report.Finding{
-		Severity: report.Error, Rule: "unreadable-input",
+		Severity: report.Error, Rule: ruleUnreadable,
 		File: e.File, Line: e.Line, Field: e.Field, Message: e.Message, Fix: e.Fix,
 	}
 }

@@ -25,6 +25,7 @@ const (
 	RuleInvalidValue = "invalid-value"
 	RulePoolName     = "pool-name"
 	RulePoolSize     = "pool-size"
+	RuleNotEvaluated = "not-evaluated"
 )
 
 // Value is a node of a pool's input, which reports its own faults to the pool.

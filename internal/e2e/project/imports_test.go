@@ -1,0 +1,59 @@
+// Package project_test checks the module as a whole: what it links, and its manual.
+package project_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/nodekit/nodekit/internal/testenv"
+)
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
+	cmd.Dir = testenv.Root(t)
+	out, err := cmd.Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list %v: %v", args, err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
+	const (
+		restClient        = "k8s.io/client-go/rest"
+		controllerRuntime = "sigs.k8s.io/controller-runtime"
+		talos             = "github.com/siderolabs"
+		clusterAPI        = "sigs.k8s.io/cluster-api"
+		bootstrap         = "github.com/nodekit/nodekit/bootstrap"
+	)
+	light := []string{restClient, controllerRuntime, talos, clusterAPI}
+	for name, banned := range map[string][]string{
+		"labels": light, "taints": light, "bootstrap": light, "ssa": light, "csinode": light,
+		"scheduling":              append([]string{bootstrap}, light...),
+		"bootstrap/bootstraptest": light,
+		"csinode/syncer":          {controllerRuntime, talos, clusterAPI},
+		"bootstrap/talos":         {restClient, controllerRuntime, clusterAPI},
+		"bootstrap/kairos":        {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"bootstrap/capi":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"cmd/nodekit":             {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
+	} {
+		for _, linked := range goList(t, "-deps", "./"+name) {
+			for _, prefix := range banned {
+				if linked == prefix || strings.HasPrefix(linked, prefix+"/") {
+					t.Errorf("%s links %s", name, linked)
+				}
+			}
+		}
+	}
+}
+
+// Cozystack forks apimachinery v0.35, and does not build if anything requires more.
+func TestKubernetesStaysAtCozystacksVersion(t *testing.T) {
+	for _, line := range goList(t, "-m", "k8s.io/api", "k8s.io/apimachinery", "k8s.io/client-go", "k8s.io/component-helpers", "k8s.io/kubelet") {
+		if !strings.Contains(line, " v0.35.") || strings.Contains(line, "=>") {
+			t.Errorf("go.mod selects %s", line)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode"
+
+	"pgregory.net/rapid"
+)
+
+// hostile generates text made of what means something to a terminal, Markdown or a runner.
+var hostile = rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{
+	"a", " ", "|", `\`, "`", "``", "<img src=x>", "</details>", "\n", "\r", "\n::error::x", "::", "##[error]", "%0A", ",", "\x1b[2J", "\u009b", "\u202e", "\xff",
+	"**", "_", "[", "]", "(", ")", "{", "}", "@all", "#1", "https://example.com", "&amp;", "$x$", "-", "~~",
+}), 1, 8), func(parts []string) string { return strings.Join(parts, "") })
+
+func hostilePlan(t *rapid.T) Plan {
+	text := func() string { return hostile.Draw(t, "text") }
+	return Plan{
+		Pools:    []PoolPlan{{Name: text(), File: text(), Line: 1, Action: Replace, Changes: []Change{{Field: text(), From: new(text()), To: new(text()), Effect: Replace}}}},
+		Findings: Findings{{Severity: Error, Rule: "rule", Pool: text(), Object: text(), Field: text(), File: text(), Line: 2, Message: text(), Fix: text()}},
+	}
+}
+
+func requirePrintable(t *rapid.T, output string) {
+	if strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
+		t.Fatalf("a control character got through: %q", output)
+	}
+}
+
+func TestTextStaysTextInATerminal(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var out strings.Builder
+		hostilePlan(t).WriteText(&out, Style{})
+		requirePrintable(t, out.String())
+	})
+}
+
+// outsideCode removes code spans by CommonMark's rule: a run of backticks is closed
+// by the next run of the same length.
+func outsideCode(cell string) string {
+	runs := regexp.MustCompile("`+").FindAllStringIndex(cell, -1)
+	for i, open := range runs {
+		for _, closing := range runs[i+1:] {
+			if closing[1]-closing[0] == open[1]-open[0] {
+				return cell[:open[0]] + outsideCode(cell[closing[1]:])
+			}
+		}
+	}
+	return cell
+}
+
+func TestTextStaysTextInMarkdown(t *testing.T) {
+	ours := strings.NewReplacer("**error**", "", "**replace**", "", " -> ", "")
+	rapid.Check(t, func(t *rapid.T) {
+		var out strings.Builder
+		hostilePlan(t).WriteMarkdown(&out, false)
+		requirePrintable(t, out.String())
+		lines := strings.Split(out.String(), "\n")
+		if len(lines) != 14 || strings.Contains(out.String(), `\\|`) {
+			t.Fatalf("the tables are broken:\n%s", out.String())
+		}
+		for _, row := range []string{lines[6], lines[12]} {
+			cells := strings.Split(strings.ReplaceAll(row, `\|`, "!"), "|")
+			if len(cells) != 6 {
+				t.Fatalf("the row has %d cells: %s", len(cells)-2, row)
+			}
+			for _, cell := range cells {
+				if rest := ours.Replace(outsideCode(cell)); strings.ContainsAny(rest, "`<>*_[]@#&$~\\/!") {
+					t.Fatalf("%q is outside a code span in: %s", rest, row)
+				}
+			}
+		}
+	})
+}
+
+func TestTextStaysTextInAnnotations(t *testing.T) {
+	command := regexp.MustCompile(`^::(error|warning) file=[^,:]*,line=\d,title=nodekit \w+::`)
+	rapid.Check(t, func(t *rapid.T) {
+		var out strings.Builder
+		hostilePlan(t).WriteGitHub(&out)
+		requirePrintable(t, out.String())
+		lines := strings.Split(out.String(), "\n")
+		if len(lines) != 4 || !command.MatchString(lines[0]) || !command.MatchString(lines[1]) || strings.Contains(out.String(), "##[") {
+			t.Fatalf("the commands are broken:\n%s", out.String())
+		}
+	})
+}
+
+func TestAnnotation(t *testing.T) {
+	var out strings.Builder
+	Findings{{Severity: Note, Rule: "r", Pool: "p", Field: "f", File: "./a,b/c.yaml", Line: 3, Message: "50%", Fix: "x"}}.WriteGitHub(&out)
+	if want := "::notice file=a%2Cb/c.yaml,line=3,title=nodekit r::p f: 50%25%0Afix: x\n"; out.String() != want {
+		t.Errorf("got %q", out.String())
+	}
+}
+
+func TestLongListsFoldAndFitAComment(t *testing.T) {
+	for pools, want := range map[int][]string{
+		10:   {"passed: 1 to delete, 9 to create"},
+		11:   {"<details><summary>1 more</summary>", "</details>"},
+		5000: {"</details>", "Left out to fit a comment"},
+	} {
+		var plan Plan
+		for i := range pools {
+			plan.Pools = append(plan.Pools, PoolPlan{Name: fmt.Sprint("pool-", i), Action: Create})
+			plan.Findings = append(plan.Findings, Finding{Severity: Note, Rule: "r", Message: "m"})
+		}
+		plan.Pools[pools-1].Action = Delete
+		var out strings.Builder
+		plan.WriteMarkdown(&out, true)
+		visible, _, folded := strings.Cut(out.String(), "<details>")
+		if out.Len() > 65_536 || folded != (pools > 10) || !strings.Contains(visible, "**delete**") {
+			t.Errorf("%d pools: %d bytes, starting with:\n%s", pools, out.Len(), visible)
+		}
+		for _, part := range want {
+			if !strings.Contains(out.String(), part) {
+				t.Errorf("%d pools: no %q", pools, part)
+			}
+		}
+	}
+}
