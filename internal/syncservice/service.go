@@ -1,0 +1,123 @@
+// Package syncservice runs the CSINode syncer as a process: credentials, logs,
+// probes, metrics and leader election.
+package syncservice
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodekit/nodekit/csinode"
+	"github.com/nodekit/nodekit/csinode/syncer"
+)
+
+// Options are a service's own. The zero value opens no port and elects no leader.
+type Options struct {
+	// HealthAddress serves /healthz and /readyz, and MetricsAddress /metrics.
+	// They may be the same.
+	HealthAddress, MetricsAddress string
+	// Lease, if set, names the Lease in the virtual cluster that replicas compete for.
+	Lease, LeaseNamespace string
+}
+
+type service struct {
+	physical, virtual *Cluster
+	syncer            *syncer.Syncer
+	log               *slog.Logger
+
+	leading     atomic.Bool
+	knowsLeader atomic.Bool
+}
+
+// Run syncs until ctx ends, and then returns nil. syncOpts.Logger must be set.
+func Run(ctx context.Context, physical, virtual *Cluster, id *csinode.Identity, syncOpts syncer.Options, opts Options) error {
+	s := &service{physical: physical, virtual: virtual, log: syncOpts.Logger}
+	metrics := newMetrics(s)
+	syncOpts.OnResult = metrics.count
+	var err error
+	if s.syncer, err = syncer.New(physical.Client, virtual.Client, id, syncOpts); err != nil {
+		return err
+	}
+	s.leading.Store(opts.Lease == "")
+
+	muxes := map[string]*http.ServeMux{opts.HealthAddress: http.NewServeMux(), opts.MetricsAddress: http.NewServeMux()}
+	muxes[opts.HealthAddress].HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	muxes[opts.HealthAddress].HandleFunc("GET /readyz", s.serveReady)
+	muxes[opts.MetricsAddress].Handle("GET /metrics", metrics.handler)
+	delete(muxes, "")
+	for address, mux := range muxes {
+		stop, err := s.listen(ctx, address, mux)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+
+	if opts.Lease == "" {
+		err = s.syncer.Start(ctx)
+	} else {
+		err = s.whileLeading(ctx, opts.LeaseNamespace, opts.Lease)
+	}
+	if err == nil {
+		s.log.Info("Stopped")
+	}
+	return err
+}
+
+func (s *service) listen(ctx context.Context, address string, handler http.Handler) (stop func(), err error) {
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("serving probes or metrics: %w", err)
+	}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("Stopped serving", "address", address, "err", err)
+		}
+	}()
+	s.log.Info("Listening", "address", listener.Addr().String())
+	return func() { _ = server.Close() }, nil
+}
+
+func (s *service) serveReady(w http.ResponseWriter, r *http.Request) {
+	state, err := "ok", error(nil)
+	if s.leading.Load() {
+		err = s.syncer.Ready()
+	} else {
+		state, err = "ok: standing by", s.couldLead(r.Context())
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, state)
+}
+
+// couldLead is a standby's readiness. A rollout waits for it, so it must pass
+// without the lease, and fail for a replica whose credentials do not work.
+func (s *service) couldLead(ctx context.Context) error {
+	if !s.knowsLeader.Load() {
+		return errors.New("virtual cluster: the Lease has not been read or acquired yet")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	try := func(name string, cluster *Cluster) error {
+		if _, err := cluster.Client.StorageV1().CSINodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+			return fmt.Errorf("%s cluster: listing CSINodes: %w", name, err)
+		}
+		return nil
+	}
+	return errors.Join(try("physical", s.physical), try("virtual", s.virtual))
+}
