@@ -1,0 +1,140 @@
+package csinode_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/nodekit/nodekit/internal/testenv"
+)
+
+const (
+	fleet   = 5000
+	workers = 8
+)
+
+// BenchmarkColdStart times the nodekit binary from its start until it has created
+// 5,000 mirrors, and then a bare client that creates the same objects. It also
+// reports the binary's peak memory, and counts on the server the writes of
+// several resyncs and of a restart. It reads /proc, so it needs Linux.
+func BenchmarkColdStart(tb *testing.B) {
+	program := filepath.Join(tb.TempDir(), "nodekit")
+	if out, err := exec.CommandContext(tb.Context(), "go", "build", "-o", program, filepath.Join(testenv.Root(tb), "cmd", "nodekit")).CombinedOutput(); err != nil {
+		tb.Fatalf("%v\n%s", err, out)
+	}
+	b := newBinding(tb, startServer(tb, false), startServer(tb, false))
+	ctx := tb.Context()
+	inParallel(tb, func(i int) error {
+		n := fmt.Sprint("n", i)
+		if _, err := b.sources.Create(ctx, b.newSource(n), metav1.CreateOptions{}); err != nil {
+			return err
+		}
+		_, err := b.nodes.Create(ctx, b.fullNode(n), metav1.CreateOptions{})
+		return err
+	})
+	serve := func() *process {
+		return startProcess(tb, program, append([]string{"csinode", "sync", fmt.Sprint("--workers=", workers)}, b.flags()...))
+	}
+	resyncs := func() *process {
+		p := startProcess(tb, program, append([]string{"csinode", "sync", "--resync=1s"}, b.flags()...))
+		eventually(tb, "the syncer runs", func() error { return mentions(p.stderr.String(), "Mirroring CSINodes") })
+		time.Sleep(5 * time.Second)
+		return p
+	}
+	reset := func() { check(tb, b.mirrors.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})) }
+	bareClient := kubernetes.NewForConfigOrDie(b.virtual.asVirtual.config).StorageV1().CSINodes()
+
+	var synced, bare time.Duration
+	var peak, idleWrites float64
+	for tb.Loop() {
+		start := time.Now()
+		p := serve()
+		for created := 0; created < fleet; time.Sleep(100 * time.Millisecond) {
+			log := p.stderr.String()
+			check(tb, unless(!strings.Contains(log, `"ERROR"`), "%s", log))
+			created = strings.Count(log, `"action":"create"`)
+		}
+		took := time.Since(start)
+		peak = max(peak, p.peakMegabytes())
+		p.signal(syscall.SIGTERM).exits(0)
+
+		before := b.virtual.csinodeWrites(tb)
+		check(tb, unless(before >= fleet, "the server counted %v writes", before))
+		p = resyncs()
+		peak = max(peak, p.peakMegabytes())
+		p.signal(syscall.SIGTERM).exits(0)
+		idleWrites += b.virtual.csinodeWrites(tb) - before
+
+		mirrors := must(b.mirrors.List(ctx, metav1.ListOptions{}))(tb).Items
+		reset()
+		start = time.Now()
+		inParallel(tb, func(i int) error {
+			m := mirrors[i]
+			meta := metav1.ObjectMeta{Name: m.Name, Labels: m.Labels, Annotations: m.Annotations}
+			_, err := bareClient.Create(ctx, &storagev1.CSINode{ObjectMeta: meta, Spec: m.Spec}, metav1.CreateOptions{})
+			return err
+		})
+		tb.Logf("syncer %v, bare client %v", took, time.Since(start))
+		synced, bare = synced+took, bare+time.Since(start)
+		reset()
+	}
+	tb.ReportMetric(0, "ns/op")
+	tb.ReportMetric(synced.Seconds()/float64(tb.N), "syncer-s")
+	tb.ReportMetric(bare.Seconds()/float64(tb.N), "bare-s")
+	tb.ReportMetric(synced.Seconds()/bare.Seconds(), "ratio")
+	tb.ReportMetric(peak, "peak-MB")
+	tb.ReportMetric(idleWrites, "idle-writes")
+}
+
+// fullNode has the labels and conditions of a running node.
+func (b *binding) fullNode(n string) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: b.nodeName(n), Labels: b.labels(n)}}
+	for i := range 16 {
+		node.Labels[fmt.Sprint("node.example.com/label-", i)] = "a-value-of-usual-length"
+	}
+	for _, kind := range []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
+			Type: kind, Status: corev1.ConditionUnknown, LastHeartbeatTime: metav1.Now(), Reason: "KubeletReports", Message: "the kubelet has reported on this condition",
+		})
+	}
+	return node
+}
+
+func inParallel(t tester, f func(i int) error) {
+	t.Helper()
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i := range fleet {
+		group.Go(func() error { return f(i) })
+	}
+	check(t, group.Wait())
+}
+
+func (p *process) peakMegabytes() float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)))(p.t)
+	kibibytes := must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64))(p.t)
+	return kibibytes * 1024 / 1e6
+}
+
+// csinodeWrites is the server's own count of write requests, failed ones included.
+func (s *server) csinodeWrites(t tester) (total float64) {
+	metrics := must(s.admin.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context()))(t)
+	counter := regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="csinodes".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+	for _, match := range counter.FindAllSubmatch(metrics, -1) {
+		total += must(strconv.ParseFloat(string(match[1]), 64))(t)
+	}
+	return total
+}

@@ -1,0 +1,300 @@
+package csinode_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+
+	"github.com/nodekit/nodekit/csinode/syncer"
+)
+
+// stateMachine edits both clusters under a running syncer, breaks its connections
+// and kills it. Whenever the faults end, the mirrors must come to equal their
+// sources, with no foreign object written and nothing left for a further pass.
+func stateMachine(t *testing.T, shared *binding) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := &machine{binding: newBinding(t, shared.physical, shared.virtual)}
+		for _, n := range []string{"a", "b", "c"} {
+			m.slots = append(m.slots, &slot{n: n, source: true, node: true})
+			m.add(n)
+		}
+		defer m.clear()
+		m.syncer = m.newSyncer(m.options(t)).start()
+		defer func() { m.syncer.stop() }()
+
+		t.Repeat(map[string]func(*rapid.T){
+			"edit source": m.editSource, "change driver": m.changeDriver, "add or delete source": m.toggleSource,
+			"add or delete Node": m.toggleNode, "relabel Node": m.relabelNode,
+			"tamper with mirror": m.tamper, "add or delete foreign object": m.toggleForeign,
+			"fail requests": m.failRequests, "break watches": m.breakWatches, "crash after a write": m.crash, "restart": m.restart,
+			"settle": func(t *rapid.T) {
+				if rapid.IntRange(0, 2).Draw(t, "settle") == 0 {
+					m.settle()
+				}
+			},
+			"": func(*rapid.T) { m.checkForeign() },
+		})
+		m.settle()
+	})
+}
+
+type machine struct {
+	*binding
+	syncer *probed
+	frozen []*tap
+	slots  []*slot
+}
+
+// slot is the model of one node.
+type slot struct {
+	n                         string
+	source, node, mislabelled bool
+	foreign                   *storagev1.CSINode // somebody's object under the mirror's name
+	marked                    types.UID          // the mirror that somebody gave a label
+}
+
+func (m *machine) options(t *rapid.T) syncer.Options {
+	return syncer.Options{Workers: rapid.IntRange(1, 3).Draw(t, "workers"), AllowMassDelete: true}
+}
+
+func (m *machine) pick(t *rapid.T) *slot {
+	return m.slots[rapid.IntRange(0, len(m.slots)-1).Draw(t, "slot")]
+}
+
+func (m *machine) pickWithSource(t *rapid.T) *slot {
+	s := m.pick(t)
+	if !s.source {
+		m.addSource(s.n)
+		s.source = true
+	}
+	return s
+}
+
+var (
+	anyKeys   = rapid.MapOf(rapid.SampledFrom([]string{"rack", "example.com/tier"}), rapid.SampledFrom([]string{"", "x", "y"}))
+	anyDriver = rapid.Custom(func(t *rapid.T) storagev1.CSINodeDriver {
+		d := driver(rapid.SampledFrom([]string{"disk", "Disk", "nfs"}).Draw(t, "name"), rapid.SampledFrom([]string{"i-1", "i-2"}).Draw(t, "nodeID"),
+			rapid.Int32Range(0, 2).Draw(t, "count"), rapid.SliceOfDistinct(rapid.SampledFrom([]string{"region", "zone"}), rapid.ID).Draw(t, "keys")...)
+		if rapid.Bool().Draw(t, "unlimited") {
+			d.Allocatable = nil
+		}
+		return d
+	})
+	anyDrivers = rapid.SliceOfDistinct(anyDriver, func(d storagev1.CSINodeDriver) string { return d.Name })
+)
+
+func (m *machine) editSource(t *rapid.T) {
+	labels, annotations, drivers := anyKeys.Draw(t, "labels"), anyKeys.Draw(t, "annotations"), anyDrivers.Draw(t, "drivers")
+	m.binding.editSource(m.pickWithSource(t).n, func(s *storagev1.CSINode) { s.Labels, s.Annotations, s.Spec.Drivers = labels, annotations, drivers })
+}
+
+// changeDriver stops the syncer meanwhile, or it would follow the kubelet's two
+// steps and never have to replace an entry itself.
+func (m *machine) changeDriver(t *rapid.T) {
+	s, onlyLimit := m.pickWithSource(t), rapid.Bool().Draw(t, "only the limit")
+	m.syncer.stop()
+	m.binding.editSource(s.n, func(source *storagev1.CSINode) {
+		for i := range source.Spec.Drivers {
+			if d := &source.Spec.Drivers[i]; onlyLimit {
+				d.Allocatable = &storagev1.VolumeNodeResources{Count: new(rapid.Int32Range(3, 9).Draw(t, "count"))}
+			} else {
+				d.NodeID += "x"
+			}
+		}
+	})
+	m.syncer, m.frozen = m.newSyncer(m.options(t)), nil
+	switch rapid.IntRange(0, 2).Draw(t, "trouble") {
+	case 1:
+		m.failRequests(t)
+	case 2:
+		m.crash(t)
+	}
+	m.syncer.launch().awaitAttemptOrFault()
+}
+
+// awaitAttemptOrFault lets a new syncer get to work, so that restarts are not all that a run tests.
+func (p *probed) awaitAttemptOrFault() {
+	eventually(p.t, "the syncer has started", func() error {
+		return unless(p.Ready() == nil && p.Status().Queued == 0 || p.log.String() != "" && p.Ready() != nil, "%v", p.Ready())
+	})
+}
+
+func (m *machine) toggleSource(t *rapid.T) {
+	s := m.pick(t)
+	if s.source = !s.source; s.source {
+		m.addSource(s.n)
+	} else {
+		m.deleteSource(s.n)
+	}
+}
+
+func (m *machine) toggleNode(t *rapid.T) {
+	s := m.pick(t)
+	if s.node, s.mislabelled = !s.node, false; s.node {
+		m.addNode(s.n)
+	} else {
+		m.deleteNode(s.n)
+	}
+}
+
+func (m *machine) relabelNode(t *rapid.T) {
+	s := m.pick(t)
+	key := rapid.SampledFrom([]string{bindingKey, clusterKey, nodeNameKey}).Draw(t, "key")
+	if !s.node {
+		return
+	}
+	s.mislabelled = !s.mislabelled
+	m.editNode(s.n, func(n *corev1.Node) {
+		if n.Labels = m.labels(s.n); s.mislabelled {
+			delete(n.Labels, key)
+		}
+	})
+}
+
+func (m *machine) tamper(t *rapid.T) {
+	s, how := m.pick(t), rapid.SampledFrom([]string{"delete", "drivers", "label", "their label", "take over"}).Draw(t, "how")
+	if s.foreign != nil {
+		return
+	}
+	var edited *storagev1.CSINode
+	var err error
+	if how == "delete" {
+		err = m.mirrors.Delete(t.Context(), m.nodeName(s.n), metav1.DeleteOptions{})
+	} else {
+		edited, err = edit(t.Context(), m.mirrors, m.nodeName(s.n), func(mirror *storagev1.CSINode) {
+			switch _, hasRack := mirror.Labels["rack"]; {
+			case how == "drivers":
+				mirror.Spec.Drivers = []storagev1.CSINodeDriver{driver("stray", "x", 1)}
+			case how == "label" && hasRack:
+				mirror.Labels["rack"] = "edited"
+			case how == "their label":
+				mirror.Labels["theirs"] = "1"
+			case how == "take over":
+				mirror.Labels[bindingKey] = "other"
+			}
+		})
+	}
+	if apierrors.IsNotFound(err) {
+		return
+	}
+	check(t, err)
+	switch how {
+	case "their label":
+		s.marked = edited.UID
+	case "take over":
+		s.foreign = edited
+	}
+}
+
+func (m *machine) toggleForeign(t *rapid.T) {
+	s := m.pick(t)
+	if s.foreign != nil {
+		m.checkForeign()
+		m.deleteMirror(s.n)
+		s.foreign = nil
+		return
+	}
+	foreign, err := m.mirrors.Create(t.Context(), &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: m.nodeName(s.n)}}, metav1.CreateOptions{})
+	if !apierrors.IsAlreadyExists(err) {
+		s.foreign = must(foreign, err)(t)
+	}
+}
+
+func (m *machine) pickTap(t *rapid.T) *tap {
+	if rapid.IntRange(0, 2).Draw(t, "cluster") == 2 {
+		return m.syncer.physical
+	}
+	return m.syncer.virtual
+}
+
+func (m *machine) failRequests(t *rapid.T) {
+	faults := map[string]fault{"lost reply": loseReply, "refused": refuse, "500": answer(500), "409": answer(409), "404": answer(404), "cut short": cutShort}
+	f := faults[rapid.SampledFrom([]string{"lost reply", "refused", "500", "409", "404", "cut short"}).Draw(t, "fault")]
+	first := rapid.IntRange(1, 8).Draw(t, "first")
+	m.pickTap(t).inject(between(first, first+rapid.IntRange(0, 2).Draw(t, "more"), func(r request) bool { return r.name != "" }), f)
+}
+
+func (m *machine) breakWatches(t *rapid.T) {
+	switch tap := m.pickTap(t); rapid.SampledFrom([]string{"freeze", "cut", "expire"}).Draw(t, "how") {
+	case "freeze":
+		tap.freeze()
+		m.frozen = append(m.frozen, tap)
+	case "cut":
+		tap.cutWatches()
+	case "expire":
+		tap.expireWatches()
+	}
+}
+
+// crash lets one more write through. The syncer is as good as dead from then on.
+func (m *machine) crash(*rapid.T) {
+	m.syncer.virtual.inject(between(2, math.MaxInt, request.isWrite), refuse)
+}
+
+func (m *machine) restart(t *rapid.T) {
+	m.syncer.stop()
+	m.syncer, m.frozen = m.newSyncer(m.options(t)).start(), nil
+}
+
+func (m *machine) checkForeign() {
+	for _, s := range m.slots {
+		if s.foreign != nil {
+			m.untouched(s.foreign)
+		}
+	}
+}
+
+func (m *machine) settle() {
+	m.syncer.physical.healAll()
+	m.syncer.virtual.healAll()
+	for _, tap := range m.frozen {
+		tap.expireWatches()
+	}
+	m.frozen = nil
+
+	// A syncer whose caches lag may still undo a state that looks settled, so the
+	// further pass is part of the condition. Its writes are refused, lest it help.
+	eventually(m.t, "the mirrors equal their sources, and a further pass writes nothing", func() error {
+		var errs []error
+		for _, s := range m.slots {
+			switch {
+			case s.foreign != nil || s.mislabelled:
+			case s.source && s.node:
+				errs = append(errs, m.equal(s.n))
+			default:
+				errs = append(errs, m.absent(s.n))
+			}
+		}
+		if err := errors.Join(errs...); err != nil {
+			return err
+		}
+		further := m.newSyncer(syncer.Options{AllowMassDelete: true})
+		further.virtual.inject(request.isWrite, answer(403))
+		further.once()
+		return unless(len(further.virtual.writes()) == 0, "a further pass tried %q", further.virtual.writes())
+	})
+	m.checkForeign()
+	for _, s := range m.slots {
+		if mirror, err := m.mirrors.Get(m.t.Context(), m.nodeName(s.n), metav1.GetOptions{}); err == nil && mirror.UID == s.marked {
+			check(m.t, unless(mirror.Labels["theirs"] == "1", "%s lost somebody's label", mirror.Name))
+		}
+	}
+}
+
+// clear keeps the lists short in a long run.
+func (m *machine) clear() {
+	ctx := context.WithoutCancel(m.t.Context())
+	for _, s := range m.slots {
+		_ = m.sources.Delete(ctx, m.sourceName(s.n), metav1.DeleteOptions{})
+		_ = m.nodes.Delete(ctx, m.nodeName(s.n), metav1.DeleteOptions{})
+		_ = m.mirrors.Delete(ctx, m.nodeName(s.n), metav1.DeleteOptions{})
+	}
+}
