@@ -93,6 +93,8 @@ type spreadState struct {
 	isDomain sparseCounts
 	// least is the count of the emptiest domain, and atLeast the number of domains that have it.
 	least, atLeast int
+	// promised are the domains that count although they have no node yet.
+	promised []int
 	// relied is set once a pod was let through only because no domain was empty.
 	relied bool
 	// open makes the least count zero, for a domain that may yet appear.
@@ -126,7 +128,11 @@ func (c *counter) addDomain(domain int) {
 // addNode counts a node's domain and, for a pool, its daemons.
 func (c *counter) addNode(at spot) {
 	if c.spread != nil && c.counted(at.site) {
-		c.addDomain(c.key.domainAt(at))
+		domain := c.key.domainAt(at)
+		c.addDomain(domain)
+		if i := slices.Index(c.spread.promised, domain); i >= 0 {
+			c.spread.promised = slices.Delete(c.spread.promised, i, i+1)
+		}
 	}
 	if n := c.daemonsAt(at.site); n > 0 {
 		c.add(at, n)

@@ -28,7 +28,7 @@ type Fit struct {
 
 // Explain says which pools could run the pod on a node that holds only its
 // daemons, whether or not the pool may still grow. Rules between pods see the
-// pods of the existing nodes. The error is that of [Validate].
+// nodes that the cluster starts with, and their pods. The error is that of [Validate].
 func (s *Scheduler) Explain(pod *corev1.Pod) (Explanation, field.ErrorList) {
 	return s.explain(pod, s.pools)
 }
@@ -44,7 +44,7 @@ func (s *Scheduler) explain(pod *corev1.Pod, sites []*site) (Explanation, field.
 		return Explanation{}, errs
 	}
 	c := s.newClass(pod, s.newNodeRules(&pod.Spec), newPodRules(pod), func(string) bool { return true })
-	_, all := s.newTopology([]*class{c})
+	_, all := s.newTopology([]*class{c}, true)
 	ties := all[0]
 	spotAt := func(at *site) spot { return spot{at, len(s.start), at.isPool()} }
 

@@ -1,10 +1,10 @@
 package scheduling_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"strings"
-	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -17,6 +17,14 @@ import (
 
 	"github.com/nodekit/nodekit/scheduling"
 )
+
+// tester is what *testing.T, *testing.B and *rapid.T have in common.
+type tester interface {
+	Helper()
+	Context() context.Context
+	Errorf(format string, args ...any)
+	Fatal(args ...any)
+}
 
 // pool builds a pool of 4 CPUs from words: "key=value" is a label,
 // "key[=value]:Effect" a taint, and "name~quantity" a resource.
@@ -72,7 +80,7 @@ var shorthand = strings.NewReplacer(
 // Unless they give containers, it has one that requests the CPU.
 func pod(name, cpu string, entries ...string) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "default", Labels: map[string]string{"app": name}}}
-	if err := yaml.UnmarshalStrict([]byte("{"+shorthand.Replace(strings.Join(entries, ", "))+"}"), &p.Spec); err != nil {
+	if err := yaml.UnmarshalStrict([]byte("{"+strings.Join(strings.Fields(shorthand.Replace(strings.Join(entries, ", "))), " ")+"}"), &p.Spec); err != nil {
 		panic(err)
 	}
 	if p.Spec.Containers == nil {
@@ -97,26 +105,26 @@ func daemonSet(p *corev1.Pod) *appsv1.DaemonSet {
 	}
 }
 
-func compile(t testing.TB, cluster scheduling.Cluster) *scheduling.Scheduler {
+func compile(t tester, cluster scheduling.Cluster) *scheduling.Scheduler {
 	t.Helper()
 	s, errs := scheduling.New(cluster)
 	noErrors(t, errs)
 	return s
 }
 
-func over(t testing.TB, pools ...scheduling.Pool) *scheduling.Scheduler {
+func over(t tester, pools ...scheduling.Pool) *scheduling.Scheduler {
 	t.Helper()
 	return compile(t, scheduling.Cluster{Pools: pools})
 }
 
-func explain(t testing.TB, s *scheduling.Scheduler, p *corev1.Pod) scheduling.Explanation {
+func explain(t tester, s *scheduling.Scheduler, p *corev1.Pod) scheduling.Explanation {
 	t.Helper()
 	explanation, errs := s.Explain(p)
 	noErrors(t, errs)
 	return explanation
 }
 
-func solve(t testing.TB, s *scheduling.Scheduler, pods ...*corev1.Pod) *scheduling.Solution {
+func solve(t tester, s *scheduling.Scheduler, pods ...*corev1.Pod) *scheduling.Solution {
 	t.Helper()
 	solution, err := s.Solve(t.Context(), pods)
 	if err != nil {
@@ -150,14 +158,14 @@ func texts[T fmt.Stringer](list []T) (result []string) {
 	return result
 }
 
-func noErrors(t testing.TB, errs field.ErrorList) {
+func noErrors(t tester, errs field.ErrorList) {
 	t.Helper()
 	if len(errs) > 0 {
 		t.Fatal(errs.ToAggregate())
 	}
 }
 
-func equal[T any](t testing.TB, got, want T) {
+func equal[T any](t tester, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -79,7 +80,7 @@ func (n *node) spot() spot { return spot{site: n.site, node: n.index} }
 type entry struct{ group, node, count, unmet int32 }
 
 func (s *Scheduler) newRun(ctx context.Context, classes []*class, p plan) *run {
-	topology, ties := s.newTopology(classes)
+	topology, ties := s.newTopology(classes, p.nodesOnly)
 	r := &run{
 		topology: topology, plan: p, ctx: ctx, groups: make([]group, len(classes)), sizes: make([]int, len(s.pools)),
 		leastCPU: tooLarge, leastMemory: tooLarge, layouts: map[layoutKey][]*lane{}, lanesOf: make([][]*lane, len(s.pools)),
@@ -123,28 +124,41 @@ func (r *run) execute() *run {
 	}
 	for level := range stretches(all, func(a, b *group) bool { return a.priority == b.priority }) {
 		r.level = level
-		if r.choosyFirst {
+		switch r.order {
+		case mixed:
+			r.placeMixed(level)
+		case choosyFirst:
 			slices.SortStableFunc(level, func(a, b *group) int { return a.choices - b.choices })
-		}
-		for groups := range stretches(level, func(a, b *group) bool { return !r.choosyFirst || a.choices == b.choices }) {
-			// Pods that concern other pods go first: they decide how many nodes there must be, and the others fill them.
-			var single []*group
-			bulk := make([]*group, 0, len(groups))
-			for _, g := range groups {
-				if g.ties != nil || g.ports != nil || g.shared != nil || g.nodeRules.hostWeight() > 0 {
-					single = append(single, g)
-				} else {
-					bulk = append(bulk, g)
-				}
+			for groups := range stretches(level, func(a, b *group) bool { return a.choices == b.choices }) {
+				r.placeMixed(groups)
 			}
-			r.placeSingly(single)
-			r.packInBulk(bulk)
-			if len(bulk) > 0 {
-				r.retry()
+		case largestFirst:
+			slices.SortStableFunc(level, func(a, b *group) int { return cmp.Or(cmp.Compare(b.cpu, a.cpu), cmp.Compare(b.memory, a.memory)) })
+			for i := range level {
+				r.placeSingly(level[i : i+1])
 			}
 		}
 	}
 	return r
+}
+
+// placeMixed starts with the pods that concern other pods: they decide how many
+// nodes there must be, and the rest fill those.
+func (r *run) placeMixed(groups []*group) {
+	var single []*group
+	bulk := make([]*group, 0, len(groups))
+	for _, g := range groups {
+		if g.ties != nil || g.ports != nil || g.shared != nil || g.nodeRules.hostWeight() > 0 {
+			single = append(single, g)
+		} else {
+			bulk = append(bulk, g)
+		}
+	}
+	r.placeSingly(single)
+	if len(bulk) > 0 {
+		r.packInBulk(bulk)
+		r.retry()
+	}
 }
 
 // stretches yields the runs of neighbours that are alike.

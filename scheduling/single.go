@@ -148,12 +148,15 @@ func (r *run) placeSingly(groups []*group) {
 			pods, most = pods+g.left, max(most, g.left)
 		}
 		rounds := min(most, 4*pods/len(wave))
-		if wave[0].search.wave == largeWave {
+		if wave[0].search.wave == largeWave || len(wave) == 1 && wave[0].search.wave != attachedWave {
 			rounds = 1
 		}
 		for round := rounds - 1; round >= 0 && !r.stopped; round-- {
 			for _, g := range wave {
 				r.placeUntil(g, int(int64(g.count)*int64(round)/int64(rounds)))
+			}
+			if wave[0].search.wave == attachedWave {
+				r.retry() // a pod of higher priority may be waiting for one of these
 			}
 		}
 		for _, g := range wave {
@@ -214,15 +217,66 @@ func (r *run) placeOne(g *group) bool {
 			chosen, chosenRank = n, rank
 		}
 	}
-	if pool, rank := r.bestPool(g, chosen != nil, offered); pool != nil {
-		chosen, chosenRank = r.grow(pool), rank
-		chosenRank.weight += g.nodeRules.weightAt(pool, true) + metWeight(g.softHost, chosen.spot())
-	}
-	if chosen == nil {
+	pool, poolRank := r.bestPool(g, chosen != nil, offered)
+	if pool != nil {
+		chosen, offered = nil, poolRank
+	} else if chosen == nil {
 		return false
 	}
-	r.commit(g, chosen, chosenRank)
+	if g.left > 1 && g.claimsHost() {
+		chosen, pool = r.roomiest(g, offered, chosen, pool)
+	}
+	if pool != nil {
+		chosen = r.grow(pool)
+	}
+	r.commit(g, chosen)
 	return true
+}
+
+// claimsHost reports whether the next pod chooses the one host that all the group must share.
+func (g *group) claimsHost() bool {
+	for i := range g.hardHost {
+		if c := &g.hardHost[i]; c.kind == affinity && c.self == 1 && c.counter.total == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// roomiest swaps the chosen node, or pool, for one of the same rank that holds more of the group.
+func (r *run) roomiest(g *group, same rank, chosen *node, pool *site) (*node, *site) {
+	var most int
+	if pool != nil {
+		most = pool.capacity(g.demand)
+	} else {
+		most = chosen.capacity(g.demand)
+	}
+	better := func(v *vacancy, at spot) bool {
+		n := min(v.capacity(g.demand), g.left)
+		if n <= most || !v.holds(g.demand) || g.broken(at) != nil || g.rankAt(at) != same {
+			return false
+		}
+		most = n
+		return true
+	}
+	for _, n := range r.nodes {
+		if g.nodeRules.allowed.has(n.site.index) && better(&n.vacancy, n.spot()) {
+			chosen, pool = n, nil
+		}
+	}
+	for _, p := range r.pools {
+		if g.nodeRules.allowed.has(p.index) && r.canGrow(p) && better(&p.vacancy, r.nextSpot(p)) {
+			chosen, pool = nil, p
+		}
+	}
+	return chosen, pool
+}
+
+// rankAt leaves out the preferences on hosts.
+func (g *group) rankAt(at spot) rank {
+	rank := g.nodeRules.rankAt(at.site)
+	rank.weight += metWeight(g.softSite, at)
+	return rank
 }
 
 // outranks reports whether a rank is better than anything in the lane, and so in those after it.
@@ -372,8 +426,12 @@ func (r *run) foresee(g *group, pool *site) float64 {
 	return r.efficiency(pool, left)
 }
 
-func (r *run) commit(g *group, n *node, rank rank) {
+func (r *run) commit(g *group, n *node) {
 	at := n.spot()
+	rank := g.rankAt(at)
+	if g.search.hostWeight > 0 {
+		rank.weight += g.nodeRules.weightAt(n.site, true) + metWeight(g.softHost, at)
+	}
 	for i := range g.hardSite {
 		g.hardSite[i].consult(at)
 	}

@@ -23,7 +23,10 @@ func (s *Scheduler) Solve(ctx context.Context, pods []*corev1.Pod) (*Solution, e
 		return nil, err
 	}
 	valid := make([]*class, 0, len(classes))
-	for _, c := range classes {
+	for i, c := range classes {
+		if i%checkInterval == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		if c.invalid == nil {
 			s.measure(c)
 			valid = append(valid, c)
@@ -39,12 +42,20 @@ func (s *Scheduler) Solve(ctx context.Context, pods []*corev1.Pod) (*Solution, e
 		return strings.Compare(a.key, b.key)
 	})
 
-	best := s.settle(ctx, valid, plan{})
-	// Packing everything together is cheapest, but lets a pod with a choice take the last room of one without.
-	if best.wasTight() && slices.ContainsFunc(valid, func(c *class) bool { return c.choices != valid[0].choices }) {
-		if other := s.settle(ctx, valid, plan{choosyFirst: true}); other.outcome().compare(best.outcome()) < 0 {
+	best := s.settle(ctx, valid, mixed)
+	try := func(order order) {
+		if ctx.Err() != nil {
+			return
+		}
+		if other := s.settle(ctx, valid, order); other.outcome().compare(best.outcome()) < 0 {
 			best = other
 		}
+	}
+	if best.wasTight() && slices.ContainsFunc(valid, func(c *class) bool { return c.choices != valid[0].choices }) {
+		try(choosyFirst)
+	}
+	if len(valid) > 1 && best.wasLoose() && len(valid) <= firstFitBudget*(len(pods)+1000)/max(len(best.nodes), 1) {
+		try(largestFirst)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -77,14 +88,30 @@ func (s *Scheduler) measure(c *class) {
 
 func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
+// An order is a way to go through the pods of one priority. None is best for every batch.
+type order int
+
+const (
+	// mixed packs together the pods that want the same pools. It is usually the cheapest.
+	mixed order = iota
+	// choosyFirst keeps a pod that has a choice from taking the last room of one that has none.
+	choosyFirst
+	// largestFirst is first-fit by decreasing CPU, which is hard to beat when memory is of no concern.
+	largestFirst
+)
+
+// firstFitBudget is the number of looks at a node, for each pod, that largestFirst may cost.
+const firstFitBudget = 64
+
 // A plan says how one run goes about the batch.
 type plan struct {
-	// choosyFirst places the pods with the fewest choices first.
-	choosyFirst bool
+	order order
 	// ahead are the pools of the nodes to add before any pod is placed.
 	ahead []*site
 	// sizing ignores hard spreads over hosts. Its result only says which nodes the pods need.
 	sizing bool
+	// nodesOnly leaves pools without nodes out of spreads.
+	nodesOnly bool
 	// cautious allows for every node that could be added, so that none can upset a placed pod.
 	cautious bool
 }
@@ -92,10 +119,8 @@ type plan struct {
 // maxReruns is how often a run is repeated with its own nodes before caution takes over.
 const maxReruns = 4
 
-// settle returns a run whose placements hold with all its nodes there from the
-// start. A node that is added late is a new, empty domain, and can put earlier
-// pods out of balance. Such a run is repeated with its nodes added ahead.
-func (s *Scheduler) settle(ctx context.Context, classes []*class, p plan) *run {
+// settle returns the best run that it finds for an order.
+func (s *Scheduler) settle(ctx context.Context, classes []*class, order order) *run {
 	onHost := func(soft bool) bool {
 		return slices.ContainsFunc(classes, func(c *class) bool {
 			return slices.ContainsFunc(c.podRules, func(r podRule) bool {
@@ -103,20 +128,49 @@ func (s *Scheduler) settle(ctx context.Context, classes []*class, p plan) *run {
 			})
 		})
 	}
-	p.sizing = onHost(false) && slices.ContainsFunc(s.pools, func(pool *site) bool { return pool.size < pool.limit })
+	canGrow := slices.ContainsFunc(s.pools, func(pool *site) bool { return pool.size < pool.limit })
+	best := s.converge(ctx, classes, plan{order: order, sizing: canGrow && onHost(false)})
+	if ctx.Err() != nil {
+		return best
+	}
+	try := func(p plan, mayGrow bool) {
+		if r := s.converge(ctx, classes, p); (mayGrow || len(r.added()) <= len(p.ahead)) && r.outcome().compare(best.outcome()) <= 0 {
+			best = r
+		}
+	}
+
+	// A node that never came to be must not keep a pod out, nor push it onto a soft taint.
+	repeated := len(best.ahead) > 0
+	if (best.leftSomeOut() || best.softTaints > 0) && best.countedAbsentNodes() {
+		try(plan{order: order, ahead: best.added(), nodesOnly: true}, true)
+	}
+	// Nor may a node that was added ahead for one pod cost another its place.
+	if repeated && best.leftSomeOut() {
+		try(plan{order: order, nodesOnly: true, cautious: true}, true)
+	}
+	// Pods that prefer hosts of their own come first, and so miss the nodes that are added for others.
+	if added := best.added(); len(best.unmet) > 0 && len(added) > len(best.ahead) && onHost(true) {
+		try(plan{order: order, ahead: added, nodesOnly: best.nodesOnly}, false)
+	}
+	return best
+}
+
+// converge returns a run whose placements hold with all its nodes there from
+// the start. A node that is added late is a new, empty domain, and can put
+// earlier pods out of balance. Such a run is repeated with its nodes added ahead.
+func (s *Scheduler) converge(ctx context.Context, classes []*class, p plan) *run {
 	r := s.newRun(ctx, classes, p).execute()
 	for reruns := 0; (r.sizing || r.upset) && ctx.Err() == nil; reruns++ {
 		p.ahead, p.sizing, p.cautious = r.added(), false, reruns == maxReruns
 		r = s.newRun(ctx, classes, p).execute()
 	}
-	// Pods that prefer hosts of their own come first, and so miss the nodes that are added for others.
-	if added := r.added(); len(r.unmet) > 0 && len(added) > len(p.ahead) && onHost(true) {
-		p.ahead = added
-		if again := s.newRun(ctx, classes, p).execute(); !again.upset && len(again.added()) <= len(added) && again.outcome().compare(r.outcome()) <= 0 {
-			return again
-		}
-	}
 	return r
+}
+
+// countedAbsentNodes reports whether a spread had a domain that ends up with no node.
+func (r *run) countedAbsentNodes() bool {
+	return len(r.start)+len(r.added()) < len(r.nodes) ||
+		slices.ContainsFunc(r.counters, func(c *counter) bool { return c.spread != nil && len(c.spread.promised) > 0 })
 }
 
 // An outcome is what runs are compared by.
@@ -146,13 +200,31 @@ func (o outcome) compare(other outcome) int {
 	return cmp.Or(slices.Compare(o.unplaced, other.unplaced), o.softTaints-other.softTaints, other.weight-o.weight, cmp.Compare(o.cost, other.cost))
 }
 
-// wasTight reports whether pods competed for room that is limited.
-func (r *run) wasTight() bool {
+// leftSomeOut reports whether a pod is unplaced that would have had a place by itself.
+func (r *run) leftSomeOut() bool {
 	for i := range r.groups {
 		if g := &r.groups[i]; g.left > 0 && g.choices > 0 {
 			return true
 		}
 	}
-	return len(r.start) > 0 && (len(r.nodes) > len(r.start) || r.softTaints > 0) ||
+	return false
+}
+
+// wasTight reports whether pods competed for room that is limited.
+func (r *run) wasTight() bool {
+	return r.leftSomeOut() || len(r.start) > 0 && (len(r.nodes) > len(r.start) || r.softTaints > 0) ||
 		slices.ContainsFunc(r.pools, func(pool *site) bool { return pool.limit > 0 && r.sizes[pool.index] >= pool.limit })
+}
+
+// wasLoose reports whether a tighter packing could be worth looking for.
+func (r *run) wasLoose() bool {
+	idle, used := 0.0, 0
+	for _, n := range r.nodes {
+		if n.placed > 0 {
+			size := &n.site.allocatable
+			idle += max(min(share(n.cpu, size.cpu), share(n.memory, size.memory), share(n.pods, size.pods)), 0)
+			used++
+		}
+	}
+	return r.leftSomeOut() || len(r.nodes) > len(r.start) && idle >= max(1, float64(used)/100)
 }

@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sort"
 )
@@ -93,9 +92,9 @@ func newStock(groups []*group, typical *room, sites bitset) *stock {
 }
 
 // fill chooses pods for a node until no more fit, and takes them out of the
-// room but not out of the stock. It starts with the largest, and goes on with
-// whichever is best lined up with the room that is left, so that CPU and
-// memory run out together.
+// room but not out of the stock. Each is the one whose requests have the
+// greatest dot product with the room that is left: a large pod, and one that
+// is heavy where the node has most, so that CPU and memory run out together.
 func (s *stock) fill(picks []pick, at *site, free *room) []pick {
 	open := s.open[:0]
 	for _, sh := range s.shelves {
@@ -118,11 +117,7 @@ func (s *stock) fill(picks []pick, at *site, free *room) []pick {
 			kept = append(kept, sh)
 			// The conversions keep a compiler from fusing operations, which would let architectures disagree.
 			cpu, memory := float64(it.cpu)*perCPU, float64(it.memory)*perMemory
-			score := math.Sqrt(float64(cpu*cpu) + float64(memory*memory) + float64(perPod*perPod))
-			if len(picks) > 0 {
-				along := float64(cpu*freeCPU) + float64(memory*freeMemory) + float64(perPod*freePods)
-				score = alignment(along, score)
-			}
+			score := float64(cpu*freeCPU) + float64(memory*freeMemory) + float64(perPod*freePods)
 			if len(sh.other) > 0 {
 				score *= 4 // devices are of no use once other pods have taken the CPU beside them
 			}
@@ -147,11 +142,6 @@ func (s *stock) fill(picks []pick, at *site, free *room) []pick {
 		picks[i].count, picks[i].item.taken = picks[i].item.taken, 0
 	}
 	return picks
-}
-
-// alignment scores a pod of the given length that reaches so far along the free room.
-func alignment(along, length float64) float64 {
-	return along / length
 }
 
 // largest returns the largest item of the shelf that fits, or nil.

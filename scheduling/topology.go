@@ -15,6 +15,8 @@ type ties struct {
 // A topology holds the counters for the rules between pods.
 type topology struct {
 	*Scheduler
+	// literal leaves pools without nodes out of spreads, as kube-scheduler does.
+	literal  bool
 	keys     map[string]*topologyKey
 	byID     map[string]*counter
 	counters []*counter
@@ -26,8 +28,8 @@ type topology struct {
 
 // newTopology counts the starting nodes' pods for the rules of the classes,
 // and returns the ties of each class: nil for one that no rule concerns.
-func (s *Scheduler) newTopology(classes []*class) (*topology, []*ties) {
-	t := &topology{Scheduler: s}
+func (s *Scheduler) newTopology(classes []*class, literal bool) (*topology, []*ties) {
+	t := &topology{Scheduler: s, literal: literal}
 	all := make([]*ties, len(classes))
 	if len(s.guards) == 0 && !slices.ContainsFunc(classes, func(c *class) bool { return len(c.podRules) > 0 }) {
 		return t, all
@@ -217,7 +219,7 @@ func (t *topology) spreadCounter(c *class, rule *podRule) *counter {
 	promised := newBitset(key.size)
 	for _, pool := range t.pools {
 		domain := int(key.domains[pool.index])
-		if domain >= 0 && !promised.has(domain) && pool.size < pool.limit && eligible.has(pool.index) && c.nodeRules.allowed.has(pool.index) && pool.holds(c.demand) {
+		if !t.literal && domain >= 0 && !promised.has(domain) && pool.size < pool.limit && eligible.has(pool.index) && c.nodeRules.allowed.has(pool.index) && pool.holds(c.demand) {
 			promised.add(domain)
 		}
 	}
@@ -229,8 +231,8 @@ func (t *topology) spreadCounter(c *class, rule *podRule) *counter {
 	}
 	counter, created := t.counter(key.name, terms...)
 	if created {
-		counter.spread = &spreadState{eligible: eligible}
-		for domain := range promised.all() {
+		counter.spread = &spreadState{eligible: eligible, promised: slices.Collect(promised.all())}
+		for _, domain := range counter.spread.promised {
 			counter.addDomain(domain)
 		}
 	}
