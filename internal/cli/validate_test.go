@@ -134,7 +134,7 @@ func TestValidate(t *testing.T) {
 		"the same pool twice":  {input: nodesObject() + "---\n" + clusterObject("nodeGroups:", "  gpu: {}"), want: want{"error duplicate-pool 12"}, says: "<stdin>:1"},
 		"name without cluster": {input: strings.Replace(nodesObject(), "my-prod-gpu", "gpu", 1), want: want{"error pool-name 3 metadata.name"}},
 		"name too long":        {input: strings.Replace(nodesObject(), "-gpu", "-"+strings.Repeat("g", 29), 1), want: want{"error pool-name 3 metadata.name"}},
-		"bounds":               {input: "minReplicas: 4\nmaxReplicas: 3\npriority: high", want: want{"error invalid-value 1 minReplicas", "error invalid-value 3 priority"}},
+		"bounds":               {input: "minReplicas: 4\nmaxReplicas: 3\npriority: high", want: want{"error invalid-value 1 minReplicas", "error wrong-type 3 priority"}},
 		"half a size":          {input: "resources: {cpu: 4}", want: want{"error pool-size 1 resources"}},
 		"huge quantity":        {input: "resources: {cpu: 1e999999999, memory: 1Gi}", want: want{"error invalid-value 1 resources.cpu"}},
 		"unknown size":         {input: "instanceType: u1.lrage", want: want{"warning pool-size 1 instanceType"}, says: "write u1.large"},

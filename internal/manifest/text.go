@@ -129,6 +129,13 @@ func commonCause(data []byte, from int, message string) *Error {
 			return &Error{Line: number, Message: "YAML does not allow a tab for indentation", Fix: "indent with spaces"}
 		case curlyOpening.Match(line) && number <= from+4 && !strings.Contains(message, "tab"):
 			return curlyQuotes(number)
+		case number > from+4:
+		case bytes.ContainsFunc(line, isOddSpace):
+			return oddSpace(number)
+		case bytes.HasPrefix(line, []byte("```")):
+			return &Error{Line: number, Message: "this is a Markdown code fence", Fix: "remove it"}
+		case bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")):
+			return &Error{Line: number, Message: "neither YAML nor JSON has // comments", Fix: "remove the line"}
 		}
 	}
 	return nil

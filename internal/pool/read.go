@@ -179,9 +179,12 @@ func (v Value) Int(least, fallback int) int {
 	if v.Absent() {
 		return fallback
 	}
+	if !v.Is(manifest.Number, "digits, without quotes") {
+		return fallback
+	}
 	n, err := strconv.ParseInt(v.Node.Value(), 10, 32)
-	if err != nil || v.Node.Type() != manifest.Number || int(n) < least {
-		v.Fail(RuleInvalidValue, fmt.Sprintf("%.80s is not a whole number from %d to 2147483647", v.Node.JSON(), least), "write a number in that range, without quotes")
+	if err != nil || int(n) < least {
+		v.Fail(RuleInvalidValue, fmt.Sprintf("%.80s is not a whole number from %d to 2147483647", v.Node.Text(), least), "write a number in that range")
 		return fallback
 	}
 	return int(n)
