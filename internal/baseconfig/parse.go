@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -86,11 +87,10 @@ func ParseEmbedded(v Value) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	outerLine := func(line int) int {
-		if v.Node != nil && v.Node.Style&yaml.LiteralStyle != 0 {
-			return v.Node.Line + line
-		}
-		return v.Line
+	// A literal block keeps its lines, so padding gives every message the outer numbers.
+	outerLine := func(int) int { return v.Line }
+	if v.Node != nil && v.Node.Style&yaml.LiteralStyle != 0 {
+		text, outerLine = strings.Repeat("\n", v.Node.Line)+text, func(line int) int { return line }
 	}
 	file, err := Parse([]byte(text))
 	if err != nil {
