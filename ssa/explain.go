@@ -64,7 +64,7 @@ func Explain(obj Object) (Explanation, error) {
 			if r.applier == nil {
 				l.warn(r.reason, fields, "nobody owns these, so they are deleted if an applier adds a key beside them and later leaves it out")
 			} else {
-				l.warn(r.reason, fields, "nobody owns these, so they are deleted if %s leaves out all that it owns beside them; for a default, that is harmless", r.applier.Owner)
+				l.warn(r.reason, fields, "nobody owns these, so they are deleted if %s leaves out all that it owns beside them", r.applier.Owner)
 			}
 		}
 	}

@@ -14,6 +14,9 @@ import (
 // repeated stands in an index for a key that several items have.
 const repeated = -1
 
+// maxKeys is far above any real list's, and keeps the cost of a made-up one linear.
+const maxKeys = 32
+
 // keyNames returns the keys of the list that s describes; nil for a map or a set of values.
 func keyNames(s *fieldpath.Set) (names []string) {
 	if s == nil {
@@ -24,7 +27,7 @@ func keyNames(s *fieldpath.Set) (names []string) {
 			return
 		}
 		for _, key := range *pe.Key {
-			if !slices.Contains(names, key.Name) {
+			if len(names) < maxKeys && !slices.Contains(names, key.Name) {
 				names = append(names, key.Name)
 			}
 		}
