@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodekit/nodekit/internal/cozystack"
 	"github.com/nodekit/nodekit/internal/fleet"
+	"github.com/nodekit/nodekit/internal/impact"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -47,14 +49,18 @@ func (c *validateCommand) run(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	pools, _, err := c.readPools(ctx, opts, paths...)
+	pools, documents, err := c.readPools(ctx, opts, paths...)
 	if err != nil {
 		return err
 	}
 	if err := everyPathHasAPool(paths, pools); err != nil {
 		return err
 	}
-	findings := fleet.Findings(pools)
+	addons, err := cozystack.ReadAddons(documents)
+	if err != nil {
+		return err
+	}
+	findings := append(fleet.Findings(pools), impact.Addons(impact.Pairs(nil, pools), addons)...).Sorted()
 	result := verdict(findings, c.failOn)
 
 	invalid := len(slices.DeleteFunc(slices.Clone(pools), (*pool.Pool).Valid))

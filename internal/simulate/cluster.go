@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodekit/nodekit/internal/pool"
@@ -24,13 +23,6 @@ type Cluster struct {
 	bare, idle, full *scheduling.Scheduler
 	// outages has the pools whose GPUs no pod can use.
 	outages map[string]*Outage
-}
-
-// Outage says why pods cannot use the GPUs that a pool's machines have.
-type Outage struct {
-	Vendor string
-	// Missing are the daemons that do not run there.
-	Missing []*workload.Workload
 }
 
 // Cluster compiles pools that have a size and have passed CheckPools.
@@ -102,46 +94,6 @@ func (m *Model) withDaemons(cluster scheduling.Cluster) scheduling.Cluster {
 	return cluster
 }
 
-// withdrawGPUs takes the GPUs from each pool that lacks the software for them. Where
-// the workloads have no device plugin at all, one is taken to run everywhere.
-func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
-	var daemons []*workload.Workload
-	excluded := map[*workload.Workload]map[string]*scheduling.Exclusion{}
-	for _, daemon := range c.model.Daemons {
-		if daemon.GPU.Vendor != "" {
-			daemons = append(daemons, daemon)
-			excluded[daemon], _ = c.Exclusions(daemon)
-		}
-	}
-	for i, p := range c.pools {
-		advertised, shared := map[string]bool{}, !c.model.hasHAMi
-		for _, daemon := range daemons {
-			if excluded[daemon][p.Name] == nil && daemon.GPU.Advertises {
-				advertised[daemon.GPU.Vendor], shared = true, shared || daemon.GPU.Shares
-			}
-		}
-		if !shared {
-			delete(described[i].Allocatable, gpuShare)
-		}
-		for _, daemon := range daemons {
-			role, why := daemon.GPU, excluded[daemon][p.Name]
-			if why == nil || !HasGPUs(p, role.Vendor) {
-				continue
-			}
-			// A pool that a driver does not select has its own, such as a Talos extension.
-			selected := why.Reason == scheduling.ReasonTaint || why.Reason == scheduling.ReasonResources
-			if role.Prepares && selected || role.Advertises && !advertised[role.Vendor] {
-				c.outages[p.Name] = cmp.Or(c.outages[p.Name], &Outage{Vendor: role.Vendor})
-				c.outages[p.Name].Missing = append(c.outages[p.Name].Missing, daemon)
-				maps.DeleteFunc(described[i].Allocatable, func(name corev1.ResourceName, _ resource.Quantity) bool { return vendorOf(name) == role.Vendor })
-			}
-		}
-	}
-}
-
-// Outage returns why pods cannot use a pool's GPUs, or nil if they can or it has none.
-func (c *Cluster) Outage(pool string) *Outage { return c.outages[pool] }
-
 // Exclusions returns, by pool, why one of the model's daemons does not run there.
 // Beyond the DaemonSet controller's reasons, its pod may be larger than a node.
 func (c *Cluster) Exclusions(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {
@@ -154,6 +106,10 @@ func (c *Cluster) Exclusions(daemon *workload.Workload) (map[string]*scheduling.
 	}
 	if daemon.Kind == workload.KindClusterPolicy {
 		return excluded, nil
+	}
+	// Whether it fits cannot be told if it asks for what no pool tells of.
+	if slices.ContainsFunc(requested(daemon.Pod), func(name corev1.ResourceName) bool { return !c.model.listed.Has(name) }) {
+		return excluded, explanation.NotEvaluated
 	}
 	for _, rejection := range c.explain(c.bare, daemon.Pod).Rejected {
 		if rejection.Reason == scheduling.ReasonResources && excluded[rejection.Pool] == nil {
@@ -181,16 +137,6 @@ func (c *Cluster) explain(scheduler *scheduling.Scheduler, pod *corev1.Pod) sche
 		explanation.Rejected = append(explanation.Rejected, rejection)
 	}
 	return explanation
-}
-
-// Blame returns the outage behind a pod's rejection, or nil if there is none.
-func (c *Cluster) Blame(pod *corev1.Pod, rejection scheduling.Rejection) *Outage {
-	outage := c.outages[rejection.Pool]
-	if outage == nil || rejection.Reason != scheduling.ReasonResources ||
-		!slices.ContainsFunc(requested(pod), func(name corev1.ResourceName) bool { return vendorOf(name) == outage.Vendor }) {
-		return nil
-	}
-	return outage
 }
 
 // Message words a pod's rejection.

@@ -71,7 +71,7 @@ func NewModel(set *workload.Set, pools []*pool.Pool, nodes []scheduling.Node) *M
 	}
 	m.Workloads = make([]*workload.Workload, len(set.Workloads))
 	for i, w := range set.Workloads {
-		m.Workloads[i] = m.withDevices(w)
+		m.Workloads[i] = m.adapt(w)
 		addLabelKeys(keys, &w.Pod.Spec)
 	}
 	for _, class := range set.Cluster.RuntimeClasses {
@@ -83,9 +83,12 @@ func NewModel(set *workload.Set, pools []*pool.Pool, nodes []scheduling.Node) *M
 	return m
 }
 
-// withDevices accounts for the resources that no pool's definition tells of.
-func (m *Model) withDevices(w *workload.Workload) *workload.Workload {
+// adapt accounts for the resources and node names that no pool's definition tells of.
+func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 	var caveats []workload.Caveat
+	if field := namesHosts(&w.Pod.Spec); field != "" && len(m.nodes) == 0 {
+		caveats = append(caveats, workload.Caveat{Field: w.Field(field), Message: "the rule names a node, and the pool of that node is not known, so no pool is taken to match it"})
+	}
 	note := func(message, fix string) {
 		caveats = append(caveats, workload.Caveat{Field: w.Field("spec.containers"), Message: message, Fix: fix})
 	}
@@ -190,45 +193,4 @@ func HasGPUs(p *pool.Pool, vendor string) bool {
 		}
 	}
 	return false
-}
-
-func addLabelKeys(keys sets.Set[string], spec *corev1.PodSpec) {
-	for key := range spec.NodeSelector {
-		keys.Insert(key)
-	}
-	for i := range spec.TopologySpreadConstraints {
-		keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
-	}
-	if spec.Affinity == nil {
-		return
-	}
-	nodeTerm := func(term corev1.NodeSelectorTerm) {
-		for _, requirement := range term.MatchExpressions {
-			keys.Insert(requirement.Key)
-		}
-	}
-	podTerms := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
-		for i := range required {
-			keys.Insert(required[i].TopologyKey)
-		}
-		for i := range preferred {
-			keys.Insert(preferred[i].PodAffinityTerm.TopologyKey)
-		}
-	}
-	if a := spec.Affinity.NodeAffinity; a != nil {
-		if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-			for _, term := range required.NodeSelectorTerms {
-				nodeTerm(term)
-			}
-		}
-		for _, term := range a.PreferredDuringSchedulingIgnoredDuringExecution {
-			nodeTerm(term.Preference)
-		}
-	}
-	if a := spec.Affinity.PodAffinity; a != nil {
-		podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	if a := spec.Affinity.PodAntiAffinity; a != nil {
-		podTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
 }

@@ -3,7 +3,6 @@ package simulate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 	"github.com/nodekit/nodekit/taints"
 )
-
-// RuleGPUUnavailable is the rule for a pool whose GPUs no pod can use.
-const RuleGPUUnavailable = "gpu-unavailable"
 
 // Input is what Schedule places, and where.
 type Input struct {
@@ -94,16 +90,7 @@ func (s *scheduler) addPools() {
 	for _, p := range s.pools {
 		added := s.solution.NewNodes[p.Name]
 		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: p.Name, Nodes: p.Nodes.Min + added, NewNodes: added, MaxNodes: p.Nodes.Max})
-		if outage := s.Outage(p.Name); outage != nil {
-			for _, daemon := range outage.Missing {
-				excluded, _ := s.Exclusions(daemon)
-				why := excluded[p.Name]
-				finding := daemon.Finding(report.Warning, RuleGPUUnavailable, daemon.Field(FieldOf(why.Reason)),
-					fmt.Sprintf("pods cannot use the pool's GPUs without %s: %s", daemon.Object(), why.Message()), Remedy(why))
-				finding.Pool = p.Name
-				s.result.Findings = append(s.result.Findings, finding)
-			}
-		}
+		s.result.Findings = append(s.result.Findings, s.OutageFindings(p.Name)...)
 	}
 	for _, node := range s.model.nodes {
 		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: node.Object.Name, Nodes: 1, MaxNodes: 1})

@@ -163,8 +163,8 @@ func (w *Workload) becomeDaemon() {
 	w.GPU = gpuRoleOf(w.Name, w.Pod)
 }
 
-// countField returns the path of the field that gives Replicas.
-func (w *Workload) countField() string {
+// CountField returns the path of the field that gives Replicas.
+func (w *Workload) CountField() string {
 	switch w.Kind {
 	case kindPod:
 		return ""

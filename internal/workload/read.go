@@ -254,7 +254,7 @@ func (r *reader) validate(w *Workload) {
 	}
 	if w.Replicas < 0 {
 		w.Replicas = 0
-		fail(w.countField(), "the count is negative")
+		fail(w.CountField(), "the count is negative")
 	}
 	if len(w.Pod.Spec.Containers) == 0 && w.Kind != KindClusterPolicy {
 		fail(w.Field("spec.containers"), "a pod needs a container")
@@ -275,7 +275,7 @@ func (r *reader) checkSize() error {
 	if total <= MaxPods {
 		return nil
 	}
-	field := largest.countField()
+	field := largest.CountField()
 	return &manifest.Error{
 		File: largest.Document.File, Line: largest.Document.Root.LineOf(field), Field: field,
 		Message: fmt.Sprintf("the workloads have %d replicas in all, past the limit of %d", total, MaxPods), Fix: "lower the count, or give fewer workloads",

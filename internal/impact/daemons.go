@@ -1,0 +1,114 @@
+package impact
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodekit/nodekit/internal/cozystack"
+	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// judgeDaemon reports each pool that newly excludes a daemon.
+func (a *analysis) judgeDaemon(daemon *workload.Workload) {
+	before, _ := a.before.Exclusions(daemon)
+	after, caveats := a.after.Exclusions(daemon)
+	var excluding []change
+	var needed []corev1.Toleration
+	for _, c := range a.changes {
+		if c.After != nil && c.After.Valid() && after[c.After.Name] != nil && isNewlyExcluded(daemon, c, before, after[c.After.Name]) {
+			excluding, needed = append(excluding, c), union(needed, after[c.After.Name].Tolerations)
+		}
+	}
+	addon, isAddon := cozystack.FindAddon(daemon.Kind, daemon.Document.Namespace, daemon.Name)
+	for _, c := range excluding {
+		why := after[c.After.Name]
+		severity, message, fix := report.Warning, describeExclusion(daemon, c, why), simulate.Remedy(why)
+		if a.losesGPUs(daemon, c) {
+			severity, message = report.Error, message+", so the pool loses its GPUs"
+		} else if strings.Contains(daemon.Name, "feature-discovery") && simulate.HasGPUs(c.After, nvidia) {
+			message += "; the GPU operator finds GPUs by its labels"
+		}
+		switch {
+		case why.Reason != scheduling.ReasonTaint:
+		case isAddon && addon.Override != "" && c.After.Platform == pool.Cozystack:
+			fix = overrideFix(addon, daemon.Pod.Spec.Tolerations, needed)
+		case daemon.Kind == workload.KindClusterPolicy: // whose list replaces the operator's default
+			fix = "set spec.daemonsets.tolerations to " + simulate.Tolerations(union(slices.Clone(daemon.Pod.Spec.Tolerations), needed))
+		}
+		a.report(daemon, severity, ruleDaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), message, fix)
+	}
+	// An unknown label, or an affinity that was not given, may hide a loss or make one up.
+	if len(excluding) > 0 && daemon.GPU.Vendor == "" || slices.ContainsFunc(a.changes, func(c change) bool {
+		return c.Before != nil && c.After != nil && after[c.After.Name] == nil &&
+			(c.machinesDiffer() && daemon.GPU.Vendor == "" || len(daemon.Caveats) > 0 && c.nodesDiffer())
+	}) {
+		a.findings = append(a.findings, daemon.NotEvaluated(caveats)...)
+	}
+}
+
+func isNewlyExcluded(daemon *workload.Workload, c change, before map[string]*scheduling.Exclusion, now *scheduling.Exclusion) bool {
+	// GPU software that looks for its hardware by discovered labels finds none here.
+	if vendor := daemon.GPU.Vendor; vendor != "" && !simulate.HasGPUs(c.After, vendor) && (daemon.Kind == workload.KindClusterPolicy || seeksDiscoveredLabel(daemon.Pod)) {
+		return false
+	}
+	isMeantFor := func(why *scheduling.Exclusion) bool {
+		return why.Reason == scheduling.ReasonTaint || why.Reason == scheduling.ReasonResources
+	}
+	if c.Before == nil {
+		return isMeantFor(now)
+	}
+	was := before[c.Before.Name]
+	return was == nil || isMeantFor(now) && !isMeantFor(was)
+}
+
+func seeksDiscoveredLabel(pod *corev1.Pod) bool {
+	affinity := pod.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	return slices.ContainsFunc(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return strings.HasPrefix(r.Key, "feature.node.kubernetes.io/") && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpExists)
+		})
+	})
+}
+
+func describeExclusion(daemon *workload.Workload, c change, why *scheduling.Exclusion) string {
+	subject, verb := daemon.Object(), " does"
+	if daemon.Kind == workload.KindClusterPolicy {
+		subject, verb = "the GPU operator's DaemonSets ("+subject+")", " do"
+	}
+	switch {
+	case why.Reason == scheduling.ReasonTaint:
+		return subject + verb + " not tolerate the taint " + formatTaints(why.Taints)
+	case c.Before == nil:
+		return subject + " cannot run: " + why.Message()
+	}
+	return subject + " can no longer run: " + why.Message()
+}
+
+// losesGPUs reports whether it is for want of the daemon that pods can no longer use a pool's GPUs.
+func (a *analysis) losesGPUs(daemon *workload.Workload, c change) bool {
+	outage := a.after.Outage(c.After.Name)
+	return outage != nil && slices.Contains(outage.Missing, daemon) && (c.Before == nil || a.before.Outage(c.Before.Name) == nil)
+}
+
+// judgeOutages reports GPUs that are newly of no use although no daemon is newly
+// excluded, as on a new pool that the device plugin does not select.
+func (a *analysis) judgeOutages() {
+	told := map[string]bool{}
+	for _, f := range a.findings {
+		told[f.Pool] = told[f.Pool] || f.Rule == ruleDaemonExcluded && f.Severity == report.Error
+	}
+	for _, c := range a.changes {
+		if c.After != nil && c.After.Valid() && !told[c.After.Name] && (c.Before == nil || a.before.Outage(c.Before.Name) == nil) {
+			a.findings = append(a.findings, a.after.OutageFindings(c.After.Name)...)
+		}
+	}
+}
