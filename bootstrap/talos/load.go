@@ -38,7 +38,7 @@ func load(file *baseconfig.File) (*machineConfig, error) {
 	}
 	config, ok := decode(root.Node)
 	if !ok {
-		return nil, locate(root, func(n *yaml.Node) bool {
+		return nil, locate(root, 0, func(n *yaml.Node) bool {
 			// Talos knows the document by this key.
 			if (baseconfig.Value{Node: n}).Get("machine").Node == nil {
 				n = baseconfig.Map(append(slices.Clone(n.Content), baseconfig.Plain("machine"), baseconfig.Map())...)
@@ -70,7 +70,7 @@ func decode(document *yaml.Node) (config *v1alpha1.Config, ok bool) {
 // locate finds what Talos refuses in v, by asking it about ever smaller parts.
 // loads reports whether Talos takes a config that has its argument in place of v,
 // and nothing beside it.
-func locate(v baseconfig.Value, loads func(*yaml.Node) bool) error {
+func locate(v baseconfig.Value, depth int, loads func(*yaml.Node) bool) error {
 	refused := v.Errorf("check its type and encoding against Talos's configuration reference", "Talos cannot read this value")
 	with := func(content ...*yaml.Node) *yaml.Node {
 		return &yaml.Node{Kind: v.Node.Kind, Tag: v.Node.Tag, Content: content}
@@ -79,7 +79,9 @@ func locate(v baseconfig.Value, loads func(*yaml.Node) bool) error {
 	for _, child := range v.Entries() {
 		children, width = append(children, child), 2
 	}
-	if len(children) == 0 || !loads(with()) {
+	// Each level costs a few loads, and only free-form sections go deeper.
+	const deepest = 8
+	if len(children) == 0 || depth == deepest || !loads(with()) {
 		return refused
 	}
 	content := v.Node.Content
@@ -94,13 +96,13 @@ func locate(v baseconfig.Value, loads func(*yaml.Node) bool) error {
 		return refused
 	}
 	if v.IsList() {
-		return locate(children[0], func(n *yaml.Node) bool { return loads(with(n)) })
+		return locate(children[0], depth+1, func(n *yaml.Node) bool { return loads(with(n)) })
 	}
 	key := content[0]
 	if !loads(with(key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"})) {
 		return children[0].Errorf("check its spelling and indentation", "Talos does not know this field")
 	}
-	return locate(children[0], func(n *yaml.Node) bool { return loads(with(key, n)) })
+	return locate(children[0], depth+1, func(n *yaml.Node) bool { return loads(with(key, n)) })
 }
 
 func (c *machineConfig) hasLabels(labels map[string]string) bool {

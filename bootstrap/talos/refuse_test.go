@@ -115,6 +115,7 @@ func TestLimits(t *testing.T) {
 		"long values":      bomb(2, strings.Repeat("x", 100_000)),
 		"deep YAML":        machine + "a: " + strings.Repeat("[", 100_000),
 		"deep closed YAML": machine + "a: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
+		"long list":        machine + "a: [" + strings.Repeat("a,", 60_000) + "]",
 		"deep JSON":        strings.Repeat(`{"a":`, 100_000),
 		"wide map":         machine + "  env:\n" + wide.String(),
 		"large file":       machine + strings.Repeat("# padding\n", 220_000),

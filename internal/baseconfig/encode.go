@@ -135,15 +135,17 @@ func appendJSON(out []byte, n *yaml.Node) []byte {
 	return append(out, brackets[1])
 }
 
-// Canonical returns a tree as YAML in the plainest style, for a decoder to read.
+// Canonical returns a tree as compact YAML with no block scalars, for a decoder to read.
 func Canonical(n *yaml.Node) ([]byte, error) {
 	plain, err := new(copier).copy(n, false)
 	if err != nil {
 		return nil, err
 	}
 	walk(plain, func(n *yaml.Node) {
+		if n.Kind != yaml.ScalarNode {
+			n.Style |= yaml.FlowStyle
+		}
 		spellNull(n)
-		avoidFolding(n)
 		quoteBlocks(n)
 	})
 	return yaml.Marshal(plain)

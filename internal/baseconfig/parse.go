@@ -21,10 +21,10 @@ import (
 
 // The limits on a base, beside those of package manifest. docs/backends.md states them.
 const (
-	// maxBytes is twice what the Secret that carries a bootstrap config can hold.
-	maxBytes = 2 << 20
+	// maxBytes is what the Secret that carries a bootstrap config can hold.
+	maxBytes = 1 << 20
 	// maxValues and maxExpandedBytes count what aliases stand for.
-	maxValues        = 200_000
+	maxValues        = 50_000
 	maxExpandedBytes = 4 * maxBytes
 	// maxEntries bounds one map, which YAML decoders check in quadratic time.
 	maxEntries = 2_000
