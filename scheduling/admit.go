@@ -37,7 +37,14 @@ func (s *Scheduler) Admit(pod *corev1.Pod) *corev1.Pod {
 	if spec.Resources != nil {
 		roundUp(spec.Resources.Limits)
 		roundUp(spec.Resources.Requests)
-		for _, a := range podLevelRequests(spec, containerTotal(nil, spec, nil)) {
+		total := containerTotal(nil, spec, nil)
+		for _, a := range total {
+			// Huge pages cannot be overcommitted, so the containers' requests are their limits too.
+			if _, given := spec.Resources.Requests[a.name]; isHugePages(a.name) && !given && len(spec.Resources.Limits)+len(spec.Resources.Requests) > 0 {
+				setDefault(&spec.Resources.Limits, a.name, *milliQuantity(a.name, a.value))
+			}
+		}
+		for _, a := range podLevelRequests(spec, total) {
 			setDefault(&spec.Resources.Requests, a.name, *milliQuantity(a.name, a.value))
 		}
 	}

@@ -195,7 +195,7 @@ func (b keyBuffer) containers(containers []corev1.Container, hostNetwork bool) k
 		c := &containers[i]
 		b = b.resourceList(c.Resources.Requests).resourceList(c.Resources.Limits).flag(isSidecar(c))
 		for j := range c.Ports {
-			if p := &c.Ports[j]; p.HostPort != 0 || hostNetwork {
+			if p := &c.Ports[j]; hostNetwork || !isOrdinary(p) {
 				b = b.number(j + 1).number(int(p.HostPort)).number(int(p.ContainerPort)).text(p.HostIP).text(string(p.Protocol))
 			}
 		}
@@ -210,7 +210,7 @@ func (s *Scheduler) appendOwnKey(b keyBuffer, pod *corev1.Pod, isShared func(str
 	b = b.containers(spec.Containers, spec.HostNetwork).containers(spec.InitContainers, spec.HostNetwork).
 		flag(spec.HostNetwork).resourceList(spec.Overhead).flag(spec.Resources != nil)
 	if spec.Resources != nil {
-		b = b.resourceList(spec.Resources.Requests).resourceList(spec.Resources.Limits)
+		b = b.resourceList(spec.Resources.Requests).resourceList(spec.Resources.Limits).flag(losesToRounding(spec))
 	}
 	b = b.optionalNumber(spec.Priority).text(spec.PriorityClassName).text(spec.SchedulerName).
 		flag(len(spec.ResourceClaims) > 0).flag(len(spec.SchedulingGates) > 0)

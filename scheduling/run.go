@@ -51,8 +51,8 @@ type group struct {
 	*ties
 	run   *run
 	index int32
-	// left is the number of pods still to place.
-	left int
+	// left is the number of pods still to place, and softTaints the sum of those that the others tolerate.
+	left, softTaints int
 
 	// tier is where a group that is packed in bulk has got to.
 	tier int
@@ -104,7 +104,7 @@ func (s *Scheduler) newRun(ctx context.Context, classes []*class, p plan) *run {
 	for _, pool := range p.ahead {
 		r.grow(pool)
 	}
-	for i := 0; p.cautious && i < len(r.counters); i++ {
+	for i := 0; p.pessimistic && i < len(r.counters); i++ {
 		if c := r.counters[i]; c.spread != nil {
 			c.spread.open = slices.ContainsFunc(s.pools, func(pool *site) bool {
 				domain := c.key.domainAt(r.nextSpot(pool))
@@ -233,7 +233,9 @@ func (r *run) isFull(n *node) bool {
 // needed. One whose daemons count for a rule is needed even when empty.
 func (r *run) isSpare(n *node) bool {
 	return n.placed == 0 && n.index >= len(r.start) &&
-		!slices.ContainsFunc(r.counters, func(c *counter) bool { return c.consulted && c.daemonsAt(n.site) > 0 && !c.key.isHost })
+		!slices.ContainsFunc(r.counters, func(c *counter) bool {
+			return c.consulted && (c.attracts || c.spread != nil) && !c.key.isHost && c.daemonsAt(n.site) > 0
+		})
 }
 
 // added returns the pool of each new node.
@@ -250,6 +252,7 @@ func (r *run) record(g *group, n *node, count int, at rank, unmet int) {
 	n.take(g.demand, count)
 	n.placed += count
 	g.left -= count
+	g.softTaints += count * int(at.softTaints)
 	r.softTaints += count * int(at.softTaints)
 	r.weight += count * int(at.weight)
 	r.log = append(r.log, entry{g.index, int32(n.index), int32(count), int32(unmet)})

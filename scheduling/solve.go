@@ -103,91 +103,22 @@ const (
 // firstFitBudget is the number of looks at a node, for each pod, that largestFirst may cost.
 const firstFitBudget = 64
 
-// A plan says how one run goes about the batch.
-type plan struct {
-	order order
-	// ahead are the pools of the nodes to add before any pod is placed.
-	ahead []*site
-	// sizing ignores hard spreads over hosts. Its result only says which nodes the pods need.
-	sizing bool
-	// nodesOnly leaves pools without nodes out of spreads.
-	nodesOnly bool
-	// cautious allows for every node that could be added, so that none can upset a placed pod.
-	cautious bool
-}
-
-// maxReruns is how often a run is repeated with its own nodes before caution takes over.
-const maxReruns = 4
-
-// settle returns the best run that it finds for an order.
-func (s *Scheduler) settle(ctx context.Context, classes []*class, order order) *run {
-	onHost := func(soft bool) bool {
-		return slices.ContainsFunc(classes, func(c *class) bool {
-			return slices.ContainsFunc(c.podRules, func(r podRule) bool {
-				return r.term.key == corev1.LabelHostname && r.soft == soft && (soft || r.kind == spread)
-			})
-		})
-	}
-	canGrow := slices.ContainsFunc(s.pools, func(pool *site) bool { return pool.size < pool.limit })
-	best := s.converge(ctx, classes, plan{order: order, sizing: canGrow && onHost(false)})
-	if ctx.Err() != nil {
-		return best
-	}
-	try := func(p plan, mayGrow bool) {
-		if r := s.converge(ctx, classes, p); (mayGrow || len(r.added()) <= len(p.ahead)) && r.outcome().compare(best.outcome()) <= 0 {
-			best = r
-		}
-	}
-
-	// A node that never came to be must not keep a pod out, nor push it onto a soft taint.
-	repeated := len(best.ahead) > 0
-	if (best.leftSomeOut() || best.softTaints > 0) && best.countedAbsentNodes() {
-		try(plan{order: order, ahead: best.added(), nodesOnly: true}, true)
-	}
-	// Nor may a node that was added ahead for one pod cost another its place.
-	if repeated && best.leftSomeOut() {
-		try(plan{order: order, nodesOnly: true, cautious: true}, true)
-	}
-	// Pods that prefer hosts of their own come first, and so miss the nodes that are added for others.
-	if added := best.added(); len(best.unmet) > 0 && len(added) > len(best.ahead) && onHost(true) {
-		try(plan{order: order, ahead: added, nodesOnly: best.nodesOnly}, false)
-	}
-	return best
-}
-
-// converge returns a run whose placements hold with all its nodes there from
-// the start. A node that is added late is a new, empty domain, and can put
-// earlier pods out of balance. Such a run is repeated with its nodes added ahead.
-func (s *Scheduler) converge(ctx context.Context, classes []*class, p plan) *run {
-	r := s.newRun(ctx, classes, p).execute()
-	for reruns := 0; (r.sizing || r.upset) && ctx.Err() == nil; reruns++ {
-		p.ahead, p.sizing, p.cautious = r.added(), false, reruns == maxReruns
-		r = s.newRun(ctx, classes, p).execute()
-	}
-	return r
-}
-
-// countedAbsentNodes reports whether a spread had a domain that ends up with no node.
-func (r *run) countedAbsentNodes() bool {
-	return len(r.start)+len(r.added()) < len(r.nodes) ||
-		slices.ContainsFunc(r.counters, func(c *counter) bool { return c.spread != nil && len(c.spread.promised) > 0 })
-}
-
 // An outcome is what runs are compared by.
 type outcome struct {
-	// unplaced is by priority, the highest first.
-	unplaced           []int
-	softTaints, weight int
-	cost               float64
+	// losses has, for each priority from the highest, the unplaced pods and then the soft taints tolerated.
+	losses []int
+	weight int
+	cost   float64
 }
 
 func (r *run) outcome() outcome {
-	o := outcome{softTaints: r.softTaints, weight: r.weight}
+	o := outcome{weight: r.weight}
 	for i := range r.groups {
 		if i == 0 || r.groups[i].priority != r.groups[i-1].priority {
-			o.unplaced = append(o.unplaced, 0)
+			o.losses = append(o.losses, 0, 0)
 		}
-		o.unplaced[len(o.unplaced)-1] += r.groups[i].left
+		o.losses[len(o.losses)-2] += r.groups[i].left
+		o.losses[len(o.losses)-1] += r.groups[i].softTaints
 	}
 	for _, pool := range r.added() {
 		o.cost += worth(pool.allocatable.cpu, pool.allocatable.memory)
@@ -197,7 +128,7 @@ func (r *run) outcome() outcome {
 
 // compare is negative when o is the better.
 func (o outcome) compare(other outcome) int {
-	return cmp.Or(slices.Compare(o.unplaced, other.unplaced), o.softTaints-other.softTaints, other.weight-o.weight, cmp.Compare(o.cost, other.cost))
+	return cmp.Or(slices.Compare(o.losses, other.losses), other.weight-o.weight, cmp.Compare(o.cost, other.cost))
 }
 
 // leftSomeOut reports whether a pod is unplaced that would have had a place by itself.

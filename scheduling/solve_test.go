@@ -66,21 +66,22 @@ func TestSolve(t *testing.T) {
 		"pods that must share a host get one that holds them": {
 			pools{sized(pool("small", "cpu~1"), 1, 1), pool("large")}, replicas(4, pod("web", "1", near("podAffinity", "HOST", "web", ""))), counts{"large": 4}, counts{"large": 1}},
 
-		"a tainted zone counts by default":   {zones("k:NoSchedule"), spread(6, ""), counts{"a": 1, "b": 1, "": 4}, nil},
-		"unless taints are honoured":         {zones("k:NoSchedule"), spread(6, "nodeTaintsPolicy: Honor"), counts{"a": 3, "b": 3}, nil},
-		"which a soft taint is not":          {zones("k:PreferNoSchedule"), spread(6, "nodeTaintsPolicy: Honor"), counts{"a": 2, "b": 2, "c": 2}, nil},
-		"an excluded zone does not count":    {zones(), spread(6, "", requires(`{key: zone, operator: NotIn, values: [c]}`)), counts{"a": 3, "b": 3}, nil},
-		"unless node affinity is ignored":    {zones(), spread(6, "nodeAffinityPolicy: Ignore", requires(`{key: zone, operator: NotIn, values: [c]}`)), counts{"a": 1, "b": 1, "": 4}, nil},
-		"too few domains":                    {zones()[:2], spread(6, "minDomains: 3"), counts{"a": 1, "b": 1, "": 4}, nil},
-		"each version is spread by itself":   {zones(), versions, counts{"a": 2, "b": 2, "c": 2, "": 2}, nil},
-		"an unusable empty pool is no zone":  {pools{pool("a", "zone=a"), pool("b", "zone=b", "k:NoSchedule")}, spread(3, ""), counts{"a": 3}, counts{"a": 1}},
-		"until another pod makes it grow":    {pools{pool("a", "zone=a"), pool("b", "zone=b", "k:NoSchedule")}, append(spread(3, ""), pod("late", "1", `priority: -1, nodeSelector: {zone: b}, tolerations: [{operator: Exists}]`)), counts{"a": 1, "b": 1, "": 2}, counts{"a": 1, "b": 1}},
-		"a soft spread adds nodes in zones":  {pools{pool("a", "zone=a"), pool("b", "zone=b")}, replicas(4, pod("web", "100m", spreadWeb("zone", "ScheduleAnyway", ""))), counts{"a": 2, "b": 2}, counts{"a": 1, "b": 1}},
-		"a soft spread goes before a taint":  {zones("k:PreferNoSchedule"), replicas(4, pod("web", "2", spreadWeb("zone", "ScheduleAnyway", ""))), counts{"a": 2, "b": 2}, nil},
-		"a soft spread on hosts adds none":   {pools{pool("p")}, replicas(4, pod("web", "100m", spreadWeb("HOST", "ScheduleAnyway", ""))), counts{"p": 4}, counts{"p": 1}},
-		"a hard one uses the hosts it has":   {pools{sized(pool("p"), 3, 9)}, replicas(6, pod("web", "100m", spreadWeb("HOST", "DoNotSchedule", ""))), counts{"p": 6}, nil},
-		"and adds those that the pods need":  {pools{pool("p")}, replicas(20, pod("web", "1", spreadWeb("HOST", "DoNotSchedule", ""))), counts{"p": 20}, counts{"p": 5}},
-		"and those that minDomains asks for": {pools{pool("p")}, replicas(6, pod("web", "100m", spreadWeb("HOST", "DoNotSchedule", "minDomains: 3"))), counts{"p": 6}, counts{"p": 3}},
+		"a tainted zone counts by default":    {zones("k:NoSchedule"), spread(6, ""), counts{"a": 1, "b": 1, "": 4}, nil},
+		"unless taints are honoured":          {zones("k:NoSchedule"), spread(6, "nodeTaintsPolicy: Honor"), counts{"a": 3, "b": 3}, nil},
+		"which a soft taint is not":           {zones("k:PreferNoSchedule"), spread(6, "nodeTaintsPolicy: Honor"), counts{"a": 2, "b": 2, "c": 2}, nil},
+		"an excluded zone does not count":     {zones(), spread(6, "", requires(`{key: zone, operator: NotIn, values: [c]}`)), counts{"a": 3, "b": 3}, nil},
+		"unless node affinity is ignored":     {zones(), spread(6, "nodeAffinityPolicy: Ignore", requires(`{key: zone, operator: NotIn, values: [c]}`)), counts{"a": 1, "b": 1, "": 4}, nil},
+		"too few domains":                     {zones()[:2], spread(6, "minDomains: 3"), counts{"a": 1, "b": 1, "": 4}, nil},
+		"each version is spread by itself":    {zones(), versions, counts{"a": 2, "b": 2, "c": 2, "": 2}, nil},
+		"an unusable empty pool is no zone":   {pools{pool("a", "zone=a"), pool("b", "zone=b", "k:NoSchedule")}, spread(3, ""), counts{"a": 3}, counts{"a": 1}},
+		"until another pod makes it grow":     {pools{pool("a", "zone=a"), pool("b", "zone=b", "k:NoSchedule")}, append(spread(3, ""), pod("late", "1", `priority: 1, nodeSelector: {zone: b}, tolerations: [{operator: Exists}]`)), counts{"a": 1, "b": 1, "": 2}, counts{"a": 1, "b": 1}},
+		"which one of lower priority may not": {pools{pool("a", "zone=a"), pool("b", "zone=b", "k:NoSchedule")}, append(spread(3, ""), pod("late", "1", `priority: -1, nodeSelector: {zone: b}, tolerations: [{operator: Exists}]`)), counts{"a": 3, "": 1}, counts{"a": 1}},
+		"a soft spread adds nodes in zones":   {pools{pool("a", "zone=a"), pool("b", "zone=b")}, replicas(4, pod("web", "100m", spreadWeb("zone", "ScheduleAnyway", ""))), counts{"a": 2, "b": 2}, counts{"a": 1, "b": 1}},
+		"a soft spread goes before a taint":   {zones("k:PreferNoSchedule"), replicas(4, pod("web", "2", spreadWeb("zone", "ScheduleAnyway", ""))), counts{"a": 2, "b": 2}, nil},
+		"a soft spread on hosts adds none":    {pools{pool("p")}, replicas(4, pod("web", "100m", spreadWeb("HOST", "ScheduleAnyway", ""))), counts{"p": 4}, counts{"p": 1}},
+		"a hard one uses the hosts it has":    {pools{sized(pool("p"), 3, 9)}, replicas(6, pod("web", "100m", spreadWeb("HOST", "DoNotSchedule", ""))), counts{"p": 6}, nil},
+		"and adds those that the pods need":   {pools{pool("p")}, replicas(20, pod("web", "1", spreadWeb("HOST", "DoNotSchedule", ""))), counts{"p": 20}, counts{"p": 5}},
+		"and those that minDomains asks for":  {pools{pool("p")}, replicas(6, pod("web", "100m", spreadWeb("HOST", "DoNotSchedule", "minDomains: 3"))), counts{"p": 6}, counts{"p": 3}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			solution := solve(t, over(t, c.pools...), c.pods...)
@@ -103,11 +104,42 @@ func TestAbsentNodesKeepNoPodOut(t *testing.T) {
 		equal(t, placed(solve(t, s, web)), counts{"a": 1})
 		equal(t, names(explain(t, s, web).Feasible), []string{"a", "b"})
 	})
+	t.Run("a second node's daemon would not break the spread", func(t *testing.T) {
+		s := compile(t, scheduling.Cluster{Pools: zones[:1], DaemonSets: daemons})
+		equal(t, placed(solve(t, s, pod("db", "4", spreadWeb("zone", "DoNotSchedule", "")), pod("app", "4"))), counts{"a": 2})
+	})
 	t.Run("a second node's daemon would break the spread", func(t *testing.T) {
 		s := compile(t, scheduling.Cluster{Pools: byPriority(pool("a", "zone=a"), pool("racked", "zone=a", "rack=1")), DaemonSets: daemons})
 		solution := solve(t, s, pod("db", "1", spreadWeb("zone", "DoNotSchedule", "minDomains: 4")), pod("app", "1", `nodeSelector: {rack: "1"}`, near("podAffinity", "zone", "db", "")))
 		equal(t, solution.Pods[0].Node != nil, true)
 		equal(t, len(solution.Nodes), 1)
+	})
+}
+
+// TestSpreadsAreNoStricterThanTheNodes has batches in which a pod that fits
+// nowhere makes the engine try its more careful plans.
+func TestSpreadsAreNoStricterThanTheNodes(t *testing.T) {
+	spread := func(key, selector string) string {
+		return `topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, topologyKey: ` + key + `, labelSelector: ` + selector + `}]`
+	}
+	t.Run("the emptiest host fills up", func(t *testing.T) {
+		loner := pod("loner", "500m", `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {}}]}}`)
+		solution := solve(t, over(t, sized(pool("p", "cpu~1"), 0, 2)), append(replicas(2, loner), pod("a", "0", spread("HOST", "{matchExpressions: [{key: x, operator: DoesNotExist}]}")), pod("b", "0", spread("HOST", "null")))...)
+		equal(t, solution.Pods[2].Node == nil, solution.Pods[3].Node == nil)
+	})
+	t.Run("daemons count on every host", func(t *testing.T) {
+		s := compile(t, scheduling.Cluster{
+			Pools:      []scheduling.Pool{sized(pool("soft", "s:PreferNoSchedule"), 2, 2), sized(pool("clean", "t=a", "pods~3"), 0, 3)},
+			DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("web", "0")), daemonSet(pod("web", "0", `nodeSelector: {t: a}`))},
+		})
+		top := pod("top", "0", `priority: 1`, spreadWeb("HOST", "DoNotSchedule", ""))
+		solution := solve(t, s, append(replicas(3, pod("low", "0")), pod("nowhere", "0", spread("rack", "null")), top)...)
+		equal(t, solution.Pods[4].Node.Pool, "clean")
+	})
+	t.Run("a rack that has a node is not empty", func(t *testing.T) {
+		s := compile(t, scheduling.Cluster{Pools: []scheduling.Pool{pool("p", "rack=1", "cpu~2")}, Nodes: []scheduling.Node{nodeLike(pool("old", "rack=2", "cpu~2"))}})
+		pods := append(replicas(3, pod("web", "1500m", spreadWeb("rack", "DoNotSchedule", ""))), pod("nowhere", "1", spread("HOST", "null"), near("podAffinity", "HOST", "absent", "")))
+		equal(t, placed(solve(t, s, pods...)), counts{"old": 1, "p": 2, "": 1})
 	})
 }
 

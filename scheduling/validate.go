@@ -20,7 +20,7 @@ const (
 
 // Validate returns what a Kubernetes 1.34 API server would refuse in the
 // scheduling fields of a new Pod: node name and selector, affinity,
-// tolerations, spread constraints, resources and host ports. Other fields are
+// tolerations, spread constraints, resources and ports. Other fields are
 // not looked at. The pod may be a template or already admitted.
 //
 // The path is that of the pod itself: nil for a Pod, and spec.template for the

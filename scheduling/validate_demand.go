@@ -2,10 +2,12 @@ package scheduling
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -26,14 +28,16 @@ func validateDemand(spec *corev1.PodSpec, path *field.Path) (errs field.ErrorLis
 			for j := range c.Ports {
 				port := &c.Ports[j]
 				p := hostPortOf(port, spec.HostNetwork)
-				if p.port == 0 {
+				if p.port == 0 && isOrdinary(port) {
 					continue
 				}
 				path := path.Child(name).Index(i).Child("ports").Index(j)
-				for _, message := range validation.IsValidPortNum(int(p.port)) {
-					errs = append(errs, field.Invalid(path.Child("hostPort"), p.port, message))
-				}
+				errs = append(errs, validatePort(port.ContainerPort, path.Child("containerPort"))...)
 				errs = append(errs, validateOneOf(p.protocol, path.Child("protocol"), corev1.ProtocolSCTP, corev1.ProtocolTCP, corev1.ProtocolUDP)...)
+				if p.port == 0 {
+					continue
+				}
+				errs = append(errs, validatePort(p.port, path.Child("hostPort"))...)
 				if spec.HostNetwork && !sequential && p.port != port.ContainerPort {
 					errs = append(errs, field.Invalid(path.Child("hostPort"), p.port, "must match `containerPort` when `hostNetwork` is true"))
 				}
@@ -52,6 +56,22 @@ func validateDemand(spec *corev1.PodSpec, path *field.Path) (errs field.ErrorLis
 	}
 	if spec.Resources != nil {
 		errs = append(errs, validatePodLevel(spec, path)...)
+	}
+	return errs
+}
+
+// isOrdinary reports whether a port is valid and takes no host port of its own, and so is of no concern.
+func isOrdinary(p *corev1.ContainerPort) bool {
+	return p.HostPort == 0 && p.ContainerPort > 0 && p.ContainerPort <= math.MaxUint16 &&
+		(p.Protocol == "" || p.Protocol == corev1.ProtocolTCP || p.Protocol == corev1.ProtocolUDP)
+}
+
+func validatePort(port int32, path *field.Path) (errs field.ErrorList) {
+	if port == 0 {
+		return field.ErrorList{field.Required(path, "")}
+	}
+	for _, message := range validation.IsValidPortNum(int(port)) {
+		errs = append(errs, field.Invalid(path, port, message))
 	}
 	return errs
 }
@@ -107,11 +127,59 @@ func validateAmounts(list amounts, podLevel bool, path lazyPath) (errs field.Err
 		if a.value < 0 {
 			errs = append(errs, field.Invalid(path().Key(name), formatMilli(a.name, a.value), notNegative))
 		}
+		if isHugePages(a.name) && !isWholePages(a) {
+			errs = append(errs, field.Invalid(path().Key(name), formatMilli(a.name, a.value), "must be a whole number of pages of the size in its name"))
+		}
 		if a.value%1000 != 0 && isExtended(a.name) {
 			errs = append(errs, field.Invalid(path().Key(name), formatMilli(a.name, a.value), "must be an integer"))
 		}
 	}
 	return errs
+}
+
+func isWholePages(a amount) bool {
+	text := strings.TrimPrefix(string(a.name), corev1.ResourceHugePagesPrefix)
+	if _, exponent, ok := strings.Cut(strings.ToLower(text), "e"); ok && len(exponent) > 3 {
+		return false // parsing it could take minutes
+	}
+	q, err := resource.ParseQuantity(text)
+	size := milli(&q)
+	return err == nil && size > 0 && size%1000 == 0 && (a.value == tooLarge || wholeUnits(a.name, a.value)%(size/1000) == 0)
+}
+
+// losesToRounding reports whether the pod-level CPU request that admission
+// derives is too small. It adds the containers' requests before it rounds
+// them up, and then checks the sum against their rounded values.
+func losesToRounding(spec *corev1.PodSpec) bool {
+	if _, given := spec.Resources.Requests[corev1.ResourceCPU]; given || len(spec.Resources.Limits) == 0 {
+		return false
+	}
+	rounded, _ := containerTotal(nil, spec, nil).get(corev1.ResourceCPU)
+	if rounded > math.MaxInt64/1_000_000 {
+		return false
+	}
+	nanos := func(c *corev1.Container) int64 {
+		q, ok := c.Resources.Requests[corev1.ResourceCPU]
+		if !ok {
+			q = c.Resources.Limits[corev1.ResourceCPU]
+		}
+		if q.Sign() <= 0 || q.AsApproximateFloat64() < 1e-10 {
+			return 0
+		}
+		return q.ScaledValue(resource.Nano)
+	}
+	var total, peak int64
+	for i := range spec.InitContainers {
+		if c := &spec.InitContainers[i]; isSidecar(c) {
+			total += nanos(c)
+		} else {
+			peak = max(peak, total+nanos(c))
+		}
+	}
+	for i := range spec.Containers {
+		total += nanos(&spec.Containers[i])
+	}
+	return rounded > 1 && max(total, peak) <= (rounded-1)*1_000_000
 }
 
 func validatePodLevel(spec *corev1.PodSpec, specPath *field.Path) field.ErrorList {
@@ -125,6 +193,10 @@ func validatePodLevel(spec *corev1.PodSpec, specPath *field.Path) field.ErrorLis
 		} else if limit, limited := limits.get(total.name); !ok && limited && total.value > limit {
 			errs = append(errs, overLimit(path.Child("requests"), total, limit))
 		}
+	}
+	if losesToRounding(spec) {
+		errs = append(errs, field.Invalid(path.Child("requests").Key("cpu"), field.OmitValueType{},
+			"must be given, as the containers' requests have fractions of 1m and the default falls short of their rounded total"))
 	}
 	for i := range spec.Containers {
 		for _, a := range appendAmounts(nil, spec.Containers[i].Resources.Limits) {

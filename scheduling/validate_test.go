@@ -65,6 +65,13 @@ func TestValidate(t *testing.T) {
 		{`resources: {requests: {cpu: 500m}}`, "resources.requests[cpu]"},
 		{`resources: {limits: {cpu: 500m}}`, "resources.requests"},
 		{`resources: {limits: {ephemeral-storage: 1}}`, "resources.limits[ephemeral-storage]"},
+		{wants(`{limits: {cpu: 1, hugepages-2Mi: 4Mi}}`), ""},
+		{wants(`{limits: {cpu: 1, hugepages-2Mi: 3Mi}}`), "containers[0].resources.limits[hugepages-2Mi]"},
+		{wants(`{limits: {cpu: 1, hugepages-1.5e-999999999: 0}}`), "containers[0].resources.limits[hugepages-1.5e-999999999]"},
+		{`resources: {limits: {cpu: 1}}, containers: [{name: a, resources: {requests: {cpu: "0.4996"}}}, {name: b, resources: {requests: {cpu: "0.0004"}}}]`, "resources.requests[cpu]"},
+		{`resources: {limits: {cpu: 1}}, containers: [{name: a, resources: {requests: {cpu: "0.4996"}}}, {name: b, resources: {requests: {cpu: "0.0005"}}}]`, ""},
+		{listens(`{hostPort: 80}`), "containers[0].ports[0].containerPort"},
+		{listens(`{containerPort: 80}, {containerPort: 70000, protocol: tcp}`), "containers[0].ports[1].containerPort containers[0].ports[1].protocol"},
 		{`overhead: {cpu: -1}`, "overhead[cpu]"},
 		{listens(`{containerPort: 1, hostPort: 70000}`), "containers[0].ports[0].hostPort"},
 		{listens(`{containerPort: 1, hostPort: 80}, {containerPort: 2, hostPort: 80}`), "containers[0].ports[1].hostPort"},
@@ -116,6 +123,9 @@ func TestAdmit(t *testing.T) {
 		`containers: [{name: a, ports: [{containerPort: 80, hostPort: 80, protocol: TCP}], resources: {requests: {cpu: 1m}, limits: {cpu: 1m}}}, {name: b, resources: {requests: {cpu: 0}, limits: {cpu: 2}}}]`)
 	equal(t, s.Admit(template), want)
 	equal(t, names(explain(t, s, template).Feasible), []string{"sandboxed"})
+
+	pages := s.Admit(pod("pages", "", `resources: {requests: {cpu: 1}}`, wants(`{limits: {memory: 1Gi, hugepages-2Mi: 4Mi}}`)))
+	equal(t, pages.Spec.Resources, pod("pages", "1", `resources: {requests: {cpu: 1, memory: 1Gi, hugepages-2Mi: 4Mi}, limits: {hugepages-2Mi: 4Mi}}`).Spec.Resources)
 
 	// Each container is rounded up before the sum.
 	dust := pod("dust", "", `containers: [{name: a, resources: {requests: {cpu: "0.0004"}}}, {name: b, resources: {requests: {cpu: "0.0004"}}}]`)
