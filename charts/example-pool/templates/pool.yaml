@@ -1,4 +1,4 @@
-{{- $nodekit := dict "pool" .Values "policy" .Values._policy }}
+{{- $nodekit := dict "pool" $.Values "policy" $.Values._policy }}
 {{- $layout := include "nodekit.layout" $nodekit | fromYaml }}
 {{- $name := include "example-pool.name" . }}
 {{- $bootstrapName := print $name (include "nodekit.nameSuffix" $nodekit) }}

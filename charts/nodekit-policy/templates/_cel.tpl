@@ -17,7 +17,7 @@ A JSON string or list of strings is also a CEL literal, so toJson writes them.
 {{- end }}
 
 {{- define "nodekit-policy.notString" -}}
-{{ include "nodekit-policy.wrongType" (list . "a string" "quote it, as in \"on\", \"1.10\" or \"\"") }}
+{{ include "nodekit-policy.fault" (list "not-a-string" . "'it is not a string'" "quote it, as in \"on\", \"1.10\" or \"\"") }}
 {{- end }}
 
 {{/* (list what text): a cause that quotes the text, cut where no valid key could reach. */}}

@@ -9,15 +9,20 @@ nothing to write. Wrap it in "with", and the text around it stays as it was:
 nodekit.talos.patch gives a strategic merge patch for a Talos machine config.
 */}}
 {{- define "nodekit.talos.patch" -}}
-{{- $labels := include "nodekit.talos.nodeLabels" . }}
-{{- $taints := include "nodekit.talos.registerWithTaints" . }}
-{{- if or $labels $taints -}}
+{{- $layout := include "nodekit._resolve" (list . list) | fromJson }}
+{{- if or $layout.labels $layout.taints -}}
 machine:
-  {{- with $labels }}{{ nindent 2 . }}{{ end }}
-  {{- with $taints }}
+  {{- with $layout.labels }}
+  nodeLabels:
+    {{- range $key, $value := . }}
+    {{ quote $key }}: {{ quote $value }}
+    {{- end }}
+  {{- end }}
+  {{- with $layout.taints }}
   kubelet:
     extraConfig:
-      {{- nindent 6 . }}
+      registerWithTaints:
+        {{- include "nodekit._taintItems" . | trim | nindent 8 }}
   {{- end }}
 {{- end }}
 {{- end }}
@@ -44,7 +49,7 @@ under machine.kubelet.extraConfig.
 {{- define "nodekit.talos.registerWithTaints" -}}
 {{- with (include "nodekit._resolve" (list . list) | fromJson).taints -}}
 registerWithTaints:
-  {{- include "nodekit._taintItems" . }}
+  {{- include "nodekit._taintItems" . | trim | nindent 2 }}
 {{- end }}
 {{- end }}
 
@@ -87,24 +92,24 @@ nodeRegistration:
     {{- if eq $version "v1beta1" }}
     {{ $name }}: {{ quote $value }}
     {{- else }}
-    - name: {{ $name }}
+    - name: {{ quote $name }}
       value: {{ quote $value }}
     {{- end }}
     {{- end }}
   {{- end }}
   {{- with $layout.taints }}
   taints:
-    {{- include "nodekit._taintItems" . | replace "\n" "\n  " }}
+    {{- include "nodekit._taintItems" . | trim | nindent 4 }}
   {{- end }}
 {{- end }}
 {{- end }}
 
 {{- define "nodekit._taintItems" -}}
 {{- range . }}
-  - key: {{ quote .key }}
-    {{- with .value }}
-    value: {{ quote . }}
-    {{- end }}
-    effect: {{ .effect }}
+- key: {{ quote .key }}
+  {{- with .value }}
+  value: {{ quote . }}
+  {{- end }}
+  effect: {{ quote .effect }}
 {{- end }}
 {{- end }}

@@ -40,10 +40,11 @@ The checks are those of the Go packages labels and taints, in the same order.
 
 {{/* (list field value wanted fix) */}}
 {{- define "nodekit._wrongType" -}}
-{{- $value := index . 1 }}
+{{- $value := index . 1 }}{{ $wanted := index . 2 }}
 {{- $got := get (dict "invalid" "null" "bool" "a boolean" "map" "a map" "slice" "a list") (kindOf $value) }}
 {{- $got = $got | default (typeIs "string" $value | ternary "a string" "a number") }}
-{{- include "nodekit._fault" (list "wrong-type" (index . 0) (printf "Helm read %s where %s belongs" $got (index . 2)) (index . 3)) }}
+{{- $rule := eq $wanted "a string" | ternary "not-a-string" "wrong-type" }}
+{{- include "nodekit._fault" (list $rule (index . 0) (printf "Helm read %s where %s belongs" $got $wanted) (index . 3)) }}
 {{- end }}
 
 {{/* (list field value) */}}
