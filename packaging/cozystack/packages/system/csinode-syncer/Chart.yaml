@@ -1,0 +1,3 @@
+apiVersion: v2
+name: cozy-csinode-syncer
+version: 0.0.0

@@ -1,0 +1,10 @@
+export NAME=csinode-syncer
+export NAMESPACE=cozy-csinode-syncer
+
+include ../../../hack/package.mk
+
+test:
+	helm unittest .
+
+update:
+	$(or $(NODEKIT),$(error set NODEKIT to a checkout of nodekit))/packaging/cozystack/vendor.sh ../../..
