@@ -1,0 +1,83 @@
+{{- /* The example chart's pool.yaml as it would be without the library. */}}
+{{- $name := include "example-pool.name" . }}
+{{- $vm := include "example-pool.vm" . }}
+{{- $vmName := printf "%s-%s" $name (sha256sum $vm | trunc 6) -}}
+apiVersion: cluster.x-k8s.io/v1beta1
+kind: MachineDeployment
+metadata:
+  name: {{ quote $name }}
+  namespace: {{ quote .Release.Namespace }}
+  annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: {{ quote .Values.minReplicas }}
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: {{ quote .Values.maxReplicas }}
+    {{- if and .Values.resources .Values.resources.cpu .Values.resources.memory }}
+    capacity.cluster-autoscaler.kubernetes.io/cpu: {{ quote .Values.resources.cpu }}
+    capacity.cluster-autoscaler.kubernetes.io/memory: {{ quote .Values.resources.memory }}
+    {{- end }}
+spec:
+  clusterName: {{ quote .Values.cluster }}
+  selector:
+    matchLabels:
+      cluster.x-k8s.io/cluster-name: {{ quote .Values.cluster }}
+      cluster.x-k8s.io/deployment-name: {{ quote $name }}
+  template:
+    metadata:
+      labels:
+        cluster.x-k8s.io/cluster-name: {{ quote .Values.cluster }}
+        cluster.x-k8s.io/deployment-name: {{ quote $name }}
+        {{- range .Values.roles }}
+        "node-role.kubernetes.io/{{ . }}": ""
+        {{- end }}
+    spec:
+      clusterName: {{ quote .Values.cluster }}
+      version: {{ quote .Values.version }}
+      bootstrap:
+        configRef:
+          {{- include "example-pool.bootstrapType" . | nindent 10 }}
+          name: {{ quote $name }}
+      infrastructureRef:
+        apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+        kind: KubevirtMachineTemplate
+        name: {{ quote $vmName }}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
+kind: KubevirtMachineTemplate
+metadata:
+  name: {{ quote $vmName }}
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  template:
+    spec:
+      {{- nindent 6 $vm }}
+---
+{{ include "example-pool.bootstrapType" . }}
+metadata:
+  name: {{ quote $name }}
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  template:
+    spec:
+      {{- if eq .Values.os "talos" }}
+      generateType: worker
+      strategicPatches:
+        - |
+          machine:
+            install:
+              disk: /dev/vda
+            {{- if .Values.gpus }}
+            nodeLabels:
+              gpu: "on"
+            {{- end }}
+            kubelet:
+              extraConfig:
+                evictionHard:
+                  memory.available: "7%"
+      {{- else }}
+      joinConfiguration:
+        nodeRegistration:
+          kubeletExtraArgs:
+            cloud-provider: "external"
+            {{- if .Values.gpus }}
+            node-labels: "gpu=on"
+            {{- end }}
+      {{- end }}
