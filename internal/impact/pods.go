@@ -33,6 +33,9 @@ type judgement struct {
 }
 
 func (a *analysis) judgeWorkloads(ctx context.Context) error {
+	if err := a.solve(ctx); err != nil {
+		return err
+	}
 	var shortfalls []shortfall
 	// moreUnplaced is the balance over the workloads that keep a pool.
 	moreUnplaced := 0
@@ -46,7 +49,12 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 			continue
 		}
 		j := &judgement{analysis: a, Workload: w, pod: withoutPodAffinity(w.Pod)}
-		j.then, j.now = a.before.outlook(i, j.pod), a.after.outlook(i, j.pod)
+		j.then.unplaced, j.then.example = a.before.solution.Unplaced(i)
+		j.now.unplaced, j.now.example = a.after.solution.Unplaced(i)
+		if j.now.Explanation = a.after.Explain(j.pod); j.wantsNothing() {
+			continue
+		}
+		j.then.Explanation = a.before.Explain(j.pod)
 		j.judgeScaleFromZero(wasted)
 		switch {
 		case len(j.then.Feasible) == 0:
@@ -76,10 +84,10 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 	return nil
 }
 
-func (s *side) outlook(index int, pod *corev1.Pod) outlook {
-	o := outlook{Explanation: s.Explain(pod)}
-	o.unplaced, o.example = s.solution.Unplaced(index)
-	return o
+// wantsNothing reports whether the workload is so well off that it cannot have been better.
+func (j *judgement) wantsNothing() bool {
+	return len(j.now.Feasible) > 0 && len(j.now.Feasible[0].Steps) == 0 && j.now.unplaced+j.then.unplaced == 0 &&
+		len(j.now.NotEvaluated)+len(j.Caveats) == 0 && j.pod == j.Pod && j.after.atZero == nil
 }
 
 // withoutPodAffinity leaves required pod affinity to the solution, where the other pods are.

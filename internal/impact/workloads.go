@@ -34,7 +34,8 @@ const nvidia = workload.NVIDIA
 type side struct {
 	*simulate.Cluster
 	// pools are those that may have nodes.
-	pools    []*pool.Pool
+	pools []*pool.Pool
+	// solution is nil before the change if no verdict depends on it.
 	solution *simulate.Solution
 	// atZero is the autoscaler's view of the pools that scale from zero, if any do.
 	atZero *scheduling.Scheduler
@@ -78,7 +79,7 @@ func Workloads(ctx context.Context, pairs []Pair, set *workload.Set) (report.Fin
 	}
 	a.noteBlindSpots(set)
 	a.model = simulate.NewModel(set, slices.Concat(a.before.pools, a.after.pools), nil)
-	if err := errors.Join(a.before.compile(ctx, a.model), a.after.compile(ctx, a.model)); err != nil {
+	if err := errors.Join(a.before.compile(a.model), a.after.compile(a.model)); err != nil {
 		return nil, err
 	}
 	for _, daemon := range a.model.Daemons {
@@ -92,14 +93,25 @@ func Workloads(ctx context.Context, pairs []Pair, set *workload.Set) (report.Fin
 	return a.findings, err
 }
 
-func (s *side) compile(ctx context.Context, model *simulate.Model) (err error) {
+func (s *side) compile(model *simulate.Model) (err error) {
 	if s.Cluster, err = model.Cluster(s.pools); err != nil {
 		return err
 	}
-	if s.atZero, err = s.AtZero(); err != nil {
+	s.atZero, err = s.AtZero()
+	return err
+}
+
+// solve packs the pods. How they fitted before matters only if some that have a pool lack room now.
+func (a *analysis) solve(ctx context.Context) (err error) {
+	if a.after.solution, err = a.after.Solve(ctx); err != nil {
 		return err
 	}
-	s.solution, err = s.Solve(ctx)
+	for i, w := range a.model.Workloads {
+		if unplaced, _ := a.after.solution.Unplaced(i); unplaced > 0 && len(a.after.Explain(withoutPodAffinity(w.Pod)).Feasible) > 0 {
+			a.before.solution, err = a.before.Solve(ctx)
+			break
+		}
+	}
 	return err
 }
 

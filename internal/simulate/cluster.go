@@ -177,7 +177,11 @@ func (s *Solution) Placements(index int) []scheduling.Placement {
 }
 
 // Unplaced counts the pods of a workload that found no node, and returns one of them.
+// A nil Solution has none.
 func (s *Solution) Unplaced(index int) (count int, example scheduling.Placement) {
+	if s == nil {
+		return 0, example
+	}
 	for _, placement := range s.Placements(index) {
 		if placement.Node == nil {
 			count, example = count+1, placement
