@@ -102,7 +102,7 @@ func batches(t testing.TB) []batch {
 			all[0].pools = append(all[0].pools, newTestPool(pool, 1))
 		}
 	}
-	all[0].pools = append(all[0].pools, labelsOfSize(1024), labelsOfSize(1025))
+	all[0].pools = append(all[0].pools, labelsOfSize(1024), labelsOfSize(1025), trickyPool(), orderPool())
 	return all
 }
 
@@ -341,4 +341,18 @@ func trickyPool() testPool {
 		Labels: map[string]string{"on": "010", "1.10": "", "EOF": "null", "node-restriction.kubernetes.io/rev": "1.10"},
 		Taints: []corev1.Taint{{Key: "1e3", Value: "true", Effect: corev1.TaintEffectNoSchedule}, {Key: "n", Effect: corev1.TaintEffectNoExecute}},
 	}, 1)
+}
+
+// orderPool has keys that start alike. Sorting by key and sorting the joined text
+// put them in different orders, and so give different fingerprints.
+func orderPool() testPool {
+	pool := bootstrap.Pool{Labels: map[string]string{}}
+	for _, key := range []string{"ab", "a_b", "aB", "a0", "a/b", "a.b", "a-b", "a", "A"} {
+		pool.Labels[key] = "v"
+		pool.Taints = append(pool.Taints,
+			corev1.Taint{Key: key, Effect: corev1.TaintEffectPreferNoSchedule},
+			corev1.Taint{Key: key, Value: "a", Effect: corev1.TaintEffectNoSchedule},
+			corev1.Taint{Key: key, Value: "z", Effect: corev1.TaintEffectNoExecute})
+	}
+	return newTestPool(pool, 0)
 }
