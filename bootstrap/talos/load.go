@@ -55,6 +55,13 @@ func load(file *baseconfig.File) (*machineConfig, error) {
 
 // decode drops the machinery's error, which can quote whole sections of the config.
 func decode(document *yaml.Node) (config *v1alpha1.Config, ok bool) {
+	// The machinery panics when it copies a free-form section that JSON could not
+	// hold, such as a map with a number for a key.
+	defer func() {
+		if recover() != nil {
+			config, ok = nil, false
+		}
+	}()
 	text, err := baseconfig.Canonical(document)
 	if err != nil {
 		return nil, false

@@ -59,6 +59,8 @@ var refusals = map[string]struct{ base, place, cause string }{
 	"bad URL":             {machine + "cluster: {controlPlane: {endpoint: '://SECRET'}}", "base:3: cluster.controlPlane.endpoint:", "cannot read"},
 	"labels as a list":    {machine + "  nodeLabels: [SECRET]", "base:3: machine.nodeLabels:", "cannot read"},
 	"kubelet as text":     {machine + "  kubelet: SECRET", "base:3: machine.kubelet:", "must be a map"},
+	"number as a key":     {kubelet + "    extraConfig:\n      a: {1: SECRET}", "base:5: machine.kubelet.extraConfig.a:", "does not know this field"},
+	"date":                {kubelet + "    extraConfig: {a: 2001-12-14}", "base:4: machine.kubelet.extraConfig.a:", "cannot read"},
 	"wrong case":          {kubelet + "    extraConfig: {RegisterWithTaints: []}", "base:4:", "write registerWithTaints"},
 
 	"text":               {"SECRET", "base:1:", "not an object"},
@@ -73,6 +75,7 @@ var refusals = map[string]struct{ base, place, cause string }{
 	"template":           {machine + "  type: {{ .Values.type }}", "base:3:", "template"},
 	"conflict marker":    {machine + "<<<<<<< HEAD\n", "base:3:", "merge-conflict"},
 	"not text":           {machine + "\xff", "base:3:", "UTF-8"},
+	"lone tag":           {machine + "  env: {é: a!, b: &c ! 010}", "base:3:", "lone !"},
 	"alias cycle":        {"machine: &a {env: *a}", "base:1:", "inside"},
 }
 

@@ -162,10 +162,11 @@ func Scalars(text []byte) (map[string]bool, error) {
 
 // LostScalars lists the scalars of base that merged lacks, less those whose line
 // in Scalars holds one of the exempt texts. It lists none for a base that one of
-// the two YAML versions cannot read.
+// the two YAML versions cannot read, or that has a byte-order mark in the middle,
+// which the parsers take for text and Merge for the start of a second file.
 func LostScalars(base, merged []byte, exempt ...string) ([]string, error) {
 	before, err := Scalars(base)
-	if err != nil {
+	if err != nil || bytes.LastIndex(base, []byte("\uFEFF")) > 0 {
 		return nil, nil //nolint:nilerr // there is no reading to keep
 	}
 	after, err := Scalars(merged)
@@ -183,7 +184,7 @@ func LostScalars(base, merged []byte, exempt ...string) ([]string, error) {
 func AwkwardScalars() []string {
 	return []string{
 		"on", "No", "y", "1.10", "010", "0o17", "0x1F", "1_000", "1e3", "12:30:45", "2001-12-14", "~", "", `"on"`, `'1.10'`,
-		"!!str 010", "123456789012345678901234567890", ".inf", "a:b", "é 😀", `"\t\u0085\e"`, "one\n      two\n\n      three",
+		"!!str 010", "123456789012345678901234567890", ".inf", "a:b", "a ! b", "é 😀", `"\t\u0085\e"`, "one\n      two\n\n      three",
 		"|\n      a\n\n        b\n", "|+\n      a\n\n", "|-\n      a \n      \tb", "|2\n        indented\n      not",
 		">\n      a\n      b\n\n        c\n      d\n", ">+\n\n      a\n\n", "|\n\n      after a blank line",
 	}

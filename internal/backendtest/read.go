@@ -10,6 +10,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	corev1 "k8s.io/api/core/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	bootstrapv1beta1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta1" //nolint:staticcheck // Cluster API still serves it
 	bootstrapv1beta2 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	strictjson "sigs.k8s.io/json"
@@ -107,7 +108,7 @@ func ReadCloudConfig(config []byte) (map[string]string, []corev1.Taint, error) {
 		return nil, nil, err
 	}
 	spec := fmt.Appendf(nil, `{"joinConfiguration": %s}`, join)
-	if version != "" && strings.TrimPrefix(version, "v") < "1.31" {
+	if parsed, err := utilversion.ParseSemantic(version); err == nil && parsed.LessThan(utilversion.MustParseSemantic("1.31.0")) {
 		return ReadV1Beta1(spec)
 	}
 	return ReadV1Beta2(spec)

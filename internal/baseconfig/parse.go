@@ -51,7 +51,7 @@ func Parse(data []byte) (*File, error) {
 	}
 	text, isJSON := toYAML(data)
 	file := &File{isJSON: isJSON}
-	var copier copier
+	copier := copier{loneTags: loneTags(text)}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -120,6 +120,7 @@ func (f *File) Only() (Value, error) {
 // copier copies a tree without its aliases and merge keys, within the limits.
 type copier struct {
 	values, bytes int
+	loneTags      map[position]bool
 }
 
 func (c *copier) copy(source *yaml.Node, keepComments bool) (*yaml.Node, error) {
@@ -129,6 +130,9 @@ func (c *copier) copy(source *yaml.Node, keepComments bool) (*yaml.Node, error) 
 			node.Line = source.Line
 		}
 		return node, err
+	}
+	if source.Kind == yaml.ScalarNode && c.loneTags[position{source.Line, source.Column}] {
+		return nil, Place{Line: source.Line}.Errorf("remove it, and quote the value if it is text", "YAML parsers disagree on a value with a lone ! before it")
 	}
 	c.values++
 	if c.bytes += len(source.Value) + len(source.Tag); c.values > maxValues || c.bytes > maxExpandedBytes {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -16,7 +17,28 @@ var (
 	ignorable   = regexp.MustCompile(`(?m)^\x{FEFF}?(%YAML\b.*)?`)
 	documentEnd = regexp.MustCompile(`(?m)^\.\.\.([ \t]|$)`)
 	jsonString  = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+	lineBreak   = regexp.MustCompile(`[\n\x{85}\x{2028}\x{2029}]`)
+	loneTag     = regexp.MustCompile(`(&[\w-]+[ \t]+)?!(<!>)?([ \t,\]}]|$)`)
 )
+
+type position struct{ line, column int }
+
+// loneTags finds where a value with the tag "!" may start. The parser leaves no
+// trace of that tag, so an edit would drop it, and YAML 1.1 reads "! 010" as text.
+func loneTags(text []byte) map[position]bool {
+	if bytes.IndexByte(text, '!') < 0 {
+		return nil
+	}
+	found := map[position]bool{}
+	for i, line := range lineBreak.Split(string(text), -1) {
+		column, counted := 1, 0
+		for _, match := range loneTag.FindAllStringIndex(line, -1) {
+			column, counted = column+utf8.RuneCountInString(line[counted:match[0]]), match[0]
+			found[position{i + 1, column}] = true
+		}
+	}
+	return found
+}
 
 // toYAML returns a text that the reader has accepted in the form that the YAML
 // parser takes: UTF-8 with plain newlines. Lines stay where they were.
