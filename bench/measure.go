@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"runtime/metrics"
 	"syscall"
 	"time"
 
@@ -41,7 +42,9 @@ type result struct {
 }
 
 // measure runs the solver on one batch after another until it has used the
-// given CPU time. That is the whole process's, so it includes the garbage collector.
+// given CPU time. That is the whole process's, so it includes the garbage
+// collector. Unless the time is zero, the runs begin and end with a collection,
+// so that neither solver is charged for a cycle more or less than it causes.
 func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least time.Duration) (result, error) {
 	var before, after runtime.MemStats
 	runtime.GC()
@@ -51,6 +54,7 @@ func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least t
 		return result{}, err
 	}
 	for runs := 1; ; runs++ {
+		cycles := gcCycles()
 		nodes, err := solve(ctx, batches[runs%len(batches)])
 		if err != nil {
 			return result{}, err
@@ -59,7 +63,7 @@ func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least t
 		if err != nil {
 			return result{}, err
 		}
-		if now-start >= least {
+		if least == 0 || now-start >= least && gcCycles() > cycles {
 			runtime.ReadMemStats(&after)
 			return result{
 				cpu:       (now - start) / time.Duration(runs),
@@ -68,6 +72,12 @@ func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least t
 			}, nil
 		}
 	}
+}
+
+func gcCycles() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 func cpuTime() (time.Duration, error) {

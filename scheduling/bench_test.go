@@ -75,6 +75,7 @@ func BenchmarkSolveAwkward(b *testing.B) {
 	const (
 		apart      = `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {matchLabels: {app: %s}}}]}}`
 		rather     = `affinity: {podAntiAffinity: {PREFERRED: [{weight: 1, podAffinityTerm: {topologyKey: HOST, labelSelector: {matchLabels: {app: %s}}}}]}}`
+		zoneSpread = `topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}]`
 		hostSpread = `topologySpreadConstraints: [{maxSkew: 1, topologyKey: HOST, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}]`
 	)
 	for _, c := range []struct {
@@ -107,6 +108,10 @@ func BenchmarkSolveAwkward(b *testing.B) {
 			return loadPods(b, load.Topo, 10_000)
 		}},
 		{"5000-workloads-apart", func(*scheduling.Cluster) []*corev1.Pod { return workloads(5000, apart) }},
+		{"200-full-pools", func(c *scheduling.Cluster) []*corev1.Pod {
+			c.Pools = manyPools()
+			return workloads(5000, zoneSpread)
+		}},
 		{"preferably-apart", func(*scheduling.Cluster) []*corev1.Pod { return workloads(10, rather) }},
 		{"spread-over-hosts", func(*scheduling.Cluster) []*corev1.Pod { return workloads(10, hostSpread) }},
 	} {
@@ -118,16 +123,19 @@ func BenchmarkSolveAwkward(b *testing.B) {
 	}
 }
 
-// BenchmarkExplain asks about one pod against 200 pools.
-func BenchmarkExplain(b *testing.B) {
-	var pools []scheduling.Pool
+func manyPools() (pools []scheduling.Pool) {
 	for i := range 10 {
 		for _, p := range load.Pools() {
-			p.Name, p.MinNodes = fmt.Sprintf("%s-%d", p.Name, i), 2
-			pools = append(pools, p)
+			p.Name, p.Priority = fmt.Sprintf("%s-%d", p.Name, i), 0
+			pools = append(pools, sized(p, 1, 2))
 		}
 	}
-	s := over(b, pools...)
+	return pools
+}
+
+// BenchmarkExplain asks about one pod against 200 pools.
+func BenchmarkExplain(b *testing.B) {
+	s := over(b, manyPools()...)
 	for _, kind := range []load.Kind{load.Plain, load.Relax, load.Topo} {
 		b.Run(string(kind), func(b *testing.B) {
 			b.ReportAllocs()

@@ -112,7 +112,8 @@ func (r *run) apply(s *stock, pattern []pick, n *node) {
 	for _, p := range pattern {
 		g := p.item.group
 		r.record(g, n, p.count, g.nodeRules.tiers[g.tier].rank, 0)
-		p.item.left -= p.count
-		s.left -= p.count
+		if s.left -= p.count; g.left == 0 {
+			p.item.remove()
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +54,7 @@ type classifier struct {
 	// A nil entry is invalid.
 	nodeRules map[string]*nodeRules
 	podRules  map[string]*[]podRule
+	tiers     map[string][]*tier
 
 	// watched are the keys of the labels that some term looks at, sorted. Other
 	// labels, such as the name of a StatefulSet's pod, make no difference.
@@ -67,7 +67,7 @@ type classifier struct {
 func (s *Scheduler) classify(ctx context.Context, pods []*corev1.Pod) ([]*class, error) {
 	x := classifier{
 		Scheduler: s, isShared: s.sharedVolumes(pods), spec: field.NewPath("spec"),
-		byKey: map[string]int32{}, nodeRules: map[string]*nodeRules{}, podRules: map[string]*[]podRule{},
+		byKey: map[string]int32{}, nodeRules: map[string]*nodeRules{}, podRules: map[string]*[]podRule{}, tiers: map[string][]*tier{},
 	}
 	for _, g := range s.guards {
 		x.watch(g.term)
@@ -145,7 +145,7 @@ func (x *classifier) compile(pod *corev1.Pod, nodeKey, podKey string) *class {
 	if !seen {
 		if len(validateNodeRules(&pod.Spec, x.spec)) == 0 {
 			node = x.newNodeRules(&pod.Spec)
-			node.tiers = x.newTiers(node)
+			node.tiers = x.shareTiers(x.newTiers(node))
 		}
 		x.nodeRules[nodeKey] = node
 	}
@@ -165,75 +165,25 @@ func (x *classifier) compile(pod *corev1.Pod, nodeKey, podKey string) *class {
 	return x.newClass(pod, node, *rules, x.isShared)
 }
 
+// shareTiers returns one list for all the rules that come to the same, so that their pods are packed as one kind.
+func (x *classifier) shareTiers(tiers []*tier) []*tier {
+	var key keyBuffer
+	for _, t := range tiers {
+		key = key.number(int(t.softTaints)).number(int(t.weight)).flag(t.doubtful).bits(t.sites)
+	}
+	if known, ok := x.tiers[string(key)]; ok {
+		return known
+	}
+	x.tiers[string(key)] = tiers
+	return tiers
+}
+
 func (x *classifier) watch(term *podTerm) {
 	for key := range term.labelKeys {
 		if i, found := slices.BinarySearch(x.watched, key); !found {
 			x.watched = slices.Insert(x.watched, i, key)
 		}
 	}
-}
-
-// prefetchBlock is a number of pods whose scheduling fields fit in the CPU's first cache.
-const prefetchBlock = 32
-
-// prefetch has no effect but speed. Reading a pod is a chain of cache misses,
-// which is most of the time that a batch takes. Following the same link of many
-// pods in one tight loop lets the CPU wait for them all at once.
-func (x *classifier) prefetch(pods []*corev1.Pod) {
-	if slices.Contains(pods, nil) {
-		return
-	}
-	sum := 0
-	for _, p := range pods {
-		s := &p.Spec
-		sum += len(p.Name) + len(p.Namespace) + len(s.Volumes) + len(s.Containers) + len(s.DNSPolicy) + len(s.NodeName) + len(s.Subdomain) +
-			len(s.Tolerations) + len(s.PriorityClassName) + len(s.ReadinessGates) + len(s.TopologySpreadConstraints) + len(s.ResourceClaims)
-	}
-	for _, p := range pods {
-		s := &p.Spec
-		sum += firstByte(p.Name) + len(s.NodeSelector)
-		if len(x.watched) > 0 {
-			sum += len(p.Labels)
-		}
-		for i := range s.Containers {
-			c := &s.Containers[i]
-			sum += len(c.Ports) + len(c.Resources.Claims) + len(c.RestartPolicyRules)
-		}
-		for i := range s.Tolerations {
-			sum += len(s.Tolerations[i].Key)
-		}
-		for i := range s.TopologySpreadConstraints {
-			sum += len(s.TopologySpreadConstraints[i].TopologyKey)
-		}
-		if s.Affinity != nil && s.Affinity.NodeAffinity != nil {
-			sum++
-		}
-	}
-	for _, p := range pods {
-		s := &p.Spec
-		for i := range s.Containers {
-			sum += len(s.Containers[i].Resources.Requests) + len(s.Containers[i].Resources.Limits)
-		}
-		for i := range s.TopologySpreadConstraints {
-			if selector := s.TopologySpreadConstraints[i].LabelSelector; selector != nil {
-				sum += len(selector.MatchLabels)
-			}
-		}
-		_, preferred := nodeAffinityOf(s)
-		for i := range preferred {
-			for j := range preferred[i].Preference.MatchExpressions {
-				sum += len(preferred[i].Preference.MatchExpressions[j].Values)
-			}
-		}
-	}
-	runtime.KeepAlive(sum)
-}
-
-func firstByte(s string) int {
-	if s == "" {
-		return 0
-	}
-	return int(s[0])
 }
 
 // A nameList keeps the pods' names together, for sorting without cache misses.

@@ -1,6 +1,9 @@
 package scheduling
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // This file chooses the pool that grows for a pod that is placed by itself.
 
@@ -68,20 +71,36 @@ func (r *run) foresee(g *group, pool *site) float64 {
 				}
 			}
 		}
-		left.subtract(g.demand, min(n, left.capacity(g.demand)))
+		if left.holdsSize(g.cpu, g.memory) {
+			left.subtract(g.demand, min(n, left.capacity(g.demand)))
+		}
 	}
 	take(g)
-	const horizon = 64
-	seen := 0
-	for _, other := range r.level {
-		if other != g && other.left > 0 && other.nodeRules.allowed.has(pool.index) && other.nodeRules.rankAt(pool) == other.nodeRules.tiers[0].rank {
+	for _, other := range r.upcoming(pool) {
+		if other != g {
 			take(other)
-			if seen++; seen == horizon {
-				break
-			}
 		}
 	}
 	return r.efficiency(pool, left)
+}
+
+// An outlook is the next groups of the level that have a pool as a first choice.
+type outlook struct {
+	groups []*group
+	// seen is the number of the level's groups that were considered.
+	seen int
+}
+
+func (r *run) upcoming(pool *site) []*group {
+	const horizon = 32
+	o := &r.outlooks[pool.index]
+	o.groups = slices.DeleteFunc(o.groups, func(g *group) bool { return g.left == 0 })
+	for ; o.seen < len(r.level) && len(o.groups) < horizon; o.seen++ {
+		if g := r.level[o.seen]; g.left > 0 && g.nodeRules.tiers[0].sites.has(pool.index) {
+			o.groups = append(o.groups, g)
+		}
+	}
+	return o.groups
 }
 
 // claimsHost reports whether the next pod chooses the one host that all the group must share.

@@ -38,7 +38,11 @@ type run struct {
 	// waiting are the groups that the placing of other pods may yet let in.
 	waiting []*group
 	// level is the groups of the priority that is being placed.
-	level []*group
+	level    []*group
+	outlooks []outlook // by pool
+	// examples has a node of each pool, and strays the nodes that are in none. They serve rejections.
+	examples map[*Pool]*node
+	strays   []*node
 
 	spareNodes []node
 	spareRoom  []int64
@@ -84,6 +88,7 @@ func (s *Scheduler) newRun(ctx context.Context, classes []*class, p plan) *run {
 	r := &run{
 		topology: topology, plan: p, ctx: ctx, groups: make([]group, len(classes)), sizes: make([]int, len(s.pools)),
 		leastCPU: tooLarge, leastMemory: tooLarge, layouts: map[layoutKey][]*lane{}, lanesOf: make([][]*lane, len(s.pools)),
+		outlooks: make([]outlook, len(s.pools)),
 	}
 	pods := 0
 	for i, c := range classes {
@@ -124,6 +129,7 @@ func (r *run) execute() *run {
 	}
 	for level := range stretches(all, func(a, b *group) bool { return a.priority == b.priority }) {
 		r.level = level
+		clear(r.outlooks)
 		switch r.order {
 		case mixed:
 			r.placeMixed(level)
@@ -193,15 +199,16 @@ func (r *run) canGrow(pool *site) bool {
 
 func (r *run) upsets(pool *site) bool {
 	at := r.nextSpot(pool)
-	return slices.ContainsFunc(r.counters, func(c *counter) bool { return c.upsetBy(at) })
+	return slices.ContainsFunc(r.concerned(pool), func(c *counter) bool { return c.upsetBy(at) })
 }
 
 func (r *run) grow(pool *site) *node {
 	at := r.nextSpot(pool)
-	for _, c := range r.counters {
+	for _, c := range r.concerned(pool) {
 		r.upset = r.upset || c.upsetBy(at)
 		c.addNode(at)
 	}
+	r.hasNode[pool.index] = true
 	r.sizes[pool.index]++
 	n := r.newNode(pool)
 	for _, l := range r.lanesOf[pool.index] {
@@ -233,7 +240,7 @@ func (r *run) isFull(n *node) bool {
 // needed. One whose daemons count for a rule is needed even when empty.
 func (r *run) isSpare(n *node) bool {
 	return n.placed == 0 && n.index >= len(r.start) &&
-		!slices.ContainsFunc(r.counters, func(c *counter) bool {
+		!slices.ContainsFunc(r.perNode, func(c *counter) bool {
 			return c.consulted && (c.attracts || c.spread != nil) && !c.key.isHost && c.daemonsAt(n.site) > 0
 		})
 }

@@ -19,8 +19,8 @@ type lane struct {
 }
 
 type layoutKey struct {
-	rules *nodeRules
-	keys  string
+	best *tier
+	keys string
 }
 
 // A search is where a group has got to in each of its lanes.
@@ -31,9 +31,20 @@ type search struct {
 	epoch   int
 	// hostWeight is the most that a node can score for preferences on hosts.
 	hostWeight int32
+	// ceilings bound what each lane's nodes can score for them, until softEpoch changes.
+	ceilings  []ceiling
+	softEpoch int
 	// turn is the node after the one last chosen for those preferences.
 	turn int
 	wave int
+	// triedAt is the stamp of the last retry.
+	triedAt int
+}
+
+// A ceiling is the best score among a lane's nodes, when it had so many.
+type ceiling struct {
+	nodes  int
+	weight int32
 }
 
 // Waves, in the order of their placement.
@@ -57,6 +68,9 @@ func (r *run) newSearch(g *group) *search {
 	s.cursors = make([]int32, len(s.lanes))
 	for _, c := range g.softHost {
 		s.hostWeight += c.weight
+	}
+	if s.hostWeight > 0 {
+		s.ceilings = make([]ceiling, len(s.lanes))
 	}
 	switch {
 	case g.has(affinity) || slices.ContainsFunc(g.feeds, func(c *counter) bool { return c.attracts }):
@@ -89,7 +103,7 @@ func (r *run) layout(g *group) []*lane {
 			}
 		}
 	}
-	key := layoutKey{g.nodeRules, string(r.buffer)}
+	key := layoutKey{g.nodeRules.tiers[0], string(r.buffer)}
 	if lanes, ok := r.layouts[key]; ok {
 		return lanes
 	}
@@ -181,15 +195,30 @@ func (r *run) retry() {
 	for before := -1; before != len(r.log) && !r.stopped; {
 		before = len(r.log)
 		for _, g := range r.waiting {
-			r.placeUntil(g, 0)
+			if g.search.triedAt != r.stamp(g) {
+				r.placeUntil(g, 0)
+				g.search.triedAt = r.stamp(g)
+			}
 		}
 		r.waiting = slices.DeleteFunc(r.waiting, func(g *group) bool { return g.left == 0 })
 	}
 }
 
+// stamp is positive, and grows with everything that could let a waiting pod in.
+func (r *run) stamp(g *group) int {
+	stamp := 1 + len(r.nodes)
+	for i := range g.hardSite {
+		stamp += g.hardSite[i].counter.total
+	}
+	for i := range g.hardHost {
+		stamp += g.hardHost[i].counter.total
+	}
+	return stamp
+}
+
 func (r *run) placeOne(g *group) bool {
 	s := g.search
-	s.refresh(g.hardHost)
+	s.refresh(g.ties)
 
 	// chosen is the best node with its preferences on hosts counted. Those must
 	// not add a node, so a new one has to beat what the nodes offer without them.
@@ -253,8 +282,19 @@ func (g *group) outranks(l *lane, best rank, bonus int32) bool {
 }
 
 // refresh starts the search again if a node that failed a check could pass it now.
-func (s *search) refresh(checks []check) {
-	epoch := 0
+func (s *search) refresh(t *ties) {
+	hard, soft := epochOf(t.hardHost), epochOf(t.softHost)
+	if hard != s.epoch {
+		clear(s.cursors)
+	}
+	if hard != s.epoch || soft != s.softEpoch {
+		clear(s.ceilings)
+	}
+	s.epoch, s.softEpoch = hard, soft
+}
+
+// epochOf changes whenever one of the checks gets easier to pass.
+func epochOf(checks []check) (epoch int) {
 	for i := range checks {
 		switch c := &checks[i]; c.kind {
 		case affinity:
@@ -263,10 +303,7 @@ func (s *search) refresh(checks []check) {
 			epoch = epoch*1_000_003 + c.floor(spot{}, 0, 0)
 		}
 	}
-	if epoch != s.epoch {
-		s.epoch = epoch
-		clear(s.cursors)
-	}
+	return epoch
 }
 
 // bestNode returns the first node of a lane that can take the pod or, if the
@@ -289,7 +326,10 @@ func (r *run) bestNode(g *group, lane int) (*node, int32) {
 	}
 
 	// Going round from the last choice finds a node that meets everything soonest.
-	nodes := l.nodes[first:]
+	nodes, most := l.nodes[first:], s.hostWeight
+	if s.ceilings[lane].nodes == len(l.nodes) {
+		most = s.ceilings[lane].weight
+	}
 	start, _ := slices.BinarySearchFunc(nodes, s.turn, func(n *node, index int) int { return n.index - index })
 	var best *node
 	var bestWeight int32
@@ -299,12 +339,13 @@ func (r *run) bestNode(g *group, lane int) (*node, int32) {
 		}
 		if n := nodes[i]; takes(n) {
 			if weight := g.nodeRules.weightAt(n.site, true) + metWeight(g.softHost, n.spot()); best == nil || weight > bestWeight {
-				if best, bestWeight = n, weight; weight == s.hostWeight {
+				if best, bestWeight = n, weight; weight == most {
 					break
 				}
 			}
 		}
 	}
+	s.ceilings[lane] = ceiling{len(l.nodes), bestWeight}
 	return best, bestWeight
 }
 

@@ -86,6 +86,7 @@ func (n *PlannedNode) Object() *corev1.Node {
 
 func (r *run) solution(classes []*class, pods int) *Solution {
 	result := &Solution{Pods: make([]Placement, pods), Nodes: make([]PlannedNode, 0, len(r.nodes)), NewNodes: map[string]int{}}
+	r.examples = map[*Pool]*node{}
 	placed := 0
 	for _, n := range r.nodes {
 		placed += n.placed
@@ -108,7 +109,11 @@ func (r *run) solution(classes []*class, pods int) *Solution {
 		if p.New {
 			result.NewNodes[p.Pool]++
 		}
-		n.name = p.Name
+		if n.name = p.Name; at.pool == nil {
+			r.strays = append(r.strays, n)
+		} else if r.examples[at.pool] == nil {
+			r.examples[at.pool] = n
+		}
 		result.Nodes = append(result.Nodes, p)
 		planned[i] = &result.Nodes[len(result.Nodes)-1]
 	}
@@ -168,29 +173,22 @@ func (r *run) rejections(g *group) []Rejection {
 		}
 		return &Rejection{n.site.poolName(), n.name, reason, why}
 	}
-	examples := map[*Pool]*node{}
-	for _, n := range slices.Backward(r.nodes) {
-		if !r.isSpare(n) {
-			examples[n.site.pool] = n
-		}
-	}
-	var all []Rejection
-	for _, pool := range r.pools {
-		why := &cause{index: &r.index, class: g.class, at: r.nextSpot(pool), left: &pool.vacancy, size: r.sizes[pool.index]}
+	all, causes := slices.Grow([]Rejection(nil), len(r.pools)), make([]cause, len(r.pools))
+	for i, pool := range r.pools {
+		why := &causes[i]
+		*why = cause{index: &r.index, class: g.class, at: r.nextSpot(pool), left: &pool.vacancy, size: r.sizes[pool.index]}
 		reason := why.reject(g.ties)
 		if reason == "" {
 			reason = ReasonPoolFull
-			if n := examples[pool.pool]; n != nil {
+			if n := r.examples[pool.pool]; n != nil {
 				why.example = onNode(n)
 			}
 		}
 		all = append(all, why.rejection(reason))
 	}
-	for _, n := range r.nodes {
-		if n.site.pool == nil {
-			if rejection := onNode(n); rejection != nil {
-				all = append(all, *rejection)
-			}
+	for _, n := range r.strays {
+		if rejection := onNode(n); rejection != nil {
+			all = append(all, *rejection)
 		}
 	}
 	return all

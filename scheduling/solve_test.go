@@ -125,7 +125,7 @@ func TestSpreadsAreNoStricterThanTheNodes(t *testing.T) {
 	t.Run("the emptiest host fills up", func(t *testing.T) {
 		loner := pod("loner", "500m", `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {}}]}}`)
 		solution := solve(t, over(t, sized(pool("p", "cpu~1"), 0, 2)), append(replicas(2, loner), pod("a", "0", spread("HOST", "{matchExpressions: [{key: x, operator: DoesNotExist}]}")), pod("b", "0", spread("HOST", "null")))...)
-		equal(t, solution.Pods[2].Node == nil, solution.Pods[3].Node == nil)
+		equal(t, placed(solution), counts{"p": 3, "": 1})
 	})
 	t.Run("daemons count on every host", func(t *testing.T) {
 		s := compile(t, scheduling.Cluster{

@@ -2,8 +2,9 @@ package scheduling
 
 import (
 	"cmp"
+	"math"
+	"math/bits"
 	"slices"
-	"sort"
 )
 
 // shapes is the number of ranges that the ratio of CPU to memory is divided into.
@@ -17,8 +18,6 @@ type stock struct {
 	// sites are those that any of the pods may use.
 	sites bitset
 	left  int
-	// perCPU and perMemory turn requests into shares of a typical node.
-	perCPU, perMemory float64
 
 	open []*shelf
 }
@@ -28,20 +27,28 @@ type shelf struct {
 	tier  *tier
 	other []need
 	items []item
-	// leastCPU and leastMemory are the lowest parts of an item's size that the two make up.
-	leastCPU, leastMemory float64
+	// least is a binary tree over the items, with the root at 1. Each entry has the smallest requests below it.
+	least []footprint
 	// next is the first item that may fit the node being filled.
 	next int
 }
 
+type footprint struct{ cpu, memory int64 }
+
+func usedUp() footprint { return footprint{math.MaxInt64, math.MaxInt64} }
+
+func (f footprint) min(other footprint) footprint {
+	return footprint{min(f.cpu, other.cpu), min(f.memory, other.memory)}
+}
+
 type item struct {
-	cpu, memory int64
-	size        float64
-	group       *group
-	// left is the group's, and taken is how many of those the node being filled has.
-	left, taken int
-	// skip leads past items that are used up.
-	skip int
+	footprint
+	size  float64
+	group *group
+	shelf *shelf
+	index int
+	// taken is how many of the group's pods the node being filled has.
+	taken int
 }
 
 // A pick is a number of equal pods for one node.
@@ -51,7 +58,7 @@ type pick struct {
 }
 
 func newStock(groups []*group, typical *room, sites bitset) *stock {
-	s := &stock{sites: sites, perCPU: share(1, typical.cpu), perMemory: share(1, typical.memory)}
+	s := &stock{sites: sites}
 	type shelfKey struct {
 		tier  *tier
 		other string
@@ -60,7 +67,7 @@ func newStock(groups []*group, typical *room, sites bitset) *stock {
 	byKey := map[shelfKey]*shelf{}
 	var other keyBuffer
 	for _, g := range groups {
-		cpu, memory := float64(float64(g.cpu)*s.perCPU), float64(float64(g.memory)*s.perMemory)
+		cpu, memory := share(g.cpu, typical.cpu), share(g.memory, typical.memory)
 		part := 0.0
 		if cpu > 0 {
 			part = cpu / (cpu + memory)
@@ -72,12 +79,11 @@ func newStock(groups []*group, typical *room, sites bitset) *stock {
 		key := shelfKey{g.nodeRules.tiers[g.tier], string(other), min(int(part*shapes), shapes-1)}
 		to := byKey[key]
 		if to == nil {
-			to = &shelf{tier: key.tier, other: g.other, leastCPU: 1, leastMemory: 1}
+			to = &shelf{tier: key.tier, other: g.other}
 			byKey[key], s.shelves = to, append(s.shelves, to)
 			s.sites.or(key.tier.sites)
 		}
-		to.leastCPU, to.leastMemory = min(to.leastCPU, part), min(to.leastMemory, 1-part)
-		to.items = append(to.items, item{cpu: g.cpu, memory: g.memory, size: cpu + memory, group: g, left: g.left})
+		to.items = append(to.items, item{footprint: footprint{g.cpu, g.memory}, size: cpu + memory, group: g})
 		s.left += g.left
 	}
 	for _, sh := range s.shelves {
@@ -87,6 +93,7 @@ func newStock(groups []*group, typical *room, sites bitset) *stock {
 			}
 			return int(a.group.index - b.group.index)
 		})
+		sh.buildTree()
 	}
 	return s
 }
@@ -110,7 +117,7 @@ func (s *stock) fill(picks []pick, at *site, free *room) []pick {
 		freeCPU, freeMemory, freePods := float64(max(free.cpu, 0))*perCPU, float64(max(free.memory, 0))*perMemory, float64(free.pods)*perPod
 		kept := open[:0]
 		for _, sh := range open {
-			it := s.largest(sh, free)
+			it := sh.largest(free)
 			if it == nil {
 				continue
 			}
@@ -130,7 +137,7 @@ func (s *stock) fill(picks []pick, at *site, free *room) []pick {
 		}
 		n := 1
 		if len(open) == 1 {
-			n = min(best.left-best.taken, free.capacity(best.group.demand))
+			n = min(best.group.left-best.taken, free.capacity(best.group.demand))
 		}
 		if best.taken == 0 {
 			picks = append(picks, pick{item: best})
@@ -145,39 +152,49 @@ func (s *stock) fill(picks []pick, at *site, free *room) []pick {
 }
 
 // largest returns the largest item of the shelf that fits, or nil.
-func (s *stock) largest(sh *shelf, free *room) *item {
+func (sh *shelf) largest(free *room) *item {
 	if !free.holdsOther(sh.other) {
 		return nil
 	}
-	for searched := false; ; sh.next++ {
-		if sh.next = sh.skipUsed(sh.next); sh.next == len(sh.items) {
-			return nil
-		}
-		it := &sh.items[sh.next]
-		if free.holdsSize(it.cpu, it.memory) {
-			if it.taken < it.left {
+	leaves := len(sh.least) / 2
+	for i := leaves + sh.next; ; {
+		if free.holdsSize(sh.least[i].cpu, sh.least[i].memory) {
+			if i < leaves {
+				i *= 2
+				continue
+			}
+			if it := &sh.items[i-leaves]; it.taken < it.group.left {
+				sh.next = i - leaves
 				return it
 			}
-		} else if !searched {
-			// Nothing larger than this can fit. The margin covers rounding.
-			const margin = 1e-9
-			limit := min((float64(max(free.cpu, 0)+1)*s.perCPU)/max(sh.leastCPU-margin, 0), (float64(max(free.memory, 0)+1)*s.perMemory)/max(sh.leastMemory-margin, 0))
-			rest := sh.items[sh.next+1:]
-			sh.next += sort.Search(len(rest), func(i int) bool { return rest[i].size <= limit })
-			searched = true
 		}
+		// On to the next subtree to the right.
+		if i >>= bits.TrailingZeros(^uint(i)); i == 0 {
+			return nil
+		}
+		i++
 	}
 }
 
-// skipUsed returns the first item from i on that has pods left.
-func (sh *shelf) skipUsed(i int) int {
-	found := i
-	for found < len(sh.items) && sh.items[found].left == 0 {
-		found = max(found+1, sh.items[found].skip)
+func (sh *shelf) buildTree() {
+	leaves := 1 << bits.Len(uint(len(sh.items)-1))
+	sh.least = make([]footprint, 2*leaves)
+	for i := range leaves {
+		if sh.least[leaves+i] = usedUp(); i < len(sh.items) {
+			sh.items[i].shelf, sh.items[i].index = sh, i
+			sh.least[leaves+i] = sh.items[i].footprint
+		}
 	}
-	for i < found {
-		it := &sh.items[i]
-		i, it.skip = max(i+1, it.skip), found
+	for i := leaves - 1; i > 0; i-- {
+		sh.least[i] = sh.least[2*i].min(sh.least[2*i+1])
 	}
-	return found
+}
+
+// remove takes a used-up item off its shelf.
+func (it *item) remove() {
+	least := it.shelf.least
+	i := len(least)/2 + it.index
+	for least[i] = usedUp(); i > 1; i /= 2 {
+		least[i/2] = least[i].min(least[i^1])
+	}
 }

@@ -16,10 +16,13 @@ type ties struct {
 type topology struct {
 	*Scheduler
 	// literal leaves pools without nodes out of spreads, as kube-scheduler does.
-	literal  bool
-	keys     map[string]*topologyKey
-	byID     map[string]*counter
-	counters []*counter
+	literal bool
+	keys    map[string]*topologyKey
+	byID    map[string]*counter
+	// counters are, once counting is done, those that a pool's first node concerns,
+	// and perNode those that each of its nodes does.
+	counters, perNode []*counter
+	hasNode           []bool // by site
 	// selecting finds the counters that select a pod, and repelling the anti-affinity terms that do.
 	selecting termIndex[*counter]
 	repelling termIndex[check]
@@ -29,7 +32,7 @@ type topology struct {
 // newTopology counts the starting nodes' pods for the rules of the classes,
 // and returns the ties of each class: nil for one that no rule concerns.
 func (s *Scheduler) newTopology(classes []*class, literal bool) (*topology, []*ties) {
-	t := &topology{Scheduler: s, literal: literal}
+	t := &topology{Scheduler: s, literal: literal, hasNode: make([]bool, len(s.sites))}
 	all := make([]*ties, len(classes))
 	if len(s.guards) == 0 && !slices.ContainsFunc(classes, func(c *class) bool { return len(c.podRules) > 0 }) {
 		return t, all
@@ -106,13 +109,22 @@ func (t *topology) countResidents(guards map[*guard]*counter) {
 			count(c, at)
 		}
 	}
-	// Only these counters care about a new node.
 	t.counters = slices.DeleteFunc(t.counters, func(c *counter) bool { return c.spread == nil && c.daemons == nil })
-	for _, c := range t.counters {
-		for i, at := range t.start {
+	t.perNode = slices.DeleteFunc(slices.Clone(t.counters), func(c *counter) bool { return !c.key.isHost && c.daemons == nil })
+	for i, at := range t.start {
+		for _, c := range t.concerned(at) {
 			c.addNode(spot{site: at, node: i})
 		}
+		t.hasNode[at.index] = true
 	}
+}
+
+// concerned returns the counters that another node of the site can change.
+func (t *topology) concerned(at *site) []*counter {
+	if t.hasNode[at.index] {
+		return t.perNode
+	}
+	return t.counters
 }
 
 func (t *topology) seeksAll(terms []*podTerm, namespace string, labels map[string]string) bool {

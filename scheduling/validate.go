@@ -216,8 +216,9 @@ func validateLabelKeys(pod *corev1.Pod, selector *metav1.LabelSelector, match, m
 				uses++
 			}
 		}
-		if uses > 1 {
-			errs = append(errs, field.Invalid(path.Child("matchLabelKeys").Index(i), key, "is in labelSelector too"))
+		_, labelled := pod.Labels[key]
+		if uses > 1 || labelled && slices.Contains(match[i+1:], key) {
+			errs = append(errs, field.Invalid(path.Child("matchLabelKeys").Index(i), key, "is in labelSelector too, or listed twice"))
 		}
 	}
 	return errs

@@ -52,6 +52,8 @@ func TestValidate(t *testing.T) {
 		{near("podAntiAffinity", "zone", "web", "matchLabelKeys: [v], mismatchLabelKeys: [v]"), "affinity.podAntiAffinity.REQUIRED[0].matchLabelKeys[0]"},
 		{`affinity: {podAffinity: {PREFERRED: [{weight: 101, podAffinityTerm: {topologyKey: z, matchLabelKeys: [v]}}]}}`,
 			"affinity.podAffinity.PREFERRED[0].weight affinity.podAffinity.PREFERRED[0].podAffinityTerm.matchLabelKeys"},
+		{near("podAffinity", "zone", "web", "matchLabelKeys: [v, v]"), ""},
+		{`affinity: {podAffinity: {REQUIRED: [{topologyKey: z, labelSelector: {}, matchLabelKeys: [app, app]}]}}`, "affinity.podAffinity.REQUIRED[0].matchLabelKeys[0]"},
 		{spreadWeb("zone", "ScheduleAnyway", "minDomains: 2"), "topologySpreadConstraints[0].minDomains"},
 		{spreadWeb("zone", "Maybe", "nodeTaintsPolicy: Obey"), "topologySpreadConstraints[0].whenUnsatisfiable topologySpreadConstraints[0].nodeTaintsPolicy"},
 		{`topologySpreadConstraints: [{topologyKey: z, whenUnsatisfiable: DoNotSchedule}, {maxSkew: 1, topologyKey: z, whenUnsatisfiable: DoNotSchedule}]`,
