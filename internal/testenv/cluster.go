@@ -9,9 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
+
+// Without a logger, envtest prints a stack trace to complain.
+func init() { ctrllog.SetLogger(logr.Discard()) }
 
 // Options adjusts a test cluster.
 type Options struct {
