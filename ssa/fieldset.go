@@ -94,6 +94,9 @@ func isPlainName(name string) bool {
 func literal(v any) string {
 	switch v := v.(type) {
 	case string:
+		if needsNoEscape(v) {
+			return `"` + v + `"`
+		}
 		return strconv.Quote(v)
 	case int64:
 		return literal(float64(v))
@@ -126,7 +129,8 @@ func each(s *fieldpath.Set, visit func(branch)) {
 	if s == nil {
 		return
 	}
-	parents := slices.Collect(s.Children.All())
+	var parents []fieldpath.PathElement
+	s.Children.Iterate(func(pe fieldpath.PathElement) { parents = append(parents, pe) })
 	visitParent := func(member bool) {
 		below, _ := s.Children.Get(parents[0])
 		visit(branch{parents[0], member, below})

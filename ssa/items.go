@@ -58,6 +58,9 @@ func elementID(pe fieldpath.PathElement, names []string) string {
 	if pe.Key == nil {
 		return ""
 	}
+	if len(names) == 1 && len(*pe.Key) == 1 {
+		return literal((*pe.Key)[0].Value.Unstructured())
+	}
 	parts := make([]string, len(names))
 	for i, name := range names {
 		parts[i] = literal(nil)

@@ -74,15 +74,16 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 			verdict, s = sortSource()
 		}
 		errs = append(errs, s.errs...)
-		if source.APIVersion != l.apiVersion && verdict.given != nil {
+		given := minus(specOf(source.set), union(verdict.kept, verdict.released))
+		if source.APIVersion != l.apiVersion && given != nil {
 			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move", source.Owner, printable(source.APIVersion), l.apiVersion)
 		}
-		if verdict.given != nil {
+		if given != nil {
 			target, err := o.specTarget(l, live)
 			if err != nil {
 				return err
 			}
-			l.exchange(source, target, verdict.given, union(verdict.taken, minus(verdict.given, verdict.respelled)))
+			l.exchange(source, target, given, union(verdict.taken, minus(given, verdict.respelled)))
 		}
 		l.release(source, verdict.released)
 	}
@@ -148,9 +149,9 @@ type place struct {
 	inItem bool
 }
 
-// verdict divides a source's fields. What is in neither given nor released stays.
+// verdict divides a source's fields. The rest, which is usually most, goes to the target.
 type verdict struct {
-	given, released *fieldpath.Set
+	kept, released *fieldpath.Set
 	// If a container has changed between atomic and granular, the source gives
 	// the paths in respelled and the target takes those in taken instead.
 	respelled, taken *fieldpath.Set
@@ -213,51 +214,47 @@ func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
 	becameAtomic := isField && b.below != nil && applied.member && applied.below == nil && at.last != nil && !isEmptyMap(at.last)
 	switch {
 	case (isValue || becameAtomic) && unchanged():
-		v.given = with(v.given, b)
 		if becameAtomic || applied.below != nil {
 			v.respelled, v.taken = with(v.respelled, b), with(v.taken, applied)
 		}
 	case isValue && at.inItem && !s.rehearsed:
 		v.released = with(v.released, b)
 	case isValue || becameAtomic: // someone else has changed it since
-		s.sawChange = true
+		v.kept, s.sawChange = with(v.kept, b), true
 	default:
 		// An update marks every container that it creates, and an apply only some. A
 		// mark left with the source would turn the container null when its content goes.
-		marks := !isField || applied.member || !s.rehearsed && isEmptyMap(at.last)
-		if s.rehearsed && b.below != nil && applied.below != nil && b.below.Equals(applied.below) && equal(at.live, at.dry) {
-			// Most containers hold no default and no other writer's field, and can go as they are.
-			v.given = with(v.given, branch{b.element, b.member && marks, b.below})
-			v.released = with(v.released, branch{element: b.element, member: b.member && !marks})
-			return
+		applyMarks := !isField || applied.member || !s.rehearsed && isEmptyMap(at.last)
+		if b.below != nil && applied.below != nil && b.below.Equals(applied.below) && equal(at.live, at.dry) {
+			b.below = nil // no default and no other writer's field is inside, so there is nothing to sort
 		}
 		at.inItem = at.inItem || !isField
-		s.descend(v, b, at, marks, !marks)
+		s.descend(v, b, at, !applyMarks)
 	}
 }
 
 // sortUnstated decides on a child that last lacks: a default, or another writer's field.
 func (s *sorter) sortUnstated(v *verdict, b branch, at place) {
 	switch {
-	case !s.rehearsed:
-		// A field that the source keeps inside an item would block removing the list.
-		if at.inItem {
-			v.released = with(v.released, b)
-		}
+	case !s.rehearsed && at.inItem: // left with the source, it would block removing the list
+		v.released = with(v.released, b)
 	case at.dry == nil:
+		v.kept = with(v.kept, b)
 	case b.below != nil || at.others != nil:
-		s.descend(v, b, at, false, true)
+		s.descend(v, b, at, true)
 	case equal(at.live, at.dry):
 		v.released = with(v.released, b)
+	default:
+		v.kept = with(v.kept, b)
 	}
 }
 
-// descend sorts the content of a container, and gives or releases the source's mark on it.
-func (s *sorter) descend(v *verdict, b branch, at place, giveMark, releaseMark bool) {
+// descend sorts the content of a container. The source's mark on it is given, unless it is released.
+func (s *sorter) descend(v *verdict, b branch, at place, releaseMark bool) {
 	s.path = append(s.path, b.element)
 	inner := s.sort(b.below, at)
 	s.path = s.path[:len(s.path)-1]
-	v.given = with(v.given, branch{b.element, b.member && giveMark, inner.given})
+	v.kept = with(v.kept, branch{element: b.element, below: inner.kept})
 	v.released = with(v.released, branch{b.element, b.member && releaseMark, inner.released})
 	v.respelled = with(v.respelled, branch{element: b.element, below: inner.respelled})
 	v.taken = with(v.taken, branch{element: b.element, below: inner.taken})
