@@ -129,7 +129,7 @@ func each(s *fieldpath.Set, visit func(branch)) {
 	if s == nil {
 		return
 	}
-	var parents []fieldpath.PathElement
+	parents := make([]fieldpath.PathElement, 0, 8)
 	s.Children.Iterate(func(pe fieldpath.PathElement) { parents = append(parents, pe) })
 	visitParent := func(member bool) {
 		below, _ := s.Children.Get(parents[0])

@@ -61,6 +61,8 @@ type ledger struct {
 	record     Plan
 	released   *fieldpath.Set
 	edited     bool
+	// size is the length of the field sets as they were read.
+	size int
 }
 
 func readLedger(obj Object) (*ledger, error) {
@@ -79,6 +81,9 @@ func readLedger(obj Object) (*ledger, error) {
 	l.entries, errs = decodeEntries(stored)
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
+	}
+	for _, e := range l.entries {
+		l.size += len(e.raw)
 	}
 	return l, nil
 }
@@ -157,19 +162,19 @@ func (l *ledger) owned(test func(*entry) bool) (all *fieldpath.Set) {
 
 // move transfers fields that from owns.
 func (l *ledger) move(from, to *entry, fields *fieldpath.Set) {
-	l.exchange(from, to, fields, fields)
+	if fields != nil {
+		l.exchange(from, to, minus(from.set, fields), fields)
+	}
 }
 
-// exchange is a move in which the two entries spell the same fields differently.
-func (l *ledger) exchange(from, to *entry, given, taken *fieldpath.Set) {
-	if given == nil {
-		return
-	}
+// exchange is a move stated by what from is left with and what to takes, which
+// may spell the same fields differently.
+func (l *ledger) exchange(from, to *entry, left, taken *fieldpath.Set) {
 	var raw []byte
 	if to.set == nil && taken == from.set {
 		raw = from.raw
 	}
-	from.update(minus(from.set, given))
+	from.update(left)
 	to.set, to.raw = union(to.set, taken), raw
 	l.edited = true
 	for i, m := range l.record.Moves {
@@ -231,7 +236,7 @@ func (l *ledger) plan(targets ...string) (Plan, error) {
 	if !slices.ContainsFunc(l.entries, func(e *entry) bool { return e.set != nil }) {
 		l.seed(targets[0])
 	}
-	p := l.record
+	p, scratch := l.record, make([]byte, 0, l.size)
 	if l.released != nil {
 		p.Orphaned.set = unownedValues(l.released, l.owned(nil))
 	}
@@ -247,7 +252,7 @@ func (l *ledger) plan(targets ...string) (Plan, error) {
 		if e.set == nil {
 			continue
 		}
-		stored, err := e.encode()
+		stored, err := e.encode(scratch)
 		if err != nil {
 			return Plan{}, fmt.Errorf("encoding the fields of %s: %w", e.Owner, err)
 		}
@@ -285,10 +290,10 @@ func encodePatch(resourceVersion string, entries []metav1.ManagedFieldsEntry) ([
 	return slices.Concat(append(parts, []byte("]}}"))...), nil
 }
 
-func (e *entry) encode() (stored metav1.ManagedFieldsEntry, err error) {
+func (e *entry) encode(scratch []byte) (stored metav1.ManagedFieldsEntry, err error) {
 	raw := bytes.TrimSpace(e.raw)
 	if len(raw) == 0 {
-		if raw, err = appendFields(nil, branch{below: e.set}); err != nil {
+		if raw, err = appendFields(scratch, branch{below: e.set}); err != nil {
 			return stored, err
 		}
 	}

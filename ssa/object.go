@@ -113,17 +113,24 @@ func equal(a, b any) bool {
 		if !ok {
 			return false
 		}
+		matched := 0
 		for key, child := range a {
 			if !equal(child, b[key]) {
 				return false
 			}
-		}
-		for key, child := range b {
-			if child != nil && a[key] == nil {
-				return false
+			if child != nil {
+				matched++
 			}
 		}
-		return true
+		if matched == len(b) {
+			return true
+		}
+		for _, child := range b {
+			if child != nil {
+				matched--
+			}
+		}
+		return matched == 0
 	case []any:
 		b, ok := b.([]any)
 		if !ok || len(a) != len(b) {

@@ -74,7 +74,8 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 			verdict, s = sortSource()
 		}
 		errs = append(errs, s.errs...)
-		given := minus(specOf(source.set), union(verdict.kept, verdict.released))
+		withheld := union(verdict.kept, verdict.released)
+		given := minus(specOf(source.set), withheld)
 		if source.APIVersion != l.apiVersion && given != nil {
 			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move", source.Owner, printable(source.APIVersion), l.apiVersion)
 		}
@@ -83,7 +84,8 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 			if err != nil {
 				return err
 			}
-			l.exchange(source, target, given, union(verdict.taken, minus(given, verdict.respelled)))
+			rest := filter(source.set, func(b branch) bool { return !isSpec(nameOf(b)) })
+			l.exchange(source, target, union(rest, withheld), union(verdict.taken, minus(given, verdict.respelled)))
 		}
 		l.release(source, verdict.released)
 	}
