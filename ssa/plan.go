@@ -72,7 +72,7 @@ type Plan struct {
 	// Orphaned holds the values that had an owner and will have none.
 	Orphaned FieldSet `json:"orphaned"`
 	// Deletable holds the fields that a target manager will own alone. Its next
-	// apply deletes each one that it leaves out.
+	// apply deletes each one that it leaves out, and with a list item all that is in it.
 	Deletable FieldSet `json:"deletable"`
 	// Warnings lists what to know before writing the plan.
 	Warnings []Warning `json:"warnings,omitempty"`
