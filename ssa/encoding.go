@@ -53,7 +53,7 @@ func checkKey(quoted []byte) error {
 		if string(quoted) == `"."` {
 			return nil
 		}
-		return fmt.Errorf(`unknown field key %.100q: a key is "." or starts with f:, k:, v: or i:`, key)
+		return fmt.Errorf(`unknown field key %.100q: a key is "." or has the prefix "f:", "k:", "v:" or "i:"`, key)
 	}
 	return fmt.Errorf("undecodable field key %.100q", key)
 }
