@@ -22,9 +22,10 @@ import (
 const (
 	nvidiaGPU corev1.ResourceName = autoscaler.DefaultGPUType
 	// gpuShare takes the place of nvidiaGPU in a pod that asks HAMi for a part of one.
-	gpuShare     corev1.ResourceName = "hami.io/gpu-share"
-	sharesPerGPU                     = 10
+	gpuShare corev1.ResourceName = "hami.io/gpu-share"
 )
+
+const sharesPerGPU = 10
 
 // hamiResources are handed out by HAMi's scheduler. No node advertises them.
 var hamiResources = sets.New[corev1.ResourceName](

@@ -51,8 +51,8 @@ func gpuRoleOf(name string, pod *corev1.Pod) GPURole {
 		return v.HostPath != nil && path.Base(v.HostPath.Path) == "device-plugins"
 	})
 	switch {
-	// NVIDIA ships the first two in its device plugin's image, and the others serve network cards.
-	case mentions("feature-discovery", "mps-control", "sriov", "rdma"):
+	// NVIDIA ships the first two in its device plugin's image, and the others serve VMs or network cards.
+	case mentions("feature-discovery", "mps-control", "sandbox", "kubevirt", "sriov", "rdma"):
 		return GPURole{}
 	case mentions("nvidia-driver", "nvidia-container-toolkit"):
 		return GPURole{Vendor: NVIDIA, Prepares: true}
