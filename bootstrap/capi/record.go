@@ -14,7 +14,7 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// KeysAnnotation, on a MachineDeployment, lists the keys that are the pool's:
+// KeysAnnotation lists the keys of a MachineDeployment that are the pool's:
 //
 //	{"labels":["node-role.kubernetes.io/db"],"annotations":["capacity.cluster-autoscaler.kubernetes.io/labels"]}
 //
