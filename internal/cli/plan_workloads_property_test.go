@@ -139,7 +139,7 @@ func largeFleet(pools, workloads int) map[string]string {
 	var before, after, work []string
 	for i := range pools {
 		describe := func(key, further string) string {
-			return fmt.Sprintf("name: pool-%d\nmaxReplicas: 1000\ninstanceType: %s\nzone: z%d\nlabels:\n  %s: t%d\n%s",
+			return fmt.Sprintf("name: pool-%d\nmaxReplicas: 100000\ninstanceType: %s\nzone: z%d\nlabels:\n  %s: t%d\n%s",
 				i, []string{"u1.xlarge", "u1.2xlarge", "cx1.4xlarge"}[i%3], i/teams%3, key, i%teams, further)
 		}
 		before = append(before, describe("team", ""))
