@@ -80,13 +80,17 @@ func (r *run) packWave(w *wave) {
 		}
 	}
 
+	var tried []*site
 	for stock.left > 0 && !r.cancelled() {
 		var best *site
 		var bestEfficiency float64
+		tried = tried[:0]
 		for _, pool := range w.pools {
-			if !r.canGrow(pool) {
+			// Pools of one size, as in several zones, would be filled alike.
+			if !r.canGrow(pool) || slices.ContainsFunc(tried, func(other *site) bool { return other.equal(&pool.room) && other.allocatable.equal(&pool.allocatable) }) {
 				continue
 			}
+			tried = append(tried, pool)
 			r.scratch.copyFrom(&pool.room)
 			trial = stock.fill(trial[:0], pool, &r.scratch)
 			// Of two pools that waste the same share, the larger needs fewer nodes.

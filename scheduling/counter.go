@@ -97,6 +97,8 @@ type spreadState struct {
 	promised []int
 	// relied is set once a pod was let through only because no domain was empty.
 	relied bool
+	// numbered is set once a pod relied on there being minDomains domains.
+	numbered bool
 	// open makes the least count zero, for a domain that may yet appear.
 	open bool
 }
@@ -182,6 +184,17 @@ func (c *counter) upsetBy(at spot) bool {
 	return c.daemonsAt(at.site) > 0 && (!c.key.isHost || c.attracts)
 }
 
+// dependsOn reports whether a placed pod may need a node of the pool to be there for its daemons alone.
+func (c *counter) dependsOn(pool *site) bool {
+	switch {
+	case !c.consulted || c.daemonsAt(pool) == 0:
+		return false
+	case c.key.isHost:
+		return c.spread != nil && c.spread.numbered
+	}
+	return c.attracts || c.spread != nil
+}
+
 // A check is a pod's rule joined to the counter that decides it.
 type check struct {
 	*podRule
@@ -249,8 +262,9 @@ func (c *check) startsSeries(at spot) bool {
 // consult records that a pod is being placed on the strength of this hard check.
 func (c *check) consult(at spot) {
 	c.counter.consulted = true
-	if s := c.counter.spread; s != nil && s.least > 0 && !s.relied {
-		domain := c.counter.key.domainAt(at)
-		s.relied = domain >= 0 && c.counter.counts.get(domain)+c.self > c.maxSkew
+	if s := c.counter.spread; s != nil && s.least > 0 {
+		if domain := c.counter.key.domainAt(at); domain >= 0 && c.counter.counts.get(domain)+c.self > c.maxSkew {
+			s.relied, s.numbered = true, s.numbered || c.minDomains > 1
+		}
 	}
 }

@@ -75,6 +75,10 @@ func (r *room) copyFrom(other *room) {
 	*r = room{other.cpu, other.memory, other.pods, append(r.other[:0], other.other...)}
 }
 
+func (r *room) equal(other *room) bool {
+	return r.cpu == other.cpu && r.memory == other.memory && r.pods == other.pods && slices.Equal(r.other, other.other)
+}
+
 // holdsSize is true of a zero request even where the node is overcommitted.
 func (r *room) holdsSize(cpu, memory int64) bool {
 	return cpu <= max(r.cpu, 0) && memory <= max(r.memory, 0)

@@ -194,7 +194,7 @@ func (r *run) cancelled() bool {
 func (r *run) nextSpot(pool *site) spot { return spot{pool, len(r.nodes), true} }
 
 func (r *run) canGrow(pool *site) bool {
-	return r.sizes[pool.index] < pool.limit && !(r.cautious && r.upsets(pool))
+	return r.sizes[pool.index] < pool.limit && (!r.cautious || !r.upsets(pool))
 }
 
 func (r *run) upsets(pool *site) bool {
@@ -241,7 +241,7 @@ func (r *run) isFull(n *node) bool {
 func (r *run) isSpare(n *node) bool {
 	return n.placed == 0 && n.index >= len(r.start) &&
 		!slices.ContainsFunc(r.perNode, func(c *counter) bool {
-			return c.consulted && (c.attracts || c.spread != nil) && !c.key.isHost && c.daemonsAt(n.site) > 0
+			return c.dependsOn(n.site)
 		})
 }
 

@@ -143,6 +143,18 @@ func TestSpreadsAreNoStricterThanTheNodes(t *testing.T) {
 	})
 }
 
+func TestMinDomainsKeepsTheNodesItCounted(t *testing.T) {
+	s := compile(t, scheduling.Cluster{
+		Pools:      []scheduling.Pool{sized(pool("p0"), 0, 1), sized(pool("p2"), 0, 1)},
+		Nodes:      []scheduling.Node{nodeLike(pool("a", "pods~0")), nodeLike(pool("b", "pods~0"))},
+		DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("web", "0"))},
+	})
+	// Each host has a daemon that counts, so the pod fits only where there are four.
+	solution := solve(t, s, pod("web", "1", spreadWeb("HOST", "DoNotSchedule", "minDomains: 4")))
+	equal(t, placed(solution), counts{"p2": 1})
+	equal(t, solution.NewNodes, counts{"p0": 1, "p2": 1})
+}
+
 func TestPreferencesOnHostsUseTheNodesOfOtherPods(t *testing.T) {
 	solution := solve(t, over(t, pool("p")), slices.Concat(replicas(3, pod("web", "1", webRatherApart)), replicas(9, pod("filler", "1")))...)
 	equal(t, solution.NewNodes, counts{"p": 3})

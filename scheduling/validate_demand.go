@@ -93,17 +93,24 @@ func validateResources(r *corev1.ResourceRequirements, podLevel bool, path lazyP
 			errs = append(errs, overLimit(path().Child("requests"), a, limit))
 		}
 	}
-	hugePages, cpuOrMemory := false, false
-	for _, list := range []amounts{limits, requests} {
-		for _, a := range list {
-			hugePages = hugePages || isHugePages(a.name)
-			cpuOrMemory = cpuOrMemory || a.name == corev1.ResourceCPU || a.name == corev1.ResourceMemory
-		}
-	}
-	if hugePages && !cpuOrMemory && !podLevel {
-		errs = append(errs, field.Forbidden(path(), "huge pages need cpu or memory beside them"))
+	if !podLevel && hasHugePagesAlone(limits, requests) {
+		errs = append(errs, field.Forbidden(path(), hugePagesAlone))
 	}
 	return errs
+}
+
+const hugePagesAlone = "huge pages need cpu or memory beside them"
+
+func hasHugePagesAlone(lists ...amounts) (alone bool) {
+	for _, list := range lists {
+		for _, a := range list {
+			if a.name == corev1.ResourceCPU || a.name == corev1.ResourceMemory {
+				return false
+			}
+			alone = alone || isHugePages(a.name)
+		}
+	}
+	return alone
 }
 
 func overLimit(path *field.Path, a amount, limit int64) *field.Error {
@@ -193,6 +200,9 @@ func validatePodLevel(spec *corev1.PodSpec, specPath *field.Path) field.ErrorLis
 		} else if limit, limited := limits.get(total.name); !ok && limited && total.value > limit {
 			errs = append(errs, overLimit(path.Child("requests"), total, limit))
 		}
+	}
+	if hasHugePagesAlone(limits, podLevelRequests(spec, containerTotal(nil, spec, nil))) {
+		errs = append(errs, field.Forbidden(path, hugePagesAlone))
 	}
 	if losesToRounding(spec) {
 		errs = append(errs, field.Invalid(path.Child("requests").Key("cpu"), field.OmitValueType{},

@@ -74,6 +74,8 @@ func TestValidate(t *testing.T) {
 		{`resources: {limits: {cpu: 1}}, containers: [{name: a, resources: {requests: {cpu: "0.4996"}}}, {name: b, resources: {requests: {cpu: "0.0005"}}}]`, ""},
 		{listens(`{hostPort: 80}`), "containers[0].ports[0].containerPort"},
 		{listens(`{containerPort: 80}, {containerPort: 70000, protocol: tcp}`), "containers[0].ports[1].containerPort containers[0].ports[1].protocol"},
+		{`resources: {limits: {hugepages-2Mi: 2Mi}}, ` + wants(`{}`), "resources"},
+		{`resources: {limits: {hugepages-2Mi: 2Mi}}`, ""},
 		{`overhead: {cpu: -1}`, "overhead[cpu]"},
 		{listens(`{containerPort: 1, hostPort: 70000}`), "containers[0].ports[0].hostPort"},
 		{listens(`{containerPort: 1, hostPort: 80}, {containerPort: 2, hostPort: 80}`), "containers[0].ports[1].hostPort"},
