@@ -61,11 +61,8 @@ func parse(name string, data []byte, inFolder bool, budget *budget) ([]*Document
 }
 
 func (b *builder) parse(name string, data []byte) ([]*Node, *Error) {
-	data, fault := toUTF8(data)
+	data, fault := Normalize(data)
 	if fault != nil {
-		return nil, fault
-	}
-	if data, fault = tidy(data); fault != nil {
 		return nil, fault
 	}
 	if !looksLikeJSON(data) {

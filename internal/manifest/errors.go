@@ -12,7 +12,10 @@ const (
 	maxBytes = 128 << 20
 	// maxDocuments bounds the documents and list items of one path together.
 	maxDocuments = 200_000
-	maxDepth     = 200
+	// maxValues bounds the memory of one file, which the parser builds whole: at two
+	// bytes a value, its size alone would allow many gigabytes.
+	maxValues = 5_000_000
+	maxDepth  = 200
 	// maxAliasBytes bounds what the aliases in one path's files add to them.
 	maxAliasBytes = 32 << 20
 )

@@ -178,7 +178,9 @@ var faulty = map[string]struct{ text, want string }{
 	"deep flow":               {"a: " + strings.Repeat("[", 100_000), "deeper than the limit"},
 	"deep block":              {"a:\n" + strings.Repeat("- ", 100_000) + "x", "deeper than the limit"},
 	"deep through aliases":    {deepThroughAliases(), "deeper than the limit"},
-	"too many documents":      {strings.Repeat("---\n", maxDocuments+1), "more than the limit of 200000 documents"},
+	"too many documents":      {strings.Repeat("a: 1\n---\n", maxDocuments+1), "more than the limit of 200000 documents"},
+	"too many objects":        {strings.Repeat("{}", maxDocuments+1), "more than the limit of 200000 documents"},
+	"too many values":         {"a: [" + strings.Repeat("1,", maxValues) + "]", "more than the limit of 5000000 lines and values"},
 }
 
 func TestFaultsHaveAPlaceAndACause(t *testing.T) {

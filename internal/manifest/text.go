@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,6 +12,19 @@ import (
 )
 
 const byteOrderMark = "\uFEFF"
+
+// Normalize returns a file's text as the parsers take it: UTF-8 with plain newlines,
+// and each line where it was.
+func Normalize(data []byte) ([]byte, *Error) {
+	data, fault := toUTF8(data)
+	if fault == nil {
+		fault = checkBulk(data)
+	}
+	if fault != nil {
+		return nil, fault
+	}
+	return tidy(data)
+}
 
 // toUTF8 decodes the encodings that editors and PowerShell write.
 func toUTF8(data []byte) ([]byte, *Error) {
@@ -49,10 +63,28 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 	return unicode.LittleEndian, false
 }
 
+// checkBulk refuses, by counting punctuation, what would take long to parse only
+// to be refused.
+func checkBulk(data []byte) *Error {
+	count := func(marks ...string) (n int) {
+		for _, mark := range marks {
+			n += bytes.Count(data, []byte(mark))
+		}
+		return n
+	}
+	if count("\n---\n", "\n--- ") > maxDocuments || count("\n- apiVersion: ", "\n- kind: ") > maxDocuments {
+		return tooManyDocuments()
+	}
+	if count("\n", ",", "[", "{", "- ")-count(",\n", "[\n", "{\n") > maxValues {
+		return &Error{Message: fmt.Sprintf("the file has more than the limit of %d lines and values", maxValues), Fix: "give a smaller part of it"}
+	}
+	return nil
+}
+
 // tidy removes what the YAML parser would stumble on, and keeps every line in place.
 func tidy(data []byte) ([]byte, *Error) {
 	tidied := make([]byte, 0, len(data))
-	number, separators := 0, 0
+	number := 0
 	for line := range bytes.Lines(data) {
 		number++
 		// Concatenated files have a mark in front of each part.
@@ -63,13 +95,7 @@ func tidy(data []byte) ([]byte, *Error) {
 		case isMarker(line, "%YAML"): // the parser refuses 1.2, and Helm reads everything as 1.1
 			line = []byte("\n")
 		case isMarker(line, "---"), isMarker(line, "..."): // the parser wants "---" even after "..."
-			if line[0] == '-' {
-				separators++
-			}
 			tidied, line = append(tidied, "---"...), line[3:]
-		}
-		if separators > maxDocuments {
-			return nil, tooManyDocuments()
 		}
 		tidied = append(tidied, line...)
 	}
