@@ -83,13 +83,12 @@ func (w *world) state(id *csinode.Identity) csinode.State {
 
 func (w *world) plan(id *csinode.Identity) csinode.Plan { return csinode.Diff(id, w.state(id), now) }
 
-// sync applies one plan, and returns the requests that it took.
-func (w *world) sync(t testing.TB, id *csinode.Identity) []string {
+// sync applies one plan.
+func (w *world) sync(t testing.TB, id *csinode.Identity) {
 	t.Helper()
 	client := &recorder{stored: w.mirror}
 	if _, err := csinode.Apply(t.Context(), client, w.plan(id), nil); err != nil {
 		t.Fatal(err)
 	}
 	w.mirror = client.stored
-	return client.requests
 }

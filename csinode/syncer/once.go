@@ -15,8 +15,11 @@ import (
 	"github.com/nodekit/nodekit/csinode"
 )
 
-// maxRounds bounds how often Once returns to a mirror whose failure may pass.
-const maxRounds = 4
+// Once returns to a mirror whose failure may pass, within these bounds.
+const (
+	maxRounds = 4
+	maxPause  = time.Minute // a server can ask for any Retry-After
+)
 
 // Report is the outcome of one pass over a binding.
 type Report struct {
@@ -88,12 +91,12 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 			}
 		})
 		pending = slices.DeleteFunc(pending, func(i int) bool { return !mayPass(results[i]) })
-		if len(pending) == 0 || round+1 == maxRounds || ctx.Err() != nil {
-			return s.report(v, results), context.Cause(ctx)
-		}
 		var pause time.Duration
 		for _, i := range pending {
 			pause = max(pause, backoff(results[i].Err, round))
+		}
+		if len(pending) == 0 || round+1 == maxRounds || pause > maxPause || ctx.Err() != nil {
+			return s.report(v, results), context.Cause(ctx)
 		}
 		select {
 		case <-time.After(pause):

@@ -1,6 +1,7 @@
 package csinode_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -58,16 +59,17 @@ func BenchmarkColdStart(tb *testing.B) {
 	bareClient := kubernetes.NewForConfigOrDie(b.virtual.asVirtual.config).StorageV1().CSINodes()
 
 	var synced, bare time.Duration
-	var peak, idleWrites float64
+	var peak, idleWrites, syncedCPU, bareCPU float64
 	for tb.Loop() {
-		start := time.Now()
+		start, cpu := time.Now(), cpuTicks(tb)
 		p := serve()
-		for created := 0; created < fleet; time.Sleep(100 * time.Millisecond) {
-			log := p.stderr.String()
-			check(tb, unless(!strings.Contains(log, `"ERROR"`), "%s", log))
-			created = strings.Count(log, `"action":"create"`)
+		for created, read := 0, 0; created < fleet; time.Sleep(50 * time.Millisecond) {
+			lines := p.stderr.linesFrom(read)
+			check(tb, unless(!strings.Contains(lines, `"ERROR"`) && time.Since(start) < 5*patience, "%d created; %s", created, lines))
+			created, read = created+strings.Count(lines, `"action":"create"`), read+len(lines)
 		}
 		took := time.Since(start)
+		syncedCPU += cpuTicks(tb) - cpu
 		peak = max(peak, p.peakMegabytes())
 		p.signal(syscall.SIGTERM).exits(0)
 
@@ -80,7 +82,7 @@ func BenchmarkColdStart(tb *testing.B) {
 
 		mirrors := must(b.mirrors.List(ctx, metav1.ListOptions{}))(tb).Items
 		reset()
-		start = time.Now()
+		start, cpu = time.Now(), cpuTicks(tb)
 		inParallel(tb, func(i int) error {
 			m := mirrors[i]
 			meta := metav1.ObjectMeta{Name: m.Name, Labels: m.Labels, Annotations: m.Annotations}
@@ -88,13 +90,14 @@ func BenchmarkColdStart(tb *testing.B) {
 			return err
 		})
 		tb.Logf("syncer %v, bare client %v", took, time.Since(start))
-		synced, bare = synced+took, bare+time.Since(start)
+		synced, bare, bareCPU = synced+took, bare+time.Since(start), bareCPU+cpuTicks(tb)-cpu
 		reset()
 	}
 	tb.ReportMetric(0, "ns/op")
 	tb.ReportMetric(synced.Seconds()/float64(tb.N), "syncer-s")
 	tb.ReportMetric(bare.Seconds()/float64(tb.N), "bare-s")
 	tb.ReportMetric(synced.Seconds()/bare.Seconds(), "ratio")
+	tb.ReportMetric(syncedCPU/bareCPU, "cpu-ratio")
 	tb.ReportMetric(peak, "peak-MB")
 	tb.ReportMetric(idleWrites, "idle-writes")
 }
@@ -127,6 +130,28 @@ func (p *process) peakMegabytes() float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)))(p.t)
 	kibibytes := must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64))(p.t)
 	return kibibytes * 1024 / 1e6
+}
+
+func (b *lockedBuffer) linesFrom(offset int) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	rest := b.buf.Bytes()[offset:]
+	return string(rest[:bytes.LastIndexByte(rest, '\n')+1])
+}
+
+// cpuTicks is the CPU time of this process and its running children: the servers
+// and the syncer. Other work on the machine disturbs it less than the wall time.
+func cpuTicks(t tester) (total float64) {
+	pids := []string{"self"}
+	for _, path := range must(filepath.Glob("/proc/self/task/*/children"))(t) {
+		pids = append(pids, strings.Fields(string(must(os.ReadFile(path))(t)))...)
+	}
+	for _, pid := range pids {
+		stat := string(must(os.ReadFile("/proc/" + pid + "/stat"))(t))
+		fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+		total += must(strconv.ParseFloat(fields[11], 64))(t) + must(strconv.ParseFloat(fields[12], 64))(t) // utime, stime
+	}
+	return total
 }
 
 // csinodeWrites is the server's own count of write requests, failed ones included.

@@ -14,8 +14,8 @@ import (
 )
 
 func schedulerRespectsTheLimit(t *testing.T, b *binding) {
-	b.addSchedulable("limited", 1)
-	b.addSchedulable("unmirrored", 1)
+	b.addSchedulable("limited")
+	b.addSchedulable("unmirrored")
 	b.deleteSource("unmirrored")
 	b.newSyncer(syncer.Options{}).onceInStep()
 	b.addPods("limited")
@@ -41,7 +41,7 @@ func BenchmarkOverfill(tb *testing.B) {
 		var names []string
 		for i := range nodes {
 			names = append(names, fmt.Sprint("n", i))
-			b.addSchedulable(names[i], 1)
+			b.addSchedulable(names[i])
 		}
 		b.newSyncer(syncer.Options{}).onceInStep()
 		for _, n := range names {
@@ -50,7 +50,7 @@ func BenchmarkOverfill(tb *testing.B) {
 		}
 		b.changeNodeID(names...)
 		b.newSyncer(syncer.Options{Workers: nodes}).onceInStep()
-		b.addSchedulable("last", 1) // its pods are bound after any that got in before
+		b.addSchedulable("last") // its pods are bound after any that got in before
 		b.addPods("last")
 		b.awaitScheduled("last")
 		for _, n := range names {
@@ -66,10 +66,11 @@ func BenchmarkOverfill(tb *testing.B) {
 
 const podsPerNode = 4
 
-func (b *binding) addSchedulable(n string, limit int32) {
+// addSchedulable adds a node with an attach limit of 1.
+func (b *binding) addSchedulable(n string) {
 	b.t.Helper()
 	source := b.newSource(n)
-	source.Spec.Drivers[0].Allocatable.Count = &limit
+	source.Spec.Drivers[0].Allocatable.Count = new(int32(1))
 	b.create(b.sources, source)
 	room := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
 	must(b.nodes.Create(b.t.Context(), &corev1.Node{

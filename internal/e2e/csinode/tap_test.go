@@ -89,7 +89,7 @@ func (t *tap) cutWatches() {
 	defer t.mu.Unlock()
 	for _, w := range t.watches {
 		w.cut = true
-		_ = w.ReadCloser.Close()
+		_ = w.Close()
 	}
 	if t.watches = nil; t.frozen != nil {
 		close(t.frozen)
