@@ -95,15 +95,21 @@ variables.taints.map(field,
 ).join()
 {{- end }}
 
-{{/* Apart from the other taint faults, since each variable has a cost limit of its own. */}}
+{{/*
+Apart from the other taint faults, since each variable has a cost limit of its own.
+"clashes" are the repeated keys and effects to which this request adds a taint.
+*/}}
 {{- define "nodekit-policy.duplicateTaints" -}}
 variables.taints.map(field, type(field.new) == list && size(field.new) <= {{ .rules.maxEntries }},
   [field.new.map(taint, type(taint) == map ? [dyn(taint.?key.orValue('')), dyn(taint.?effect.orValue(''))] : [])].map(ids,
-    variables.indexes.map(i,
+    [variables.indexes.map(i,
       i < size(ids) && [ids[i]].all(id, size(id) > 0 && !ids.exists_one(other, other == id))
-        && [variables.indexes.filter(j, j < size(ids) && ids[j] == ids[i])].all(same, same[0] < i && same.exists(j,
-          size(field.new.filter(taint, taint == field.new[j])) > size(field.old.filter(taint, taint == field.new[j])))),
-      {{ include "nodekit-policy.fault" (list "taint-duplicate" "field.path + '[' + string(i) + ']'" "'an earlier taint has its key and effect, and the API server refuses such a Node'" "remove one of the two") }}
-    ).join())[0]
+        && [field.new[i]].all(taint, !(taint in field.old)
+          || size(field.new.filter(other, other == taint)) > size(field.old.filter(other, other == taint))),
+      ids[i]
+    )].map(clashes, size(clashes) == 0 ? '' :
+      variables.indexes.map(i, i < size(ids) && ids[i] in clashes && variables.indexes.exists(j, j < i && ids[j] == ids[i]),
+        {{ include "nodekit-policy.fault" (list "taint-duplicate" "field.path + '[' + string(i) + ']'" "'an earlier taint has its key and effect, and the API server refuses such a Node'" "remove one of the two") }}
+      ).join())[0])[0]
 ).join()
 {{- end }}

@@ -161,9 +161,29 @@ func (s server) testPolicyUpdates(t *testing.T) {
 	})
 }
 
+// longestPool has the most and the longest keys and values, in the domain that takes
+// the most tests to accept. Each is padded with the given letter.
+func longestPool(letter string) bootstrap.Pool {
+	padding := strings.Repeat(letter, 55)
+	pool := fullPool(rules.MaxEntries, strings.Repeat("d", 222)+".node-restriction.kubernetes.io/"+padding)
+	for i := range pool.Taints {
+		pool.Roles[i] = padding + pool.Roles[i]
+		pool.Labels[pool.Taints[i].Key] = pool.Roles[i]
+		pool.Taints[i].Key = strings.Repeat("d", 253) + "/" + pool.Roles[i]
+		pool.Taints[i].Value = pool.Roles[i]
+	}
+	return pool
+}
+
 func (s server) testPolicyLimits(t *testing.T) {
 	const namespace = "limits"
 	s.createNamespace(t, namespace)
+	repeats := fullPool(rules.MaxEntries, "")
+	for i := range repeats.Taints {
+		repeats.Roles[i], repeats.Taints[i] = repeats.Roles[0], repeats.Taints[0]
+	}
+	withRepeats := application(t, "KubernetesNodes", namespace, "repeats", newTestPool(repeats, 0).values)
+	s.create(t, withRepeats)
 	s.installPolicy(t, namespace, batches(t)[1].options)
 	verdict := func(t *testing.T, kind string, spec any) string {
 		t.Helper()
@@ -180,14 +200,7 @@ func (s server) testPolicyLimits(t *testing.T) {
 		}
 		return object{"nodeGroups": byName}
 	}
-	// The longest keys and values, in the domain that takes the most tests to accept.
-	longest := fullPool(rules.MaxEntries, strings.Repeat("d", 222)+".node-restriction.kubernetes.io/"+strings.Repeat("n", 55))
-	for i := range longest.Taints {
-		longest.Roles[i] = strings.Repeat("n", 55) + longest.Roles[i]
-		longest.Labels[longest.Taints[i].Key] = longest.Roles[i]
-		longest.Taints[i].Key = strings.Repeat("d", 253) + "/" + longest.Roles[i]
-		longest.Taints[i].Value = longest.Roles[i]
-	}
+	longest := longestPool("n")
 
 	for name, c := range map[string]struct {
 		kind string
@@ -198,6 +211,7 @@ func (s server) testPolicyLimits(t *testing.T) {
 		"three such node groups":        {"Kubernetes", groups(3, longest), ""},
 		"100 node groups of 10 each":    {"Kubernetes", groups(100, fullPool(10, "example.org/")), ""},
 		"a fault in each of 100":        {"KubernetesNodes", newTestPool(fullPool(100, "Bad/"), 0).values, rules.LabelKey},
+		"100 repeats":                   {"KubernetesNodes", newTestPool(repeats, 0).values, rules.RoleDuplicate},
 		"a message of wide characters":  {"KubernetesNodes", newTestPool(fullPool(100, strings.Repeat("界", 50)), 0).values, rules.LabelKey},
 		"a huge value":                  {"KubernetesNodes", object{"labels": object{"a": strings.Repeat("v", 500_000)}}, rules.LabelValue},
 		"far too many":                  {"KubernetesNodes", newTestPool(fullPool(5000, ""), 0).values, "5000 labels are more than the 100"},
@@ -212,6 +226,29 @@ func (s server) testPolicyLimits(t *testing.T) {
 			}
 		})
 	}
+
+	// An update costs more than a creation: each entry is looked for among the old ones.
+	update := func(t *testing.T, item *unstructured.Unstructured, spec object) {
+		t.Helper()
+		item.Object["spec"] = application(t, item.GetKind(), namespace, item.GetName(), spec).Object["spec"]
+		if err := s.Update(t.Context(), item); err != nil {
+			t.Errorf("%.500v", err)
+		}
+	}
+	for name, specs := range map[string][2]object{
+		"three-longest": {groups(3, longestPool("m")), groups(3, longest)},
+		"100-groups":    {groups(100, fullPool(10, "example.net/")), groups(100, fullPool(10, "example.org/"))},
+	} {
+		t.Run("an update to "+name, func(t *testing.T) {
+			item := application(t, "Kubernetes", namespace, name, specs[0])
+			s.create(t, item)
+			update(t, item, specs[1])
+		})
+	}
+	t.Run("one of many old repeats is removed", func(t *testing.T) {
+		repeats.Roles, repeats.Taints = repeats.Roles[1:], repeats.Taints[1:]
+		update(t, withRepeats, newTestPool(repeats, 0).values)
+	})
 }
 
 func TestPolicyChartRefusesBadOptions(t *testing.T) {

@@ -14,23 +14,38 @@ import (
 	"github.com/nodekit/nodekit/internal/testenv"
 )
 
+const cozystackCRDs = "testdata/cozystack-crds.yaml"
+
 // TestOnAPIServer shares one server among all that need one.
 func TestOnAPIServer(t *testing.T) {
-	cluster := testenv.Start(t, testenv.Options{CRDs: append(testenv.ClusterAPICRDs(t), "testdata/cozystack-crds.yaml")})
-	config := rest.CopyConfig(cluster.Config)
-	config.WarningHandler = rest.NoWarnings{} // Cluster API's v1beta1 is deprecated
-	c, err := client.New(config, client.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := server{client.WithFieldValidation(c, "Strict")}
+	s := startServer(t, testenv.Options{CRDs: append(testenv.ClusterAPICRDs(t), cozystackCRDs)})
 	t.Run("policy agrees with Go", s.testPolicyParity)
 	t.Run("policy passes old faults", s.testPolicyUpdates)
 	t.Run("policy at its limits", s.testPolicyLimits)
 	t.Run("Cluster API takes the example chart", s.testExampleChart)
 }
 
+// The server refuses an expression that needs a newer CEL library than its version has.
+func TestPolicyOnOldestKubernetes(t *testing.T) {
+	s := startServer(t, testenv.Options{CRDs: []string{cozystackCRDs}, APIServerFlags: map[string]string{"emulated-version": "1.31"}})
+	s.installPolicy(t, "default", options{SyncLabels: []string{"rack$"}, AllowKeys: []string{"a/b"}, ReserveKeys: []string{"a/*"}})
+	if err := s.try(t.Context(), application(t, "KubernetesNodes", "default", "pool", trickyPool().values)); err != nil {
+		t.Error(err)
+	}
+}
+
 type server struct{ client.Client }
+
+func startServer(t *testing.T, opts testenv.Options) server {
+	t.Helper()
+	config := rest.CopyConfig(testenv.Start(t, opts).Config)
+	config.WarningHandler = rest.NoWarnings{} // Cluster API's v1beta1 is deprecated
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return server{client.WithFieldValidation(c, "Strict")}
+}
 
 func (s server) create(t *testing.T, item *unstructured.Unstructured) {
 	t.Helper()
