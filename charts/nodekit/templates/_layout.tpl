@@ -5,8 +5,8 @@ Every helper takes a dict, and fails the render with all the faults of a bad poo
   policy  optional: a dict of the lists syncLabels, allowKeys and reserveKeys
   path    optional: where the pool is, such as "nodeGroups[md0]", for messages
 
-Output holds no backslash, dollar sign or backtick, so it is safe in an unquoted
-shell here-document. Templates named "nodekit._*" are internal.
+No pool puts a backslash, dollar sign or backtick in the output, so it is safe in an
+unquoted shell here-document. Templates named "nodekit._*" are internal.
 */}}
 
 {{/*
@@ -39,6 +39,10 @@ and the further arguments which that helper knows, and gives JSON.
 {{- $args := first . }}
 {{- if not (and (kindIs "map" $args) (hasKey $args "pool")) }}
 {{-   fail "nodekit: the helper was given no pool; fix: call it with (dict \"pool\" .Values)" }}
+{{- end }}
+{{- /* Values hold no pointers, so only a chart's root has this one. */}}
+{{- if and (kindIs "map" $args.pool) (kindIs "ptr" $args.pool.Capabilities) }}
+{{-   fail "nodekit: the pool is the chart's root, not its values; fix: call it with (dict \"pool\" .Values)" }}
 {{- end }}
 {{- $known := concat (list "pool" "policy" "path") (last .) }}
 {{- range $name, $_ := $args }}

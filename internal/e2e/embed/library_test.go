@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -151,5 +152,16 @@ func TestLibraryFailsTheRender(t *testing.T) {
 			_, err := template(t, "single", chart, fmt.Sprintf("helper: nodekit.%s\nargs: %s\n", c.helper, c.args))
 			wantError(t, err, c.want...)
 		})
+	}
+}
+
+// A chart's root has no labels or taints, so it would pass for an empty pool.
+func TestLibraryRefusesTheRootContext(t *testing.T) {
+	chart := withLibrary(t, "testdata/single")
+	// Cozystack gives its named templates a deep copy.
+	for _, root := range []string{"$", "(deepCopy $)"} {
+		writeFile(t, filepath.Join(chart, "templates", "result.yaml"), []byte(`{{ include "nodekit.layout" (dict "pool" `+root+`) }}`))
+		_, err := template(t, "single", chart, "labels: {tier: gold}")
+		wantError(t, err, `fix: call it with (dict "pool" .Values)`)
 	}
 }
