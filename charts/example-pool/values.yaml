@@ -6,7 +6,8 @@ os: talos
 
 minReplicas: 0
 maxReplicas: 10
-# resources, with both cpu and memory, beats instanceType.
+# resources, with both cpu (whole cores) and memory, beats instanceType. The
+# autoscaler needs it to grow the pool from zero: this chart looks up no sizes.
 instanceType: u1.medium
 resources: {}
 # Host devices, as in [{name: nvidia.com/AD102GL_L40S}].

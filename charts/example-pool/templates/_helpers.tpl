@@ -19,7 +19,10 @@ The VM. As in Cozystack, its template is named after a hash of this text, which 
 the roles in it and none of the pool's labels or taints.
 */}}
 {{- define "example-pool.vm" -}}
-{{- $sized := and .Values.resources .Values.resources.cpu .Values.resources.memory -}}
+{{- $sized := and .Values.resources .Values.resources.cpu .Values.resources.memory }}
+{{- if and .Values.resources (or .Values.resources.cpu .Values.resources.memory) (not $sized) }}
+{{-   fail "resources: only one of cpu and memory is given; fix: give both, or neither and use instanceType" }}
+{{- end -}}
 virtualMachineTemplate:
   {{- with .Values.roles }}
   metadata:

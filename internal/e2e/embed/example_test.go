@@ -172,3 +172,11 @@ func TestExampleChartTakesPolicyOptions(t *testing.T) {
 		t.Errorf("want a synced label and the plain name in:\n%s", rendered)
 	}
 }
+
+func TestExampleChartRefusesHalfASize(t *testing.T) {
+	chart := withLibrary(t, exampleChart)
+	for _, values := range []string{"resources: {cpu: 8}", "resources: {memory: 32Gi}"} {
+		_, err := template(t, "gpu", chart, values)
+		wantError(t, err, "resources: only one of cpu and memory is given")
+	}
+}
