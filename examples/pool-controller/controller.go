@@ -91,14 +91,20 @@ func (c *controller) run(ctx context.Context) {
 
 func (c *controller) reconcile(ctx context.Context, name string) error {
 	pool := c.cached(pools, name)
-	if pool == nil || pool.GetDeletionTimestamp() != nil {
-		return nil // the garbage collector follows the owner references
+	if pool == nil {
+		return c.release(ctx, name)
+	}
+	if pool.GetDeletionTimestamp() != nil {
+		return c.finalize(ctx, pool)
 	}
 	template, deployment, err := desired(pool)
 	if err != nil {
 		// Only an edit can help, and until then the nodes stay as they are.
 		c.log.Error("the pool is invalid", "pool", name, "error", err)
 		return nil
+	}
+	if err := c.setFinalizer(ctx, pool, true); err != nil {
+		return err
 	}
 	// The template comes first, so that the deployment never refers to a missing one.
 	if err := c.apply(ctx, pool, templates, template); err != nil {

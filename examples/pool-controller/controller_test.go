@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,13 +49,13 @@ func TestController(t *testing.T) {
 	first := get[bootstrapv1.KubeadmConfigTemplate](f, templates, name)
 
 	t.Log("a synced label keeps the template, and other writers keep their fields")
-	f.patchDeployment(`{"metadata":{"annotations":{"other":"kept"}},"spec":{"replicas":7}}`)
+	f.patch(deployments, `{"metadata":{"annotations":{"other":"kept"}},"spec":{"replicas":7}}`)
 	f.edit(`"ml"`, `"vision"`)
 	deployment = f.await("the new label", func(d *clusterv1.MachineDeployment) bool { return d.Spec.Template.Labels[teamLabel] == "vision" })
 	if templateName(deployment) != name || deployment.Annotations["other"] != "kept" || !cmp.Equal(deployment.Spec.Replicas, new(int32(7))) {
 		t.Errorf("got %+v", deployment)
 	}
-	if n := len(must(f.resource(templates).List(t.Context(), metav1.ListOptions{}))(t).Items); n != 1 {
+	if n := f.count(templates); n != 1 {
 		t.Errorf("there are %d templates", n)
 	}
 
@@ -75,6 +77,7 @@ func TestController(t *testing.T) {
 	for _, c := range []struct{ from, to, logged string }{
 		{`"on"`, `on`, "cannot unmarshal bool"},
 		{`key: dedicated, value: on`, `key: node.kubernetes.io/x`, "reserved for Kubernetes"},
+		{"minReplicas: 0", "minReplicas: 11", "minReplicas <= maxReplicas"},
 	} {
 		f.edit(c.from, c.to)
 		f.awaitLog(c.logged)
@@ -86,6 +89,7 @@ func TestController(t *testing.T) {
 	t.Log("what leaves the pool leaves the deployment")
 	f.edit("taints: [{key: node.kubernetes.io/x, effect: NoSchedule}]", "")
 	f.edit("roles: [batch]", "")
+	f.edit("minReplicas: 11", "minReplicas: 0")
 	f.await("the removals", func(d *clusterv1.MachineDeployment) bool {
 		_, hasRole := d.Spec.Template.Labels["node-role.kubernetes.io/batch"]
 		_, hasTaints := d.Annotations[taintsAnnotation]
@@ -93,13 +97,36 @@ func TestController(t *testing.T) {
 	})
 
 	t.Log("an edit to the deployment is undone")
-	f.patchDeployment(`{"spec":{"template":{"metadata":{"labels":{"` + teamLabel + `":"other"}}}}}`)
+	f.patch(deployments, `{"spec":{"template":{"metadata":{"labels":{"`+teamLabel+`":"other"}}}}}`)
 	f.await("the repair", func(d *clusterv1.MachineDeployment) bool { return d.Spec.Template.Labels[teamLabel] == "vision" })
 
+	// Cluster API makes the Cluster a second owner, so the garbage collector would not.
+	t.Log("deleting the pool deletes the deployment and both templates")
+	f.deletePool(metav1.DeletePropagationBackground)
+	f.poll("the pool to go", func() bool { return f.count(pools) == 0 })
+	if n := f.count(deployments) + f.count(templates); n != 0 {
+		t.Fatalf("%d objects outlive the pool", n)
+	}
+	must(f.resource(pools).Create(t.Context(), f.pool, metav1.CreateOptions{}))(t)
+	f.await("the pool's return", func(*clusterv1.MachineDeployment) bool { return true })
+
+	t.Log("a ConfigMap that loses its label is let go")
+	f.patch(pools, `{"metadata":{"labels":null}}`)
+	f.awaitFinalizer(false)
+	f.patch(pools, `{"metadata":{"labels":{"`+poolLabel+`":""}}}`)
+	f.awaitFinalizer(true)
+
 	t.Log("a deployment that is not the pool's is left alone")
-	f.patchDeployment(`{"metadata":{"ownerReferences":null}}`)
+	f.patch(deployments, `{"metadata":{"ownerReferences":null}}`)
 	f.edit(`"vision"`, `"speech"`)
 	f.awaitLog("does not belong to this pool")
+
+	t.Log("orphans stay")
+	f.deletePool(metav1.DeletePropagationOrphan)
+	f.awaitFinalizer(false)
+	if f.count(deployments) != 1 || f.count(templates) != 1 {
+		t.Error("an orphan was deleted")
+	}
 }
 
 func templateName(d *clusterv1.MachineDeployment) string {
@@ -157,12 +184,31 @@ func (f *fixture) edit(from, to string) {
 		f.t.Fatalf("no %s in:\n%s", from, text)
 	}
 	data["pool"] = strings.Replace(text, from, to, 1)
-	must(f.resource(pools).Update(f.t.Context(), f.pool, metav1.UpdateOptions{}))(f.t)
+	f.patch(pools, string(must(json.Marshal(map[string]any{"data": data}))(f.t)))
 }
 
-func (f *fixture) patchDeployment(patch string) {
+func (f *fixture) deletePool(policy metav1.DeletionPropagation) {
 	f.t.Helper()
-	must(f.resource(deployments).Patch(f.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "other"}))(f.t)
+	if err := f.resource(pools).Delete(f.t.Context(), name, metav1.DeleteOptions{PropagationPolicy: &policy}); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) count(resource schema.GroupVersionResource) int {
+	f.t.Helper()
+	return len(must(f.resource(resource).List(f.t.Context(), metav1.ListOptions{LabelSelector: poolLabel}))(f.t).Items)
+}
+
+func (f *fixture) awaitFinalizer(want bool) {
+	f.t.Helper()
+	f.poll("the finalizer", func() bool {
+		return slices.Contains(get[corev1.ConfigMap](f, pools, name).Finalizers, finalizer) == want
+	})
+}
+
+func (f *fixture) patch(resource schema.GroupVersionResource, patch string) {
+	f.t.Helper()
+	must(f.resource(resource).Patch(f.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "other"}))(f.t)
 }
 
 func (f *fixture) poll(what string, done func() bool) {

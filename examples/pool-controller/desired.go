@@ -49,6 +49,9 @@ func readSpec(pool *unstructured.Unstructured) (spec poolSpec, err error) {
 	if spec.Cluster == "" || spec.Version == "" || !spec.Infrastructure.IsDefined() {
 		return spec, errors.New("data.pool needs cluster, version and infrastructure")
 	}
+	if spec.MinReplicas < 0 || spec.MaxReplicas < spec.MinReplicas {
+		return spec, errors.New("data.pool needs 0 <= minReplicas <= maxReplicas")
+	}
 	return spec, nil
 }
 

@@ -9,7 +9,11 @@
 // An edit to a role or a synced label keeps the template's name, so Cluster API
 // updates the nodes in place. An edit to a taint or another label makes a new
 // template, so Cluster API replaces them. Old templates stay, since MachineSets still
-// refer to them, until the ConfigMap that owns them is deleted.
+// refer to them.
+//
+// Deleting the ConfigMap deletes the MachineDeployment, and so the nodes, and the
+// templates. Removing its label, or deleting it with --cascade=orphan, leaves them.
+// So may --cascade=foreground, where the garbage collector can disown them first.
 package main
 
 import (
