@@ -77,6 +77,10 @@ func batches(t testing.TB) []batch {
 		}},
 	}
 	seed, _ := strconv.ParseUint(os.Getenv("RAPID_SEED"), 10, 64)
+	if os.Getenv("RAPID_SEED") == "0" {
+		seed = rand.Uint64()
+		t.Logf("to draw these pools again, set RAPID_SEED=%d", seed)
+	}
 	count, _ := strconv.Atoi(os.Getenv("RAPID_CHECKS"))
 	keys := knownKeys(t)
 	for i := range all {
