@@ -1,0 +1,241 @@
+package scheduling
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A corner is a detail that an engine could overlook. Its edit removes the detail
+// from an admitted pod; the generator reaches the corner where that changes a verdict.
+type corner struct {
+	name     string
+	pending  func(pod, template *corev1.Pod)
+	resident func(pod *corev1.Pod)
+}
+
+func corners() []corner {
+	spreads := func(name string, edit func(*corev1.TopologySpreadConstraint)) corner {
+		return corner{name: name, pending: func(pod, _ *corev1.Pod) { each(pod.Spec.TopologySpreadConstraints, edit) }}
+	}
+	terms := func(name string, edit func(*corev1.PodAffinityTerm)) corner {
+		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
+			each(affinityTerms(pod), edit)
+			each(antiAffinityTerms(pod), edit)
+		}}
+	}
+	ports := func(name string, edit func(*corev1.ContainerPort)) corner {
+		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
+			each(pod.Spec.Containers, func(c *corev1.Container) { each(c.Ports, edit) })
+		}}
+	}
+	nodeTerms := func(name string, edit func([]corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm) corner {
+		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
+			if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+				required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+				required.NodeSelectorTerms = edit(required.NodeSelectorTerms)
+			}
+		}}
+	}
+	list := []corner{
+		{name: "default tolerations", pending: func(pod, template *corev1.Pod) { pod.Spec.Tolerations = template.Spec.Tolerations }},
+		{name: "toleration's effect", pending: func(pod, _ *corev1.Pod) {
+			each(pod.Spec.Tolerations, func(t *corev1.Toleration) { t.Effect = "" })
+		}},
+		{name: "toleration's value", pending: func(pod, _ *corev1.Pod) {
+			each(pod.Spec.Tolerations, func(t *corev1.Toleration) { t.Operator = corev1.TolerationOpExists })
+		}},
+		{name: "toleration without a key", pending: func(pod, _ *corev1.Pod) {
+			pod.Spec.Tolerations = slices.DeleteFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" })
+		}},
+		{name: "nodeSelector", pending: func(pod, _ *corev1.Pod) { pod.Spec.NodeSelector = nil }},
+		nodeTerms("second OR term", func(terms []corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm { return terms[:1] }),
+		nodeTerms("matchFields", func(terms []corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm {
+			each(terms, func(t *corev1.NodeSelectorTerm) { t.MatchFields = nil })
+			return terms
+		}),
+		{name: "requests from limits", pending: func(pod, template *corev1.Pod) {
+			pod.Spec.Containers[0].Resources = template.Spec.Containers[0].Resources
+		}},
+		{name: "init containers", pending: func(pod, _ *corev1.Pod) {
+			pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy == nil })
+		}},
+		{name: "sidecars' requests", pending: func(pod, _ *corev1.Pod) {
+			each(pod.Spec.InitContainers, func(c *corev1.Container) {
+				if c.RestartPolicy != nil {
+					c.Resources.Requests = nil
+				}
+			})
+		}},
+		{name: "overhead", pending: func(pod, _ *corev1.Pod) { pod.Spec.Overhead = nil }},
+		{name: "pod-level requests", pending: func(pod, _ *corev1.Pod) { pod.Spec.Resources = nil }},
+		{name: "pod-level limits", pending: func(pod, template *corev1.Pod) { pod.Spec.Resources = template.Spec.Resources }},
+		{name: "extended resource", pending: func(pod, _ *corev1.Pod) { delete(pod.Spec.Containers[0].Resources.Requests, gpu) }},
+		{name: "sidecars' ports", pending: func(pod, _ *corev1.Pod) {
+			each(pod.Spec.InitContainers, func(c *corev1.Container) { c.Ports = nil })
+		}},
+		{name: "hostNetwork's ports", pending: func(pod, template *corev1.Pod) {
+			for i, port := range template.Spec.Containers[0].Ports {
+				pod.Spec.Containers[0].Ports[i].HostPort = port.HostPort
+			}
+		}},
+		ports("port's protocol", func(p *corev1.ContainerPort) { p.Protocol = corev1.ProtocolTCP }),
+		ports("port's address", func(p *corev1.ContainerPort) { p.HostIP = "" }),
+		{name: "volume that is attached already", resident: func(pod *corev1.Pod) {
+			each(pod.Spec.Volumes, func(v *corev1.Volume) { v.PersistentVolumeClaim.ClaimName += "-other" })
+		}},
+		spreads("maxSkew 2", func(c *corev1.TopologySpreadConstraint) { c.MaxSkew = 1 }),
+		spreads("minDomains", func(c *corev1.TopologySpreadConstraint) { c.MinDomains = nil }),
+		spreads("nodeAffinityPolicy", func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = nil }),
+		spreads("nodeTaintsPolicy", func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = nil }),
+		{name: "spread's matchLabelKeys", pending: func(pod, template *corev1.Pod) {
+			pod.Spec.TopologySpreadConstraints = template.Spec.TopologySpreadConstraints
+		}},
+		{name: "term's matchLabelKeys", pending: func(pod, template *corev1.Pod) { pod.Spec.Affinity = template.Spec.Affinity }},
+		terms("term's namespaces", func(t *corev1.PodAffinityTerm) { t.Namespaces = nil }),
+		terms("term's namespaceSelector", func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil }),
+		{name: "first pod of a group that is affine to itself", pending: func(pod, _ *corev1.Pod) {
+			if len(affinityTerms(pod)) > 0 && len(hardSpreads(pod)) == 0 {
+				pod.Labels = nil
+			}
+		}},
+		{name: "resident's namespaceSelector", resident: func(pod *corev1.Pod) {
+			each(antiAffinityTerms(pod), func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil })
+		}},
+		{name: "finished resident", resident: func(pod *corev1.Pod) { pod.Status.Phase = "" }},
+		{name: "terminating resident", resident: func(pod *corev1.Pod) { pod.DeletionTimestamp = nil }},
+		{name: "resident in mid-resize", resident: func(pod *corev1.Pod) { pod.Status.ContainerStatuses = nil }},
+	}
+	for _, op := range []corev1.NodeSelectorOperator{
+		corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists,
+		corev1.NodeSelectorOpDoesNotExist, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt,
+	} {
+		list = append(list, nodeTerms("operator "+string(op), func(terms []corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm {
+			each(terms, func(t *corev1.NodeSelectorTerm) {
+				t.MatchExpressions = slices.DeleteFunc(t.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Operator == op })
+			})
+			return terms
+		}))
+	}
+	return list
+}
+
+func each[T any](list []T, edit func(*T)) {
+	for i := range list {
+		edit(&list[i])
+	}
+}
+
+// The cases that the real scheduler sees by default are worth its time only if
+// each rule, and each corner, decides some of them.
+func TestClustersReachEveryCorner(t *testing.T) {
+	reached := map[string]int{"no node fits": 0, "every node fits": 0, "some nodes fit": 0}
+	for _, r := range []rule{
+		ruleCordon, ruleTaint, ruleNodeAffinity, ruleResources, rulePodSlots, ruleAttachLimit,
+		ruleHostPort, ruleSpread, ruleAffinity, ruleAntiAffinity, ruleOthersAntiAffine,
+	} {
+		reached["only "+string(r)] = 0
+	}
+	for _, corner := range corners() {
+		reached[corner.name] = 0
+	}
+	for seed := range setting(t, "NODEKIT_WORLDS", defaultWorlds) {
+		w := differentialWorld(seed)
+		if !w.hasNodes() {
+			continue
+		}
+		c := w.existing()
+		verdicts := make([][]string, len(w.Pending))
+		for i, template := range w.Pending {
+			pod := admit(template)
+			verdicts[i] = c.feasible(pod)
+			switch len(verdicts[i]) {
+			case 0:
+				reached["no node fits"]++
+			case len(c):
+				reached["every node fits"]++
+			default:
+				reached["some nodes fit"]++
+			}
+			for _, n := range c {
+				if broken := c.broken(pod, n); len(broken) == 1 {
+					reached["only "+string(broken[0])]++
+				}
+			}
+		}
+		for _, corner := range corners() {
+			c := w.existing()
+			if corner.resident != nil {
+				for _, n := range c {
+					each(n.pods, func(pod **corev1.Pod) { corner.resident(*pod) })
+				}
+			}
+			for i, template := range w.Pending {
+				pod := admit(template)
+				if corner.pending != nil {
+					corner.pending(pod, template)
+				}
+				if !slices.Equal(c.feasible(pod), verdicts[i]) {
+					reached[corner.name]++
+				}
+			}
+		}
+	}
+	requireReached(t, reached)
+}
+
+func requireReached(t *testing.T, reached map[string]int) {
+	t.Helper()
+	for _, name := range slices.Sorted(maps.Keys(reached)) {
+		if reached[name] == 0 {
+			t.Errorf("never reached: %s", name)
+		} else {
+			t.Logf("%6d  %s", reached[name], name)
+		}
+	}
+}
+
+// The audit's harder clauses apply only to plans that fall short somewhere.
+func TestBatchesReachEveryCorner(t *testing.T) {
+	reached := map[string]int{}
+	count := func(name string, happened bool) {
+		reached[name] += 0
+		if happened {
+			reached[name]++
+		}
+	}
+	for seed := range 300 {
+		w := batchKinds[seed%len(batchKinds)].worlds.Example(seed)
+		p, err := solve(t.Context(), w)
+		must(t, err)
+		a := newAuditor(w)
+		c, existing := a.nodes(p), w.existing()
+		count("every pod is placed", len(p.Bindings) == len(w.Pending))
+		count("some pods are placed", len(p.Bindings) > 0 && len(p.Bindings) < len(w.Pending))
+		count("over 50 pods are placed", len(p.Bindings) > 50)
+		count("a pool grows to its maximum", slices.ContainsFunc(w.Pools, func(x pool) bool { return x.Growth > 0 && p.count(x.Name, true) == x.Growth }))
+		binds := func(name string, f func(b binding, n *node) bool) {
+			count(name, slices.ContainsFunc(p.Bindings, func(b binding) bool { return f(b, c.node(b.Node)) }))
+		}
+		binds("a pod goes on an existing node", func(b binding, _ *node) bool { return existing.node(b.Node) != nil })
+		binds("a pod joins a daemon on a fresh node", func(b binding, n *node) bool { return existing.node(b.Node) == nil && len(n.pods) > 0 })
+		binds("a pod goes under a soft taint", func(b binding, n *node) bool { return softTaints(a.admitted[b.Pod], n) > 0 })
+		binds("a pod with a hard spread is placed", func(b binding, _ *node) bool { return len(hardSpreads(a.admitted[b.Pod])) > 0 })
+		binds("a pod with affinity is placed", func(b binding, _ *node) bool { return len(affinityTerms(a.admitted[b.Pod])) > 0 })
+		binds("a pod with anti-affinity is placed", func(b binding, _ *node) bool { return len(antiAffinityTerms(a.admitted[b.Pod])) > 0 })
+		binds("a pod is placed and one of higher priority is not", func(b binding, _ *node) bool {
+			for i, pod := range a.admitted {
+				if p.turn(i) < 0 && *pod.Spec.Priority > *a.admitted[b.Pod].Spec.Priority {
+					return true
+				}
+			}
+			return false
+		})
+		reversed := plan{Nodes: p.Nodes, Bindings: slices.Clone(p.Bindings)}
+		slices.Reverse(reversed.Bindings)
+		count("the order of the bindings matters", a.replay(reversed) != nil)
+	}
+	requireReached(t, reached)
+}

@@ -1,0 +1,177 @@
+package scheduling
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+const (
+	defaultWorlds = 60 // each theme in three clusters with nodes and one without
+	podsPerWorld  = 24
+)
+
+func setting(t *testing.T, name string, fallback int) int {
+	t.Helper()
+	text := os.Getenv(name)
+	if text == "" {
+		return fallback
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return n
+}
+
+func differentialWorld(seed int) *world {
+	theme := themes[seed%len(themes)]
+	if seed%4 == 3 {
+		return emptyPools(theme, podsPerWorld).Example(seed)
+	}
+	return clusters(theme, podsPerWorld).Example(seed)
+}
+
+func TestRealCluster(t *testing.T) {
+	r := startRealCluster(t)
+	first, worlds := setting(t, "NODEKIT_SEED", 0), setting(t, "NODEKIT_WORLDS", defaultWorlds)
+
+	t.Run("recorded verdicts", func(t *testing.T) {
+		for name, c := range recorded(t, "verdicts") {
+			outcomes := r.compare(t, name, &c.world)
+			for i, pod := range c.Pending {
+				if !slices.Equal(outcomes[i].feasible, c.Feasible[pod.Name]) {
+					t.Errorf("%s: kube-scheduler fits %s on %v, and the file says %v", name, pod.Name, outcomes[i].feasible, c.Feasible[pod.Name])
+				}
+			}
+		}
+	})
+
+	t.Run("feasible sets", func(t *testing.T) {
+		var cases, verdicts, feasible int
+		for seed := first; seed < first+worlds && !t.Failed(); seed++ {
+			w := differentialWorld(seed)
+			for _, o := range r.compare(t, fmt.Sprint("seed ", seed), w) {
+				cases++
+				verdicts += max(len(w.existing()), len(w.Pools))
+				feasible += len(o.feasible)
+			}
+		}
+		t.Logf("%d pods in %d clusters: %d verdicts on a node, %d of them feasible", cases, worlds, verdicts, feasible)
+	})
+
+	t.Run("solved batches bind", func(t *testing.T) {
+		for name, c := range recorded(t, "batches") {
+			r.bind(t, name, &c.world)
+		}
+		count, bound := worlds/3, 0
+		for seed := first; seed < first+count; seed++ {
+			bound += r.bind(t, fmt.Sprint("seed ", seed), batchKinds[seed%len(batchKinds)].worlds.Example(seed))
+		}
+		if bound == 0 {
+			t.Error("no batch had a placed pod")
+		}
+		t.Logf("%d pods of %d batches bound", bound, count)
+	})
+
+	t.Run("a pin does not get past the filters", func(t *testing.T) {
+		w := &recorded(t, "verdicts")["negative-namespace-selector"].world
+		r.install(t, w.existing())
+		if o := r.pin(t, w.Pending[0], "a-0"); o.boundTo != "" {
+			t.Errorf("%s was bound to %s against its anti-affinity", w.Pending[0].Name, o.boundTo)
+		}
+	})
+
+	t.Run("validation and admission", func(t *testing.T) { r.compareAdmission(t, first, worlds*podsPerWorld) })
+}
+
+// compare puts each pending pod to kube-scheduler, the checker and the engine. A
+// world without nodes is judged by pool, and the scheduler gets one node of each.
+func (r *realCluster) compare(t *testing.T, name string, w *world) []outcome {
+	t.Helper()
+	c, explain := w.existing(), explainNodes
+	if !w.hasNodes() {
+		explain = explainPools
+		for i := range w.Pools {
+			c = append(c, w.freshNode(&w.Pools[i]))
+		}
+	}
+	s, err := compile(w)
+	must(t, err)
+	r.install(t, c)
+	admitted, outcomes := r.judge(t, w.Pending)
+	for i, template := range w.Pending {
+		want := outcomes[i].feasible
+		fail := func(who string, got any) {
+			alone := *w
+			alone.Pending = []*corev1.Pod{template}
+			t.Errorf("%s, %s: %v\nkube-scheduler: %v (%s)\n%s", name, who, got, want, outcomes[i].message, &alone)
+		}
+		if !strings.HasPrefix(outcomes[i].message, corev1.PodReasonUnschedulable) {
+			fail("the scheduler's filters", "no verdict")
+		}
+		if got := c.feasible(admit(template)); !slices.Equal(got, want) {
+			fail("the checker", got)
+		}
+		for form, pod := range map[string]*corev1.Pod{"template": template, "admitted pod": admitted[i]} {
+			if got, err := explain(s, w, pod); err != nil {
+				fail("the engine, given the "+form, err)
+			} else if !slices.Equal(got, want) {
+				fail("the engine, given the "+form, got)
+			}
+		}
+		if w.hasNodes() {
+			if at := solveAlone(t, s, admitted[i]); at == "" && len(want) > 0 || at != "" && !slices.Contains(want, at) {
+				fail("Solve", strconv.Quote(at))
+			}
+		}
+	}
+	return outcomes
+}
+
+func solveAlone(t *testing.T, s *scheduling.Scheduler, pod *corev1.Pod) (node string) {
+	t.Helper()
+	solution, err := s.Solve(t.Context(), []*corev1.Pod{pod})
+	must(t, err)
+	if n := solution.Pods[0].Node; n != nil {
+		return n.Name
+	}
+	return ""
+}
+
+// bind creates the nodes of a solution as the engine describes them, and then its
+// pods in order, each pinned to its node. It returns how many there were.
+func (r *realCluster) bind(t *testing.T, name string, w *world) int {
+	t.Helper()
+	p, err := solve(t.Context(), w)
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", name, err, w)
+	}
+	a := newAuditor(w)
+	c := a.nodes(p)
+	for _, n := range c {
+		n.Node = p.objects[n.Name]
+	}
+	r.install(t, c)
+	for _, b := range p.Bindings {
+		if o := r.pin(t, w.Pending[b.Pod], b.Node); o.boundTo != b.Node {
+			t.Fatalf("%s: %s did not bind to %s: %s\n%s\n%s", name, w.Pending[b.Pod].Name, b.Node, o.message, a.describe(p), w)
+		}
+	}
+	return len(p.Bindings)
+}
+
+func (r *realCluster) pin(t *testing.T, template *corev1.Pod, node string) outcome {
+	t.Helper()
+	pod := template.DeepCopy()
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, pinAnnotation, node)
+	return r.await(t, r.create(t, pod))
+}

@@ -1,0 +1,331 @@
+package scheduling
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodekit/nodekit/internal/testenv"
+)
+
+// realCluster is a kube-scheduler that tells which nodes passed its filters.
+//
+// The scheduler hands those nodes to an extender, which turns each down with its
+// name as the reason. The names then appear in the pod's PodScheduled condition.
+// No pod binds, so all the pending pods of a world are judged apart. For a pod
+// with pinAnnotation the extender lets that one node through; a pin by node
+// affinity would change which domains its spreads count.
+type realCluster struct {
+	client kubernetes.Interface
+	serial int
+
+	mu       sync.Mutex
+	outcomes map[types.UID]chan outcome
+}
+
+// outcome is the scheduler's first answer for a pod.
+type outcome struct {
+	boundTo  string
+	feasible []string
+	message  string
+}
+
+const (
+	pinAnnotation = "example.com/pin"
+	// The sentinel's namespace and label are unknown to generated pods, and its node
+	// has none of their topology keys, so it changes no verdict.
+	sentinelNamespace = "default"
+	sentinelKey       = "example.com/sentinel"
+	patience          = 3 * time.Minute
+)
+
+const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q, qps: -1}
+leaderElection: {leaderElect: false}
+percentageOfNodesToScore: 100
+podInitialBackoffSeconds: 600
+podMaxBackoffSeconds: 600
+profiles:
+- schedulerName: default-scheduler
+  plugins: {postFilter: {disabled: [{name: "*"}]}}
+extenders:
+- {urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true, httpTimeout: 3m}
+`
+
+func startRealCluster(t *testing.T) *realCluster {
+	t.Helper()
+	// Without these plugins a Pod needs no account, and a Node keeps the taints it is given.
+	env := testenv.Start(t, testenv.Options{APIServerFlags: map[string]string{
+		"disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+	}})
+	config := rest.CopyConfig(env.Config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	r := &realCluster{client: kubernetes.NewForConfigOrDie(config), outcomes: map[types.UID]chan outcome{}}
+	r.createFixtures(t)
+
+	extender := httptest.NewServer(http.HandlerFunc(filter))
+	t.Cleanup(extender.Close)
+	file := filepath.Join(t.TempDir(), "scheduler.yaml")
+	must(t, os.WriteFile(file, fmt.Appendf(nil, schedulerConfig, env.Kubeconfig, extender.URL), 0o600))
+	// The long backoff, which the gate would cut short, spares it second tries.
+	env.StartScheduler(t, "--config="+file, "--feature-gates=SchedulerPopFromBackoffQ=false")
+
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewFilteredListWatchFromClient(r.client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, func(*metav1.ListOptions) {}),
+		ObjectType:    &corev1.Pod{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: r.observe, UpdateFunc: func(_, pod any) { r.observe(pod) }},
+	})
+	go informer.RunWithContext(t.Context())
+	return r
+}
+
+func filter(w http.ResponseWriter, req *http.Request) {
+	var args struct {
+		Pod       corev1.Pod
+		NodeNames []string
+	}
+	if err := json.NewDecoder(req.Body).Decode(&args); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	result := struct {
+		NodeNames                  []string
+		FailedAndUnresolvableNodes map[string]string
+	}{[]string{}, map[string]string{}}
+	for _, name := range args.NodeNames {
+		if name == args.Pod.Annotations[pinAnnotation] {
+			result.NodeNames = append(result.NodeNames, name)
+		} else {
+			result.FailedAndUnresolvableNodes[name] = "passed[" + name + "]"
+		}
+	}
+	_ = json.NewEncoder(w).Encode(result) // the scheduler reports a broken reply
+}
+
+var passed = regexp.MustCompile(`passed\[(.*?)\]`)
+
+func (r *realCluster) observe(object any) {
+	pod := object.(*corev1.Pod)
+	o := outcome{boundTo: pod.Spec.NodeName}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			o.message = c.Reason + ": " + c.Message
+		}
+	}
+	for _, match := range passed.FindAllStringSubmatch(o.message, -1) {
+		o.feasible = append(o.feasible, match[1])
+	}
+	slices.Sort(o.feasible)
+	if o.boundTo != "" || o.message != "" {
+		select {
+		case r.mailbox(pod.UID) <- o:
+		default:
+		}
+	}
+}
+
+func (r *realCluster) mailbox(uid types.UID) chan outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.outcomes[uid] == nil {
+		r.outcomes[uid] = make(chan outcome, 1)
+	}
+	return r.outcomes[uid]
+}
+
+func (r *realCluster) await(t *testing.T, pod *corev1.Pod) outcome {
+	t.Helper()
+	select {
+	case o := <-r.mailbox(pod.UID):
+		return o
+	case <-time.After(patience):
+		t.Fatalf("the scheduler gave no answer for pod %s", pod.Name)
+		return outcome{}
+	}
+}
+
+// createFixtures runs before the scheduler starts, which so knows them from its first list.
+func (r *realCluster) createFixtures(t *testing.T) {
+	t.Helper()
+	ctx, core, create := t.Context(), r.client.CoreV1(), metav1.CreateOptions{}
+	_, err := r.client.NodeV1().RuntimeClasses().Create(ctx, sandbox(), create)
+	must(t, err)
+	for _, class := range priorityClasses() {
+		_, err := r.client.SchedulingV1().PriorityClasses().Create(ctx, class, create)
+		must(t, err)
+	}
+	for _, namespace := range namespaceObjects() {
+		_, err := core.Namespaces().Create(ctx, namespace, create)
+		must(t, err)
+	}
+	volumes, bound := storage()
+	for i := range volumes {
+		_, err := core.PersistentVolumes().Create(ctx, volumes[i], create)
+		must(t, err)
+		_, err = core.PersistentVolumeClaims(bound[i].Namespace).Create(ctx, bound[i], create)
+		must(t, err)
+	}
+}
+
+// install replaces all nodes and pods, and waits until the scheduler has seen that.
+func (r *realCluster) install(t *testing.T, c cluster) {
+	t.Helper()
+	ctx, now, all := t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}
+	for _, namespace := range append([]string{sentinelNamespace}, namespaces...) {
+		must(t, r.client.CoreV1().Pods(namespace).DeleteCollection(ctx, now, all))
+	}
+	must(t, r.client.CoreV1().Nodes().DeleteCollection(ctx, now, all))
+	must(t, r.client.StorageV1().CSINodes().DeleteCollection(ctx, now, all))
+	for _, n := range c {
+		r.createNode(t, n)
+	}
+	r.awaitCaches(t)
+}
+
+func (r *realCluster) createNode(t *testing.T, n *node) {
+	t.Helper()
+	if len(n.pool.AttachLimits) > 0 {
+		csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
+		for driver, limit := range n.pool.AttachLimits {
+			csiNode.Spec.Drivers = append(csiNode.Spec.Drivers, storagev1.CSINodeDriver{
+				Name: driver, NodeID: n.Name, Allocatable: &storagev1.VolumeNodeResources{Count: &limit},
+			})
+		}
+		_, err := r.client.StorageV1().CSINodes().Create(t.Context(), csiNode, metav1.CreateOptions{})
+		must(t, err)
+	}
+	_, err := r.client.CoreV1().Nodes().Create(t.Context(), n.Node, metav1.CreateOptions{})
+	must(t, err)
+	// Finished pods go first: as one finishes the scheduler frees its host ports,
+	// even those that another pod of the node has too.
+	running := n.running()
+	for _, pod := range n.pods {
+		if !slices.Contains(running, pod) {
+			r.createResident(t, pod)
+		}
+	}
+	for _, pod := range running {
+		r.createResident(t, pod)
+	}
+}
+
+// createResident stores a pod that is already admitted and bound.
+func (r *realCluster) createResident(t *testing.T, resident *corev1.Pod) {
+	t.Helper()
+	pod := resident.DeepCopy()
+	// The keys are in the selectors by now, and may not be folded in twice.
+	for _, terms := range [][]corev1.PodAffinityTerm{affinityTerms(pod), antiAffinityTerms(pod)} {
+		for i := range terms {
+			terms[i].MatchLabelKeys, terms[i].MismatchLabelKeys = nil, nil
+		}
+	}
+	pod = r.create(t, pod)
+	pods := r.client.CoreV1().Pods(pod.Namespace)
+	if status := resident.Status; status.Phase != "" || status.ContainerStatuses != nil {
+		pod.Status.Phase, pod.Status.ContainerStatuses = status.Phase, status.ContainerStatuses
+		_, err := pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
+		must(t, err)
+	}
+	if resident.DeletionTimestamp != nil {
+		// With no kubelet to confirm it, the pod stays terminating.
+		must(t, pods.Delete(t.Context(), pod.Name, *metav1.NewDeleteOptions(3600)))
+	}
+}
+
+func (r *realCluster) create(t *testing.T, template *corev1.Pod) *corev1.Pod {
+	t.Helper()
+	// The scheduler patches status by name, so no name may come back.
+	r.serial++
+	pod := template.DeepCopy()
+	pod.Name = fmt.Sprintf("%s-%d", pod.Name, r.serial)
+	pod, err := r.client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
+	if err != nil {
+		t.Fatalf("creating a pod: %v\n%s", err, &world{Pending: []*corev1.Pod{template}})
+	}
+	return pod
+}
+
+// awaitCaches writes one more Node, CSINode and bound Pod, and asks until the
+// scheduler's verdicts depend on all three. Each kind reaches it in order, so by
+// then it has seen every earlier write.
+func (r *realCluster) awaitCaches(t *testing.T) {
+	t.Helper()
+	newPod := func() *corev1.Pod {
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: "sentinel", Namespace: sentinelNamespace},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: image}}},
+		}
+	}
+	resident := newPod()
+	name := fmt.Sprintf("sentinel-%d", r.serial)
+	label := map[string]string{sentinelKey: name}
+	resident.Labels, resident.Spec.NodeName = label, name
+	sentinel := (&pool{
+		Allocatable:  corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")},
+		AttachLimits: map[string]int32{driverOf(claims[0]): 0},
+	}).newNode(name)
+	sentinel.Labels, sentinel.pods = label, []*corev1.Pod{resident}
+	r.createNode(t, sentinel)
+
+	askUntil := func(fits bool, volumes ...corev1.Volume) {
+		for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+			pod := newPod()
+			pod.Spec.Volumes = volumes
+			pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+					TopologyKey: sentinelKey, LabelSelector: &metav1.LabelSelector{MatchLabels: label},
+				}},
+			}}
+			if slices.Contains(r.await(t, r.create(t, pod)).feasible, name) == fits {
+				return
+			}
+		}
+		t.Fatal("the scheduler's caches did not catch up")
+	}
+	askUntil(true)
+	askUntil(false, corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claims[0]},
+	}})
+}
+
+// judge returns each template as the API server admitted it, and the scheduler's answer.
+func (r *realCluster) judge(t *testing.T, templates []*corev1.Pod) (admitted []*corev1.Pod, outcomes []outcome) {
+	t.Helper()
+	for _, template := range templates {
+		admitted = append(admitted, r.create(t, template))
+	}
+	isSentinel := regexp.MustCompile(`^sentinel-`).MatchString
+	for _, pod := range admitted {
+		o := r.await(t, pod)
+		o.feasible = slices.DeleteFunc(o.feasible, isSentinel)
+		outcomes = append(outcomes, o)
+	}
+	return admitted, outcomes
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

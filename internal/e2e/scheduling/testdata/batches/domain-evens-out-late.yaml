@@ -1,0 +1,11 @@
+# w3-2 fits on one more node of p0 once each rack has one of its siblings.
+pools:
+- {name: p0, labels: {example.com/rack: ""}, allocatable: {cpu: "2", pods: "110"}, growth: -1}
+- {name: p2, labels: {example.com/rack: r2, topology.kubernetes.io/zone: "c"}, allocatable: {cpu: "4", pods: "110"}, nodes: [{name: p2-0}]}
+pending:
+- {metadata: {name: w2-0, namespace: red}, spec: {containers: [{name: main, image: app, resources: {requests: {cpu: "499600u"}}}]}}
+- {metadata: {name: w2-1, namespace: red}, spec: {containers: [{name: main, image: app, resources: {requests: {cpu: "499600u"}}}], topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule}]}}
+- {metadata: {name: w2-3, namespace: red}, spec: {containers: [{name: main, image: app, resources: {requests: {cpu: "499600u"}}}], affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {}, topologyKey: kubernetes.io/hostname}]}}, topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule}]}}
+- {metadata: {name: w3-0, namespace: red, labels: {app: "y"}}, spec: {initContainers: [{name: init-0, image: app, resources: {requests: {cpu: "1"}}, restartPolicy: Always}], containers: [{name: second, image: app, resources: {requests: {cpu: "500m"}}}]}}
+- {metadata: {name: w3-1, namespace: red, labels: {app: "y"}}, spec: {initContainers: [{name: init-0, image: app, resources: {requests: {cpu: "1"}}, restartPolicy: Always}], containers: [{name: second, image: app, resources: {requests: {cpu: "500m"}}}], topologySpreadConstraints: [{maxSkew: 1, topologyKey: example.com/rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: "y"}}}]}}
+- {metadata: {name: w3-2, namespace: red, labels: {app: "y"}}, spec: {initContainers: [{name: init-0, image: app, resources: {requests: {cpu: "1"}}, restartPolicy: Always}], containers: [{name: second, image: app, resources: {requests: {cpu: "500m"}}}], topologySpreadConstraints: [{maxSkew: 2, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule}, {maxSkew: 1, topologyKey: example.com/rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: "y"}}}]}}
