@@ -125,7 +125,10 @@ func prose(text string) string {
 	var parts, run []string
 	flush := func() {
 		if len(run) > 0 {
-			parts, run = append(parts, code(strings.Join(run, " "))), nil
+			// The sentence's own punctuation must not be copied with a path or a key.
+			text := strings.Join(run, " ")
+			bare := strings.TrimRight(text, ",;")
+			parts, run = append(parts, code(bare)+text[len(bare):]), nil
 		}
 	}
 	open := 0 // brackets keep a snippet of YAML in one span

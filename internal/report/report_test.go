@@ -89,6 +89,12 @@ func TestTextStaysTextInAnnotations(t *testing.T) {
 	})
 }
 
+func TestPunctuationStaysOutsideCode(t *testing.T) {
+	if got, want := prose("in spec.a, set b.c; then stop"), "in `spec.a`, set `b.c`; then stop"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAnnotation(t *testing.T) {
 	var out strings.Builder
 	Findings{{Severity: Note, Rule: "r", Pool: "p", Field: "f", File: "./a,b/c.yaml", Line: 3, Message: "50%", Fix: "x"}}.WriteGitHub(&out)
