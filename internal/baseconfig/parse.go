@@ -47,7 +47,7 @@ func Parse(data []byte) (*File, error) {
 	// The reader explains the usual mistakes, and refuses cycles and deep nesting.
 	documents, err := manifest.Parse(fileName, data)
 	if err != nil {
-		return nil, withoutSecrets(err)
+		return nil, WithoutSecrets(err)
 	}
 	text, isJSON := toYAML(data)
 	file := &File{isJSON: isJSON}
@@ -75,7 +75,7 @@ func Parse(data []byte) (*File, error) {
 	}
 	for _, document := range documents {
 		if err := document.Check(); err != nil {
-			return nil, withoutSecrets(err)
+			return nil, WithoutSecrets(err)
 		}
 	}
 	return file, nil

@@ -52,8 +52,13 @@ func Name(key string) string {
 	return "a key"
 }
 
-func withoutSecrets(err error) error {
+// WithoutSecrets edits the reader's errors about a config, so that they quote no
+// key that may be a secret.
+func WithoutSecrets(err error) error {
 	for _, fault := range manifest.Errors(err) {
+		if fault.Line == 0 { // it is not about the text
+			continue
+		}
 		fault.Message = quotedKey.ReplaceAllStringFunc(fault.Message, func(match string) string {
 			switch {
 			case match[0] != '"':

@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodekit/nodekit/internal/baseconfig"
 	"github.com/nodekit/nodekit/internal/fleet"
+	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
 )
@@ -71,7 +73,7 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 	var base []byte
 	if c.base != "" {
 		if base, err = c.files.ReadText(ctx, c.base); err != nil {
-			return err
+			return baseconfig.WithoutSecrets(err)
 		}
 	}
 
@@ -134,10 +136,23 @@ func (c *renderCommand) render(p *pool.Pool, opts fleet.Options, base []byte) re
 		text, err = backend.Merge(base, layout.Registration)
 	}
 	if err != nil {
-		p.Findings = append(p.Findings, report.Finding{Severity: report.Error, Rule: ruleBaseConflict, Pool: p.Name, File: c.base, Message: err.Error()})
+		p.Findings = append(p.Findings, c.baseFinding(p, err))
 	}
 	return renderedPool{
 		Name: p.Name, Namespace: p.ID.Namespace, MachineLabels: layout.MachineLabels, Annotations: layout.Annotations,
 		Fingerprint: layout.Registration.Fingerprint(), Bootstrap: string(text),
 	}
+}
+
+// baseFinding gives a backend's error the path of the base, which a backend does not know.
+func (c *renderCommand) baseFinding(p *pool.Pool, err error) report.Finding {
+	finding := report.Finding{Severity: report.Error, Message: err.Error()}
+	if fault, ok := errors.AsType[*manifest.Error](err); ok {
+		finding = fault.Finding()
+	}
+	finding.Rule, finding.Pool, finding.File = ruleBaseConflict, p.Name, c.base
+	if c.base == "-" {
+		finding.File = manifest.Stdin
+	}
+	return finding
 }

@@ -16,6 +16,7 @@ func TestRender(t *testing.T) {
 		"pools/bad.yaml":  "labels: {a: on}",
 		"base.yaml":       base,
 		"tainted.yaml":    base + "  nodeTaints: {a: NoSchedule}\n",
+		"leaky.yaml":      "kind: A\nhunter2.secret: a\nhunter2.secret: b\n",
 		"broken.yaml":     base + "\ta: b\n",
 	})
 	for args, want := range map[string]clitest.Result{
@@ -30,7 +31,8 @@ func TestRender(t *testing.T) {
 		"pools/bare.yaml -o json":                        {Stdout: `"node-role.kubernetes.io/a": ""`},
 		"pools/bad.yaml":                                 {Code: 1, Stderr: `quote it: "on"`},
 		"pools -o json":                                  {Code: 1, Stdout: `"pools": []`},
-		"pools/gpu.yaml --base tainted.yaml":             {Code: 1, Stderr: "machine.nodeTaints"},
+		"pools/gpu.yaml --base tainted.yaml":             {Code: 1, Stderr: "at tainted.yaml:5 machine.nodeTaints\n  NodeRestriction"},
+		"pools/gpu.yaml --base leaky.yaml":               {Code: 2, Stderr: "leaky.yaml:3: the key"},
 		"pools/gpu.yaml --base broken.yaml":              {Code: 2, Stderr: "broken.yaml:5: YAML does not allow a tab"},
 		"pools/gpu.yaml --base pools":                    {Code: 2, Stderr: "this is a folder"},
 		"pools":                                          {Code: 2, Stderr: "choose one with --pool: bad, bare, edge, t/my-prod-gpu"},
