@@ -127,10 +127,35 @@ strategicPatches:
 		"no annotation at zero":    {machines{annotations: scalesToNil, spec: nodeLabels("a=b")}, want{"warning annotation-mismatch 5 " + annotation + "labels]"}, "lacks a=b"},
 		"no annotation above zero": {machines: machines{spec: nodeLabels("a=b")}},
 		"a GPU count alone":        {machines{annotations: `@gpu-count: "1"`}, want{"warning annotation-mismatch 5 metadata.annotations"}, "unless both are set"},
+		"a label filled in at boot": {
+			machines{annotations: `@labels: "zone=a"`, spec: nodeLabels("zone={{ ds.meta_data.zone }}")}, want{"note not-evaluated 22 " + registration + ".kubeletExtraArgs[0].value"}, "",
+		},
+		"a role filled in at boot":      {machines{spec: nodeLabels("node-role.kubernetes.io/w={{ a }}")}, want{"error label-wrong-route 22 " + registration + ".kubeletExtraArgs[0].value"}, ""},
+		"a misspelt field":              {machines{spec: joinWith("taint: []")}, want{"error misspelt-field 22 " + registration + ".taint"}, "write taints"},
+		"a field of its own for labels": {machines{spec: joinWith("labels: {a: b}")}, want{"note unknown-field 22 " + registration + ".labels"}, "node-labels"},
+		"taints for kubeadm init": {
+			machines{spec: "initConfiguration: {nodeRegistration: {taints: [{key: a, effect: NoSchedule}]}}"},
+			want{"warning label-wrong-route 22 spec.template.spec.initConfiguration.nodeRegistration"}, "",
+		},
+		"a role in the machine's spec": {
+			machines{machine: `metadata: {labels: {node-role.kubernetes.io/w: ""}}`},
+			want{"warning label-wrong-route 14 spec.template.spec.metadata.labels[node-role.kubernetes.io/w]"}, "",
+		},
+		"data that the provider ignores": {
+			machines{kind: talosKind, spec: "generateType: worker\ndata: 'machine: {nodeLabels: {a: b}}'"}, want{"warning not-evaluated 23 spec.template.spec.data"}, "",
+		},
+		"a secret taken for a key": {machines{kind: talosKind, spec: talosData("abc.123: b", "abc.123: c")}, want{"error unreadable-input 27 spec.template.spec.data"}, `the key "..."`},
 		"another provider":         {machines{kind: "K0sWorkerConfigTemplate", annotations: `@labels: "a=b"`}, want{"note not-evaluated 12 spec.template.spec.bootstrap.configRef"}, ""},
 	} {
 		t.Run(name, validateCase{input: tt.String(), want: tt.want, says: tt.says}.check)
 	}
+	t.Run("a role on the object itself", validateCase{
+		input: strings.Replace(machines{}.String(), "annotations: {}", `labels: {node-role.kubernetes.io/w: "", team: ml}`, 1),
+		want:  want{"warning label-wrong-route 5 metadata.labels[node-role.kubernetes.io/w]"},
+	}.check)
+	t.Run("a slip in its kind", validateCase{
+		input: strings.Replace(machines{}.String(), "MachineDeployment", "Machinedeployment", 1), want: want{"error unreadable-input 2"}, says: "write kind: MachineDeployment",
+	}.check)
 	alone, _, _ := strings.Cut(machines{}.String(), "---")
 	t.Run("without its template", validateCase{input: alone, want: want{"warning not-evaluated 12 spec.template.spec.bootstrap.configRef"}}.check)
 }

@@ -145,7 +145,7 @@ func (r *reader) compareAnnotations() {
 	for key, value := range r.Advertised.Labels {
 		// The annotation is the only place that can tell of a label with another writer.
 		_, owned := rules.OwnerOf(labelOwners, key)
-		if _, given := r.Nodes.Labels[key]; owned && !given {
+		if _, given := r.Nodes.Labels[key]; !given && (owned || slices.Contains(r.filledAtBoot, key)) {
 			r.Nodes.Labels[key] = value
 		}
 		advertised = append(advertised, key+"="+value)

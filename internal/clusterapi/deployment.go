@@ -3,7 +3,7 @@
 package clusterapi
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -34,32 +34,31 @@ const (
 	ruleTaintsOverridden = "taints-overridden"
 )
 
-type templateKey struct{ kind, namespace, name string }
+const (
+	group          = "cluster.x-k8s.io"
+	kindDeployment = "MachineDeployment"
+)
 
 // reader reads one MachineDeployment.
 type reader struct {
 	*pool.Pool
 	policy     labels.Policy
-	templates  map[templateKey][]*manifest.Document
+	objects    pool.Objects
 	deployment pool.Value
+	// filledAtBoot holds the label keys whose values are not known.
+	filledAtBoot []string
 }
 
 // Read returns a pool for each MachineDeployment among the documents.
-func Read(documents []*manifest.Document, policy labels.Policy) ([]*pool.Pool, error) {
-	templates := map[templateKey][]*manifest.Document{}
-	for _, d := range documents {
-		if strings.HasSuffix(d.Kind, "Template") {
-			key := templateKey{d.Kind, d.Namespace, d.Name}
-			templates[key] = append(templates[key], d)
-		}
-	}
+func Read(documents []*manifest.Document, objects pool.Objects, policy labels.Policy) ([]*pool.Pool, error) {
 	var pools []*pool.Pool
 	var errs []error
 	for _, d := range documents {
-		if d.Kind != "MachineDeployment" || d.Group() != "cluster.x-k8s.io" {
+		if d.Kind != kindDeployment || d.Group() != group {
+			errs = append(errs, checkKind(d))
 			continue
 		}
-		r := &reader{policy: policy, templates: templates, Pool: &pool.Pool{
+		r := &reader{policy: policy, objects: objects, Pool: &pool.Pool{
 			Name: d.Name, Platform: pool.ClusterAPI, OS: pool.Talos,
 			Document: d, Values: d.Root, Line: d.Root.Line(),
 			Places: map[string]pool.Place{}, Settings: map[string]pool.Setting{},
@@ -96,6 +95,7 @@ func (r *reader) read() error {
 		registered = r.assumeAdvertised()
 	}
 	r.combine(registered)
+	r.checkStrayLabels()
 	r.compareAnnotations()
 	return nil
 }
@@ -108,14 +108,18 @@ func (r *reader) template(setting string, ref pool.Value) (*manifest.Document, e
 	kind, name := ref.Get("kind").Scalar(), ref.Get("name").Scalar()
 	r.Settings[setting] = pool.Setting{Place: ref.Get("name").Place(), Value: name, Effect: pool.Replace}
 	r.Settings[setting+".kind"] = pool.Setting{Place: ref.Get("kind").Place(), Value: kind, Effect: pool.Replace}
-
-	found := r.templates[templateKey{kind, r.Document.Namespace, name}]
-	// One of the two objects may leave its namespace to the tool that applies it.
-	for _, namespace := range []string{ref.Get("namespace").Scalar(), ""} {
-		if found == nil {
-			found = r.templates[templateKey{kind, namespace, name}]
-		}
+	// v1beta1 gives the group within a version, which does not count.
+	apiGroup, _, _ := strings.Cut(ref.Get("apiVersion").Scalar(), "/")
+	at := ref.Get("apiVersion")
+	if apiGroup == "" {
+		at = ref.Get("apiGroup")
 	}
+	r.Settings[setting+".apiGroup"] = pool.Setting{Place: at.Place(), Value: cmp.Or(apiGroup, at.Scalar()), Effect: pool.Replace}
+	if namespace := ref.Get("namespace").Scalar(); namespace != "" && namespace != r.Document.Namespace {
+		r.set(ref.Get("namespace"), pool.Unknown)
+	}
+
+	found := r.objects.Find(r.Document, ref.Node)
 	if found == nil {
 		return nil, nil
 	}
@@ -125,12 +129,11 @@ func (r *reader) template(setting string, ref pool.Value) (*manifest.Document, e
 			return nil, &manifest.Error{File: again.File, Line: again.Root.Line(), Message: fmt.Sprintf("%s is also at %s:%d, with another spec", d.Object(), d.File, d.Root.Line()), Fix: "keep one of the two"}
 		}
 	}
-	// A template may hold secrets, so a plan shows only its digest.
-	digest := sha256.Sum256([]byte(d.Root.Get("spec").Canonical()))
+	digest, err := contentDigest(d)
 	place := r.Root(d).Get("spec").Place()
 	place.Field = kind + ".spec"
-	r.Settings[ContentOf(setting)] = pool.Setting{Place: place, Value: fmt.Sprintf("sha256:%x", digest[:6]), Effect: pool.Replace, Template: setting}
-	return d, d.Check()
+	r.Settings[ContentOf(setting)] = pool.Setting{Place: place, Value: digest, Effect: pool.Replace, Template: setting}
+	return d, err
 }
 
 // ContentOf returns the setting that stands for all of the template that a

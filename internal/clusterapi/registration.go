@@ -21,6 +21,8 @@ type registration struct {
 	taints []taint
 	// assumed is set when they come from the autoscaler's annotations instead.
 	assumed bool
+	// jinja is set where cloud-init fills in templates at boot.
+	jinja bool
 }
 
 type label struct {
@@ -67,8 +69,18 @@ func splitTaint(text string) corev1.Taint {
 }
 
 func readKubeadm(spec pool.Value, argumentsAreAMap bool) *registration {
-	reg := &registration{labels: map[string]label{}}
+	reg := &registration{labels: map[string]label{}, jinja: true}
 	node := spec.Get("joinConfiguration", "nodeRegistration")
+	known := []string{"name", "criSocket", "taints", "kubeletExtraArgs", "ignorePreflightErrors", "imagePullPolicy", "imagePullSerial"}
+	for _, entry := range node.Fields("a map of fields") {
+		if !slices.Contains(known, entry.Name()) && !entry.Misspelt(known) {
+			entry.Key.Report(report.Note, pool.RuleUnknownField, fmt.Sprintf("nodeRegistration has no field %.80q that nodekit knows, and Cluster API drops one that it lacks", entry.Name()),
+				"put labels in the node-labels argument, and taints in taints")
+		}
+	}
+	if first := spec.Get("initConfiguration", "nodeRegistration"); first.Node.Get("taints").Len() > 0 || strings.Contains(first.Node.Get("kubeletExtraArgs").Canonical(), "node-labels") {
+		first.Report(report.Warning, ruleWrongRoute, "a worker ignores initConfiguration, so these labels and taints do not reach it", "move them to joinConfiguration.nodeRegistration")
+	}
 	reg.addTaints(node.Get("taints"))
 	if arguments := node.Get("kubeletExtraArgs"); argumentsAreAMap {
 		for _, entry := range arguments.Entries("a map at v1beta1: {node-labels: team=ml}") {
@@ -86,7 +98,7 @@ func readKubeadm(spec pool.Value, argumentsAreAMap bool) *registration {
 func (r *reader) combine(reg *registration) {
 	r.Spec.Labels, r.Nodes.Labels = map[string]string{}, map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(reg.labels)) {
-		r.addRegisteredLabel(key, reg.labels[key], reg.assumed)
+		r.addRegisteredLabel(key, reg)
 	}
 	selector := r.deployment.Get("spec", "selector", "matchLabels").Node
 	for _, entry := range r.deployment.Get("spec", "template", "metadata", "labels").Entries("a map of strings") {
@@ -121,14 +133,30 @@ func (r *reader) combine(reg *registration) {
 	r.Nodes.Taints = r.Spec.Taints
 }
 
-func (r *reader) addRegisteredLabel(key string, l label, assumed bool) {
-	if !assumed {
+// checkStrayLabels finds labels for the Node in the places that lead nowhere.
+func (r *reader) checkStrayLabels() {
+	for _, labelsAt := range []pool.Value{r.deployment.Get("metadata", "labels"), r.deployment.Get("spec", "template", "spec", "metadata", "labels")} {
+		for _, entry := range labelsAt.Entries("a map of strings") {
+			// A pattern for further synced keys may well match the object's own labels.
+			if _, arrives := r.Nodes.Labels[entry.Name()]; !arrives && (labels.Policy{}).Route(entry.Name()) == labels.RouteMachine {
+				entry.Key.Report(report.Warning, ruleWrongRoute, rules.Quote(entry.Name())+" does not reach the Machines or Nodes from here", "move it to spec.template.metadata.labels")
+			}
+		}
+	}
+}
+
+func (r *reader) addRegisteredLabel(key string, reg *registration) {
+	l := reg.labels[key]
+	if !reg.assumed {
 		r.setRegistered("labels", key, l.value, l.at)
 	}
 	switch {
 	case !rules.KubeletAccepts(key) && r.policy.Route(key) == labels.RouteMachine:
 		l.at.Fail(ruleWrongRoute, "a node may not set "+rules.Quote(key)+" on itself: the kubelet does not start, or Talos applies none of its labels",
 			"move it to the MachineDeployment's spec.template.metadata.labels")
+	case reg.jinja && strings.Contains(key+l.value, "{{") && rules.KubeletAccepts(key):
+		r.filledAtBoot = append(r.filledAtBoot, key)
+		l.at.Report(report.Note, pool.RuleNotEvaluated, "the label "+rules.Quote(key)+" is filled in at boot, so it is left out", "")
 	case key == "gpu" && l.value == "on" && r.Spec.GPUCount > 0:
 		r.Spec.PlatformLabels, r.Nodes.Labels[key] = map[string]string{key: l.value}, l.value
 	default:

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nodekit/nodekit/internal/baseconfig"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -44,6 +45,8 @@ func readTalos(spec pool.Value) (*registration, error) {
 	var errs []error
 	if spec.Get("generateType").Scalar() == "none" {
 		errs = append(errs, c.mergeText(spec.Get("data")))
+	} else if data := spec.Get("data"); data.Node.Value() != "" {
+		data.Report(report.Warning, pool.RuleNotEvaluated, "the provider ignores data unless generateType is none", "set generateType: none, or move the settings to strategicPatches")
 	}
 	for _, patch := range spec.Get("configPatches").Items("a list of JSON patch operations") {
 		for _, part := range c.parts() {
@@ -78,7 +81,7 @@ func (c *talosConfig) mergeText(text pool.Value) error {
 		at := text.Place()
 		fault.File, fault.Field, fault.Line = at.Document.File, at.Field, text.Node.LineWithin(fault.Line)
 	}
-	return err
+	return baseconfig.WithoutSecrets(err)
 }
 
 // merge appends to a list, and sets a map's keys.

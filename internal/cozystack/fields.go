@@ -76,6 +76,8 @@ type shape struct {
 	// apart are top-level fields that are not settings, or have a reader of their own.
 	apart []string
 	plain bool
+	// nested is set for values within a map of the chart's, where Helm has no defaults.
+	nested bool
 	// roles are those of a pool that the user did not write.
 	roles []string
 }
@@ -97,8 +99,17 @@ func newShape(fields []string, apart ...string) shape {
 var (
 	allFields = slices.Sorted(maps.Keys(chartFields))
 
-	groupShape = newShape(allFields, "roles", "labels", "taints", "gpus")
-	poolShape  = newShape(allFields, "roles", "labels", "taints", "gpus", "cluster")
+	// A node group always has its cluster's version, Talos and images.
+	groupFields = slices.DeleteFunc(slices.Clone(allFields), func(name string) bool {
+		return name == "version" || strings.HasPrefix(name, "talos.") || strings.HasPrefix(name, "images.")
+	})
+
+	groupShape = func() shape {
+		s := newShape(groupFields, "roles", "labels", "taints", "gpus")
+		s.nested = true
+		return s
+	}()
+	poolShape = newShape(allFields, "roles", "labels", "taints", "gpus", "cluster")
 	// A Kubernetes object has some pool fields once, for all of its node groups.
 	clusterShape = newShape([]string{
 		"version", "storageClass", "images.kubectl", "talos.version", "talos.schematicID",

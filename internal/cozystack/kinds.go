@@ -14,7 +14,6 @@ import (
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
-	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
@@ -25,12 +24,13 @@ const (
 	appsGroup   = "apps.cozystack.io"
 	kindPool    = "KubernetesNodes"
 	kindCluster = "Kubernetes"
+	kindRelease = "HelmRelease"
 	// maxName is a Helm release name's 53 characters, less "kubernetes-nodes-".
 	maxName = 36
 )
 
 // Read returns the pools in a document: none if it is of another kind.
-func Read(d *manifest.Document) ([]*pool.Pool, error) {
+func Read(d *manifest.Document, objects pool.Objects) ([]*pool.Pool, error) {
 	app, err := recognize(d)
 	if err != nil || app == nil {
 		return nil, err
@@ -38,6 +38,7 @@ func Read(d *manifest.Document) ([]*pool.Pool, error) {
 	if err := d.Check(); err != nil {
 		return nil, err
 	}
+	app.objects = objects
 	switch app.kind {
 	case kindPool:
 		return []*pool.Pool{app.readPool()}, nil
@@ -54,6 +55,8 @@ type application struct {
 	kind, name string
 	// keys lead to the values.
 	keys []string
+	// objects are the others of the input.
+	objects pool.Objects
 }
 
 func recognize(d *manifest.Document) (*application, error) {
@@ -68,13 +71,8 @@ func recognize(d *manifest.Document) (*application, error) {
 		}
 	case d.Kind == kindPool, d.Kind == kindCluster && d.Root.Get("spec", "nodeGroups") != nil:
 		return nil, &manifest.Error{File: d.File, Line: d.Root.LineOf("apiVersion"), Message: fmt.Sprintf("%s is not a kind of the API version %q", d.Kind, d.APIVersion), Fix: "write apiVersion: " + appsGroup + "/v1alpha1"}
-	case d.Group() == "helm.toolkit.fluxcd.io" && d.Kind == "HelmRelease":
-		labels := d.Root.Get("metadata", "labels")
-		if kind := labels.Get(appsGroup + "/application.kind").Value(); slices.Contains(kinds, kind) {
-			prefix := map[string]string{kindPool: "kubernetes-nodes-", kindCluster: "kubernetes-"}[kind]
-			name := cmp.Or(labels.Get(appsGroup+"/application.name").Value(), strings.TrimPrefix(d.Name, prefix))
-			return &application{document: d, kind: kind, name: name, keys: []string{"spec", "values"}}, nil
-		}
+	case d.Group() == "helm.toolkit.fluxcd.io" && d.Kind == kindRelease:
+		return recognizeRelease(d), nil
 	case d.Kind == "" && (!d.InFolder || looksLikePlainPool(d)):
 		return &application{document: d}, nil
 	}
@@ -152,10 +150,8 @@ func (a *application) checkEnvelope(p *pool.Pool) {
 	if a.name == "" {
 		root.Get("metadata", "name").Fail(pool.RulePoolName, "the object has no name", "set metadata.name")
 	}
-	for _, source := range root.Get("spec", "valuesFrom").Items("a list") {
-		if source.Get("name").Scalar() != "cozystack-values" { // the platform's own, which has no pool fields
-			source.Report(report.Warning, pool.RuleNotEvaluated, "values that come from another object are not read", "put the pool's values under spec.values")
-		}
+	if a.document.Kind == kindRelease {
+		a.readRelease(p)
 	}
 }
 

@@ -30,8 +30,8 @@ func readSize(p *pool.Pool, values pool.Value, plain bool) {
 	_, memoryGiven := p.Settings["resources.memory"]
 	switch {
 	case cpuGiven && memoryGiven:
-		// The chart then leaves the instance type out of the VM.
-		if ignored, set := p.Settings["instanceType"]; set {
+		// The chart then leaves the instance type out of the VM. It takes 0 for absent.
+		if ignored, set := p.Settings["instanceType"]; set && !cpu.IsZero() && !memory.IsZero() {
 			ignored.Effect = pool.InPlace
 			p.Settings["instanceType"] = ignored
 		}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/pool"
 )
 
 func TestInstanceTypesAreThoseRecorded(t *testing.T) {
@@ -44,7 +45,7 @@ func TestAllocatable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		pools, err := Read(documents[0])
+		pools, err := Read(documents[0], pool.Objects{})
 		if err != nil {
 			t.Fatal(err)
 		}

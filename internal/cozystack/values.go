@@ -36,7 +36,14 @@ func readValues(p *pool.Pool, s shape, inherited map[string]pool.Setting) {
 // readCluster returns the settings that a Kubernetes object gives all its node groups.
 func readCluster(cluster *pool.Pool) map[string]pool.Setting {
 	readSettings(cluster, cluster.Own(), clusterShape, "")
-	return cluster.Settings
+	inherited := map[string]pool.Setting{}
+	for key, setting := range cluster.Settings {
+		if strings.HasPrefix(key, "?") { // or a group's unknown field of that name would hide it
+			key = "?" + key
+		}
+		inherited[key] = setting
+	}
+	return inherited
 }
 
 func readSettings(p *pool.Pool, values pool.Value, s shape, parent string) {
@@ -46,6 +53,8 @@ func readSettings(p *pool.Pool, values pool.Value, s shape, parent string) {
 		switch field := chartFields[name]; {
 		case !slices.Contains(known, entry.Name()):
 			readUnknown(p, entry, name, known)
+		case entry.Value.Absent() && p.Document.Group() != appsGroup && !s.nested && nullDropsDefault(name):
+			p.Settings["?"+name] = pool.Setting{Place: entry.Value.Place(), Value: "null", Effect: pool.Unknown}
 		case slices.Contains(s.apart, name), entry.Value.Absent():
 		case s.names[name] != nil:
 			readSettings(p, entry.Value, s, name)
@@ -67,6 +76,12 @@ func readSettings(p *pool.Pool, values pool.Value, s shape, parent string) {
 			}
 		}
 	}
+}
+
+// nullDropsDefault reports whether a field's default reaches the VM template. To
+// Helm, null is not absent: it removes the chart's default.
+func nullDropsDefault(name string) bool {
+	return name == "storageClass" || name == "version" || name == "talos" || strings.HasPrefix(name, "talos.") && chartFields[name].effect == pool.Replace
 }
 
 func readUnknown(p *pool.Pool, entry pool.Entry, name string, known []string) {

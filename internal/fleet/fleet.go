@@ -44,20 +44,22 @@ func (o Options) Backend(p *pool.Pool) bootstrap.OSBackend {
 // Load returns the pools among the documents, sorted, each with its findings. The
 // error joins a *manifest.Error for each document that cannot be read.
 func Load(documents []*manifest.Document, opts Options) ([]*pool.Pool, error) {
-	pools, err := clusterapi.Read(documents, opts.Policy.Labels)
+	objects := pool.IndexObjects(documents)
+	pools, err := clusterapi.Read(documents, objects, opts.Policy.Labels)
 	errs := []error{err}
 	for _, d := range documents {
-		found, err := cozystack.Read(d)
+		found, err := cozystack.Read(d, objects)
 		pools, errs = append(pools, found...), append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
 
+	unread := clusterapi.Unread(documents, objects)
 	first := make(map[pool.ID]*pool.Pool, len(pools))
 	distinct := pools[:0]
 	for _, p := range pools {
-		p.OS = cmp.Or(opts.OS, p.OS)
+		p.OS, p.Unread = cmp.Or(opts.OS, p.OS), unread
 		validate(p, opts)
 		kept, repeated := first[p.ID]
 		if !repeated {
@@ -78,10 +80,18 @@ func Compare(a, b *pool.Pool) int {
 		cmp.Compare(a.ID.Cluster, b.ID.Cluster), cmp.Compare(a.ID.Pool, b.ID.Pool))
 }
 
-// Findings returns those of all the pools.
+// Unread returns the objects beside the pools that make nodes, and cannot be read as pools.
+func Unread(pools []*pool.Pool) []*pool.Pool {
+	if len(pools) == 0 {
+		return nil
+	}
+	return pools[0].Unread
+}
+
+// Findings returns those of all the pools, and of the unread objects beside them.
 func Findings(pools []*pool.Pool) report.Findings {
 	var findings report.Findings
-	for _, p := range pools {
+	for _, p := range slices.Concat(pools, Unread(pools)) {
 		findings = append(findings, p.Findings...)
 	}
 	return findings.Sorted()

@@ -22,7 +22,17 @@ func (c Cluster) Holds(p *pool.Pool) bool {
 
 // Pools returns the pools that belong to the cluster.
 func (c Cluster) Pools(pools []*pool.Pool) []*pool.Pool {
-	return slices.DeleteFunc(slices.Clone(pools), func(p *pool.Pool) bool { return !c.Holds(p) })
+	elsewhere := func(p *pool.Pool) bool { return !c.Holds(p) }
+	// A ClusterClass serves the clusters of other namespaces too.
+	unread := slices.DeleteFunc(slices.Clone(Unread(pools)), func(p *pool.Pool) bool { return p.ID.Cluster != "" && elsewhere(p) })
+	held := slices.DeleteFunc(slices.Clone(pools), elsewhere)
+	if len(unread) < len(Unread(pools)) {
+		for i, p := range held {
+			held[i] = new(*p)
+			held[i].Unread = unread
+		}
+	}
+	return held
 }
 
 // ChooseCluster returns the cluster that --cluster names, as NAME or

@@ -24,8 +24,10 @@ const (
 // comparison finds the changes to one pool.
 type comparison struct {
 	Pair
-	policy   bootstrap.Policy
-	changes  []report.Change
+	policy  bootstrap.Policy
+	changes []report.Change
+	// places says where each changed field stands.
+	places   map[string]pool.Place
 	findings report.Findings
 }
 
@@ -43,7 +45,7 @@ func (c *comparison) run() report.Action {
 	case c.After == nil:
 		return report.Delete
 	case c.Before.Platform != c.After.Platform:
-		c.add("kind", new(c.Before.Document.Kind), new(c.After.Document.Kind), pool.Unknown)
+		c.add(c.After.Locate("kind"), new(c.Before.Document.Kind), new(c.After.Document.Kind), pool.Unknown)
 	case c.After.Platform == pool.Cozystack:
 		c.compareCozystack()
 	default:
@@ -59,8 +61,12 @@ func (c *comparison) run() report.Action {
 	return c.changes[0].Effect
 }
 
-func (c *comparison) add(field string, from, to *string, effect pool.Effect) {
-	c.changes = append(c.changes, report.Change{Field: field, From: from, To: to, Effect: report.Action(effect)})
+func (c *comparison) add(at pool.Place, from, to *string, effect pool.Effect) {
+	if c.places == nil {
+		c.places = map[string]pool.Place{}
+	}
+	c.places[at.Field] = at
+	c.changes = append(c.changes, report.Change{Field: at.Field, From: from, To: to, Effect: report.Action(effect)})
 }
 
 func (c *comparison) report(severity report.Severity, rule string, at pool.Place, message, fix string) {
@@ -108,6 +114,9 @@ func (c *comparison) edits(fallback func(key string) (string, bool)) []edit {
 func (c *comparison) compareCozystack() {
 	renamed := c.compareLabelsAndTaints()
 	for _, e := range c.edits(cozystack.Default) {
+		if cozystack.ReleaseOnly(e.key) && c.Before.Document.Kind != c.After.Document.Kind {
+			continue
+		}
 		if e.Template == cozystack.TalosTemplate && renamed {
 			e.Effect = pool.Replace
 		} else if e.Template == cozystack.TalosTemplate {
@@ -115,7 +124,7 @@ func (c *comparison) compareCozystack() {
 				"this goes only into the TalosConfigTemplate, which refuses edits and keeps its name, so it may reach neither old nor new nodes",
 				"change a bootstrap label or a taint with it, so that the template gets a new name")
 		}
-		c.add(e.Field, e.from, e.to, e.Effect)
+		c.add(e.Place, e.from, e.to, e.Effect)
 	}
 }
 
@@ -131,7 +140,7 @@ func (c *comparison) compareLabelsAndTaints() (renamed bool) {
 	}
 	labelPrefix := c.After.Path.Child("labels").String() + "["
 	for _, change := range plan.Changes {
-		c.add(change.Field, change.From, change.To, pool.Effect(change.Effect))
+		c.add(c.locateChange(change), change.From, change.To, pool.Effect(change.Effect))
 		if key, isLabel := strings.CutPrefix(change.Field, labelPrefix); isLabel && change.Effect == bootstrap.EffectReplace && change.To != nil {
 			c.suggestSyncedKey(strings.TrimSuffix(key, "]"), c.After.Locate(change.Field))
 		}
@@ -151,6 +160,19 @@ func (c *comparison) compareLabelsAndTaints() (renamed bool) {
 	return false
 }
 
+// locateChange finds a taint too, which a change names by its key and not its index.
+func (c *comparison) locateChange(change bootstrap.Change) pool.Place {
+	list := c.After.Path.Child("taints")
+	for i, taint := range c.After.Spec.Taints {
+		if change.To != nil && *change.To == taints.Format(taint) {
+			at := c.After.Locate(list.Index(i).String())
+			at.Field = change.Field
+			return at
+		}
+	}
+	return c.After.Locate(change.Field)
+}
+
 // compareInvalid says only that something changed: the chart will not render it.
 func (c *comparison) compareInvalid(from, to bootstrap.Pool) {
 	describe := func(p bootstrap.Pool) map[string]string {
@@ -168,7 +190,7 @@ func (c *comparison) compareInvalid(from, to bootstrap.Pool) {
 	before := describe(from)
 	for name, after := range describe(to) {
 		if before[name] != after {
-			c.add(c.After.Path.Child(name).String(), new(before[name]), new(after), pool.Unknown)
+			c.add(c.After.Locate(c.After.Path.Child(name).String()), new(before[name]), new(after), pool.Unknown)
 		}
 	}
 }
@@ -186,7 +208,12 @@ func (c *comparison) suggestSyncedKey(key string, at pool.Place) {
 }
 
 func (c *comparison) compareClusterAPI() {
-	edits := c.edits(func(string) (string, bool) { return "", false })
+	edits := c.edits(clusterapi.Default)
+	for i, e := range edits {
+		if e.key == clusterapi.RolloutAfter && e.to == nil {
+			edits[i].Effect = pool.InPlace
+		}
+	}
 	changed := func(key string) bool { return c.Before.Settings[key].Value != c.After.Settings[key].Value }
 	rollsOut := slices.ContainsFunc(edits, func(e edit) bool { return e.Effect == pool.Replace && e.Template == "" })
 	explained := map[string]bool{}
@@ -197,23 +224,26 @@ func (c *comparison) compareClusterAPI() {
 	}
 	for _, e := range edits {
 		if e.Template == "" {
-			c.add(e.Field, e.from, e.to, e.Effect)
+			c.add(e.Place, e.from, e.to, e.Effect)
 			continue
 		}
 		content := clusterapi.ContentOf(e.Template)
 		_, had := c.Before.Settings[content]
 		_, has := c.After.Settings[content]
 		if !had || !has { // with a template missing from one side, there is nothing to compare
+			if has && e.key == content && !changed(e.Template) {
+				c.report(report.Warning, pool.RuleNotEvaluated, e.Place, "this template is not in BEFORE, so an edit to it cannot be seen", "add it to BEFORE")
+			}
 			continue
 		}
 		kind := c.After.Settings[e.Template+".kind"].Value
 		// An edited KubeadmConfigTemplate is accepted, and machines made later use it.
-		applied := changed(e.Template) || changed(e.Template+".kind") || rollsOut && kind == clusterapi.KubeadmTemplate
+		applied := changed(e.Template) || changed(e.Template+".kind") || changed(e.Template+".apiGroup") || rollsOut && kind == clusterapi.KubeadmTemplate
 		if !applied {
 			e.Effect = pool.Unknown
 		}
 		if e.key != content || !explained[e.Template] {
-			c.add(e.Field, e.from, e.to, e.Effect)
+			c.add(e.Place, e.from, e.to, e.Effect)
 		}
 		if key, isLabel := strings.CutPrefix(e.key, "labels["); isLabel && applied && e.to != nil && c.After.Valid() {
 			c.suggestSyncedKey(strings.TrimSuffix(key, "]"), e.Place)

@@ -67,6 +67,10 @@ type Pool struct {
 	// It is nil where the platform derives that from the pool, and so agrees with it.
 	Advertised *Advertised
 
+	// Unread holds the objects beside the pool that make nodes, and cannot be read as
+	// pools. All the pools of an input share it.
+	Unread []*Pool
+
 	// Findings are those of reading the pool, and later of validating it.
 	Findings report.Findings
 }
