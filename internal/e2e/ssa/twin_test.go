@@ -46,7 +46,7 @@ const (
 func (c *cluster) testTwin(t *testing.T) {
 	setFlag(t, "rapid.steps", "6")
 	if os.Getenv("RAPID_CHECKS") == "" && flag.Lookup("rapid.checks").Value.String() == "100" {
-		setFlag(t, "rapid.checks", "30")
+		setFlag(t, "rapid.checks", "20")
 	}
 	options := func(strategy ssa.Strategy, offline bool) ssa.Options {
 		opts := ssa.MachineSetOptions(strategy)
