@@ -26,9 +26,11 @@ start() {
 
 versions() { go list -m -f '{{.Path}} {{.Version}}' "$@"; }
 
-# newest_of prints a module's releases, newest first, one for each minor version.
-newest_of() {
-  go list -m -versions "$1" | tr ' ' '\n' | grep -E '^v[0-9.]+$' | sort -rV | awk -F. '!seen[$1"."$2]++'
+# newer_than_ours prints a module's releases of later minor versions than go.mod's, newest first.
+newer_than_ours() {
+  local ours
+  ours=$(go -C "$root" list -mod=readonly -m -f '{{.Version}}' "$1" | cut -d. -f2)
+  go list -m -versions "$1" | tr ' ' '\n' | grep -E '^v[0-9.]+$' | sort -rV | awk -F. -v ours="$ours" '$2 > ours'
 }
 
 check_cozystack() {
@@ -56,13 +58,15 @@ first_fetched() {
     if go get "${@/%/@$version}" 2>"$work/log"; then return; fi
     echo "Passing over $1 $version: $(tail -n 1 "$work/log")"
   done
+  echo "No newer $1 could be fetched." >&2
   return 1
 }
 
 check_newest() {
   start
-  first_fetched "${CLUSTER_API_VERSION:-$(newest_of sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api
-  first_fetched "${KUBERNETES_VERSION:-$(newest_of k8s.io/api)}" "${kubernetes[@]}"
+  first_fetched "${CLUSTER_API_VERSION:-$(newer_than_ours sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api
+  first_fetched "${KUBERNETES_VERSION:-$(newer_than_ours k8s.io/api)}" "${kubernetes[@]}"
+  go mod tidy # which also resolves what the public packages' tests import
   go build -o /dev/null .
   versions "${kubernetes[@]}" sigs.k8s.io/cluster-api
 }

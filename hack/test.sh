@@ -17,5 +17,6 @@ cat >&2 <<'MESSAGE'
 
 Only the pure tests ran. Left out: every test against a real kube-apiserver,
 kube-scheduler, kube-controller-manager, kubelet, kubeadm, talosctl or Helm.
-To run those too, install micromamba, or put the programs on PATH.
+To run those too, put the programs on PATH, or get "make tools" to succeed:
+it needs micromamba, mamba or conda.
 MESSAGE

@@ -9,16 +9,13 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/nodekit/nodekit/internal/manifest"
 )
 
 var (
-	// Marks, one in front of each part of a concatenation, and version directives.
-	ignorable   = regexp.MustCompile(`(?m)^\x{FEFF}?(%YAML\b.*)?`)
-	documentEnd = regexp.MustCompile(`(?m)^\.\.\.([ \t]|$)`)
-	jsonString  = regexp.MustCompile(`"(\\.|[^"\\])*"`)
-	lineBreak   = regexp.MustCompile(`[\n\x{85}\x{2028}\x{2029}]`)
-	loneTag     = regexp.MustCompile(`(&[\w-]+[ \t]+)?!(<!>)?([ \t,\]}]|$)`)
+	jsonString = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+	lineBreak  = regexp.MustCompile(`[\n\x{85}\x{2028}\x{2029}]`)
+	loneTag    = regexp.MustCompile(`(&[\w-]+[ \t]+)?!(<!>)?([ \t,\]}]|$)`)
 )
 
 type position struct{ line, column int }
@@ -41,24 +38,11 @@ func loneTags(text []byte) map[position]bool {
 }
 
 // toYAML returns a text that the reader has accepted in the form that the YAML
-// parser takes: UTF-8 with plain newlines. Lines stay where they were.
+// parser takes. Lines stay where they were.
 func toYAML(data []byte) (text []byte, isJSON bool) {
-	if len(data) >= 2 && (data[0] >= 0xFE || data[0] == 0 || data[1] == 0) {
-		order := unicode.LittleEndian
-		if data[0] == 0 {
-			order = unicode.BigEndian
-		}
-		data, _ = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data) // the reader has decoded it once
-	}
-	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	if bytes.Contains(data, []byte("\uFEFF")) || bytes.Contains(data, []byte("%YAML")) {
-		data = ignorable.ReplaceAll(data, nil)
-	}
+	data, _ = manifest.Normalize(data) // it has passed once
 	if text, ok := fromJSON(data); ok {
 		return text, true
-	}
-	if bytes.Contains(data, []byte("...")) {
-		data = documentEnd.ReplaceAll(data, []byte("---$1"))
 	}
 	return data, false
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodekit/nodekit/internal/autoscaler"
+	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
@@ -23,15 +24,13 @@ var instanceTypeNames = slices.Sorted(maps.Keys(instanceTypes))
 
 // readSize works out a node's allocatable resources as the chart does.
 func readSize(p *pool.Pool, values pool.Value, plain bool) {
-	cpu, hasCPU := values.Get("resources", "cpu").Quantity()
-	memory, hasMemory := values.Get("resources", "memory").Quantity()
+	cpu, cpuGiven, hasCPU := readResource(p, values, "cpu")
+	memory, memoryGiven, hasMemory := readResource(p, values, "memory")
 	instanceType := setting(p, "instanceType")
-	_, cpuGiven := p.Settings["resources.cpu"]
-	_, memoryGiven := p.Settings["resources.memory"]
 	switch {
 	case cpuGiven && memoryGiven:
-		// The chart then leaves the instance type out of the VM. It takes 0 for absent.
-		if ignored, set := p.Settings["instanceType"]; set && !cpu.IsZero() && !memory.IsZero() {
+		// The chart then leaves the instance type out of the VM.
+		if ignored, set := p.Settings["instanceType"]; set {
 			ignored.Effect = pool.InPlace
 			p.Settings["instanceType"] = ignored
 		}
@@ -68,6 +67,17 @@ func readSize(p *pool.Pool, values pool.Value, plain bool) {
 	if p.Nodes.Allocatable != nil {
 		p.Nodes.AddDefaultResources(autoscaler.DefaultGPUType, p.Spec.GPUCount)
 	}
+}
+
+func readResource(p *pool.Pool, values pool.Value, name string) (quantity resource.Quantity, given, valid bool) {
+	value := values.Get("resources", name)
+	if value.Node.Type() == manifest.Number && value.Node.Value() == "0" { // false to the chart, so absent
+		delete(p.Settings, "resources."+name)
+		return quantity, false, false
+	}
+	_, given = p.Settings["resources."+name]
+	quantity, valid = value.Quantity()
+	return quantity, given, valid
 }
 
 func setting(p *pool.Pool, name string) string {

@@ -39,6 +39,7 @@ func TestAllocatable(t *testing.T) {
 		"allocatable: {cpu: 4, memory: 8Gi, nvidia.com/gpu: 10}\ngpus: [{name: a}]":                 "4 8Gi pods=110 gpus=10",
 		"allocatable: {cpu: 4, pods: 0}":                                                            "4 0 pods=0 gpus=0",
 		"instanceType: unheard-of":                                                                  "give the size as resources",
+		"instanceType: gn1.xlarge\nresources: {cpu: 0, memory: 0}":                                  "3600m 13599Mi pods=110 gpus=1",
 		"instanceType: u1.nano":                                                                     "use a larger size",
 	} {
 		documents, err := manifest.Parse("pool.yaml", []byte(values))

@@ -29,7 +29,7 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		bootstrap         = "github.com/nodekit/nodekit/bootstrap"
 	)
 	light := []string{restClient, controllerRuntime, talos, clusterAPI}
-	for name, banned := range map[string][]string{
+	bans := map[string][]string{
 		"labels": light, "taints": light, "bootstrap": light, "ssa": light, "csinode": light,
 		"scheduling":              append([]string{bootstrap}, light...),
 		"bootstrap/bootstraptest": light,
@@ -38,7 +38,13 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"bootstrap/kairos":        {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"bootstrap/capi":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"cmd/nodekit":             {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
-	} {
+	}
+	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...") {
+		if name := strings.TrimPrefix(path, "github.com/nodekit/nodekit/"); bans[name] == nil && !strings.HasPrefix(name, "internal/") {
+			t.Errorf("say here what the public package %s may not link", name)
+		}
+	}
+	for name, banned := range bans {
 		for _, linked := range goList(t, "-deps", "./"+name) {
 			for _, prefix := range banned {
 				if linked == prefix || strings.HasPrefix(linked, prefix+"/") {
