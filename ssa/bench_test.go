@@ -85,7 +85,7 @@ func BenchmarkPlan(b *testing.B) {
 			}
 			typedLast, typedLive, typedDry := deployment(n)
 			last, live, dry := convert(typedLast), convert(typedLive), convert(typedDry)
-			whole, selective, old := oldToApp(ssa.Whole), oldToApp(ssa.Selective), sets.New("old")
+			whole, selective, old := oldToApp(ssa.StrategyWhole), oldToApp(ssa.StrategySelective), sets.New("old")
 			appFields := *typedLive.ManagedFields[0].FieldsV1
 			for _, peer := range []struct {
 				name  string
@@ -113,9 +113,9 @@ func BenchmarkPlan(b *testing.B) {
 }
 
 func BenchmarkNeedsMigration(b *testing.B) {
-	opts := ssa.MachineSetOptions(ssa.Selective)
+	opts := ssa.MachineSetOptions(ssa.StrategySelective)
 	opts.InProgressAnnotation = "in-progress"
-	lifecycle, live := must(ssa.NewLifecycle(opts)), load("two-manager-layout")
+	lifecycle, live := valid(ssa.NewLifecycle(opts)), load("two-manager-layout")
 	typed := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ManagedFields: live.GetManagedFields()}}
 	for _, obj := range []ssa.Object{typed, live} {
 		name := "typed"

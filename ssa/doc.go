@@ -11,9 +11,9 @@
 //
 // # Migrating
 //
-// [NewMigrator] takes [Options], with one of three strategies: [Selective], [Orphan] or
-// [Whole]. [Migrator.Plan] returns a [Plan] without any I/O. [Migrator.Preview] and
-// [Migrator.Migrate] work through a [Client].
+// [NewMigrator] takes [Options], with one of three strategies: [StrategySelective],
+// [StrategyOrphan] or [StrategyWhole]. [Migrator.Plan] returns a [Plan] without any I/O.
+// [Migrator.Preview] and [Migrator.Migrate] work through a [Client].
 //
 // [PlanCutMetadata], [PlanDrop] and [PlanRelabel] plan smaller repairs, and [Write] carries them out.
 //
@@ -32,7 +32,8 @@
 //
 // # Errors
 //
-// Bad input is reported before any write, as a *field.Error or an aggregate of them.
+// The constructors return a field.ErrorList for bad options. Other bad input is
+// reported before any write, as a *field.Error or an aggregate of them.
 // Errors from the server are wrapped, so apierrors.IsNotFound and its like still work.
 // No error or warning holds a value of a Secret.
 package ssa

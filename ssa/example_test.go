@@ -28,9 +28,9 @@ func settings() *corev1.ConfigMap {
 }
 
 func ExampleMigrator_Plan() {
-	migrator, err := ssa.NewMigrator(ssa.Options{From: []string{"manager"}, Manager: "pool-controller"})
-	if err != nil {
-		log.Fatal(err)
+	migrator, errs := ssa.NewMigrator(ssa.Options{From: []string{"manager"}, Manager: "pool-controller"})
+	if errs != nil {
+		log.Fatal(errs.ToAggregate())
 	}
 	last := &corev1.ConfigMap{Data: map[string]string{"image": "a", "verbosity": "2"}}
 	plan, err := migrator.Plan(settings(), last, nil)
@@ -48,11 +48,11 @@ func ExampleMigrator_Plan() {
 	// manager (Update) keeps: data.providerID
 }
 
-// Whole needs no last object, but lets the next apply delete the provider's field.
+// StrategyWhole needs no last object, but lets the next apply delete the provider's field.
 func ExampleMigrator_Plan_whole() {
-	migrator, err := ssa.NewMigrator(ssa.Options{From: []string{"manager"}, Manager: "pool-controller", Strategy: ssa.Whole})
-	if err != nil {
-		log.Fatal(err)
+	migrator, errs := ssa.NewMigrator(ssa.Options{From: []string{"manager"}, Manager: "pool-controller", Strategy: ssa.StrategyWhole})
+	if errs != nil {
+		log.Fatal(errs.ToAggregate())
 	}
 	plan, err := migrator.Plan(settings(), nil, nil)
 	if err != nil {
@@ -92,14 +92,14 @@ func ExamplePlanDrop() {
 
 // A reconcile of one object. The client is, for instance, dynamicClient.Resource(gvr).Namespace(ns).
 func ExampleLifecycle() {
-	lifecycle, err := ssa.NewLifecycle(ssa.Options{
+	lifecycle, errs := ssa.NewLifecycle(ssa.Options{
 		Manager:              "pool-controller",
 		MetadataManager:      "pool-controller-metadata",
 		From:                 []string{"manager"},
 		InProgressAnnotation: "example.com/update-in-progress",
 	})
-	if err != nil {
-		log.Fatal(err)
+	if errs != nil {
+		log.Fatal(errs.ToAggregate())
 	}
 	reconcile := func(ctx context.Context, client ssa.Client, live, last, desired ssa.Object, updateInPlace bool) error {
 		if live == nil {

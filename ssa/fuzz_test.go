@@ -63,7 +63,7 @@ func FuzzFieldSet(f *testing.F) {
 		if _, err := Explain(live); err != nil {
 			return // as maps, keys that differ only in their escapes may have merged
 		}
-		for _, strategy := range []Strategy{Selective, Orphan, Whole} {
+		for _, strategy := range []Strategy{StrategySelective, StrategyOrphan, StrategyWhole} {
 			m := Migrator{opts}
 			m.opts.Strategy = strategy
 			p, err := m.Plan(live, last, nil)

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodekit/nodekit/ssa"
@@ -143,8 +144,10 @@ func reasons(warnings []ssa.Warning) (all []ssa.Reason) {
 	return all
 }
 
-func migrator(opts ssa.Options) *ssa.Migrator { return must(ssa.NewMigrator(opts)) }
+func migrator(opts ssa.Options) *ssa.Migrator { return valid(ssa.NewMigrator(opts)) }
 
 func oldToApp(strategy ssa.Strategy) *ssa.Migrator {
 	return migrator(ssa.Options{From: []string{"old"}, Manager: "app", Strategy: strategy})
 }
+
+func valid[T any](v T, errs field.ErrorList) T { return must(v, errs.ToAggregate()) }

@@ -60,7 +60,7 @@ func (o *Options) createdByApply(l *ledger) bool {
 // nothing by itself, because a provider may go on writing under that name.
 func (o *Options) isOld(l *ledger) bool {
 	spec := l.applier(o.Manager)
-	if o.Strategy == Orphan {
+	if o.Strategy == StrategyOrphan {
 		return o.triggered(spec) && !o.createdByApply(l)
 	}
 	if l.applier(o.MetadataManager).fields() != nil && o.syncedOf(spec.fields()) == nil {

@@ -24,14 +24,14 @@ type Lifecycle struct {
 	opts Options
 }
 
-// NewLifecycle checks the options. Its error lists every fault.
-func NewLifecycle(opts Options) (*Lifecycle, error) {
+// NewLifecycle checks the options, and returns every fault in them.
+func NewLifecycle(opts Options) (*Lifecycle, field.ErrorList) {
 	opts, errs := opts.complete()
-	if opts.MetadataManager == "" && opts.Strategy != Orphan {
+	if opts.MetadataManager == "" && opts.Strategy != StrategyOrphan {
 		errs = append(errs, field.Required(field.NewPath("MetadataManager"), "the name of a field manager"))
 	}
 	if len(errs) > 0 {
-		return nil, errs.ToAggregate()
+		return nil, errs
 	}
 	return &Lifecycle{opts}, nil
 }

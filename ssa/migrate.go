@@ -17,9 +17,9 @@ func (m *Migrator) Preview(ctx context.Context, c Client, live, last Object) (Re
 // Migrate plans on a fresh read and writes the plan, if it has any work. It plans
 // again after a conflict, and checks the server's reply. See Plan for last.
 //
-// Selective learns the server's defaults by a dry run, which needs permission to
+// StrategySelective learns the server's defaults by a dry run, which needs permission to
 // create. If that is refused, it uses the offline rule and warns. If the server has
-// no entries for the object, Selective has it make them anew, and sorts those.
+// no entries for the object, StrategySelective has it make them anew, and sorts those.
 func (m *Migrator) Migrate(ctx context.Context, c Client, live, last Object) (Result, error) {
 	return m.run(ctx, c, live, last, false)
 }
@@ -67,7 +67,7 @@ func (s *migration) open(ctx context.Context) (*ledger, error) {
 // it credits every field to before-first-apply. If only our copy lacks them, nothing
 // is written, whereas a patch that set entries would erase the real ones.
 func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
-	if s.opts.Strategy != Selective {
+	if s.opts.Strategy != StrategySelective {
 		return nil, fmt.Errorf("%w, and only the selective strategy can rebuild them", ErrNoManagedFields)
 	}
 	if why := s.whyNoDryRun(); why != "" && (s.preview || !s.offline) {

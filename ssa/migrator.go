@@ -13,19 +13,19 @@ type Migrator struct {
 	opts Options
 }
 
-// NewMigrator checks the options. Its error lists every fault.
-func NewMigrator(opts Options) (*Migrator, error) {
+// NewMigrator checks the options, and returns every fault in them.
+func NewMigrator(opts Options) (*Migrator, field.ErrorList) {
 	opts, errs := opts.complete()
 	if len(opts.From) == 0 {
 		errs = append(errs, field.Required(field.NewPath("From"), "the managers to take fields from"))
 	}
 	if len(errs) > 0 {
-		return nil, errs.ToAggregate()
+		return nil, errs
 	}
 	return &Migrator{opts}, nil
 }
 
-// Plan works out a migration without a client. Only Selective reads last and dryRun.
+// Plan works out a migration without a client. Only StrategySelective reads last and dryRun.
 //
 // last is the object as the caller last wrote it, never as the server returned it.
 // If it is nil, kubectl's last-applied annotation stands in.
@@ -52,7 +52,7 @@ func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error
 	if err := relabel(l, o.RemovedVersions); err != nil {
 		return err
 	}
-	if o.Strategy != Orphan && len(o.sources(l)) == 0 {
+	if o.Strategy != StrategyOrphan && len(o.sources(l)) == 0 {
 		var managers []string
 		for _, e := range l.entries {
 			if e.set != nil {
@@ -62,9 +62,9 @@ func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error
 		l.warn(ReasonNoSource, nil, "no entry to take fields from is named %s; the object has %s", strings.Join(o.From, " or "), strings.Join(managers, ", "))
 	}
 	switch o.Strategy {
-	case Orphan:
+	case StrategyOrphan:
 		o.orphan(l)
-	case Whole:
+	case StrategyWhole:
 		o.whole(l)
 	default:
 		err = o.rehearseAndSelect(l, last, rehearse)

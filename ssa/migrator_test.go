@@ -20,7 +20,7 @@ import (
 )
 
 func TestOrphan(t *testing.T) {
-	m := migrator(ssa.MachineSetOptions(ssa.Orphan))
+	m := migrator(ssa.MachineSetOptions(ssa.StrategyOrphan))
 	p := must(m.Plan(load("legacy-with-provider-id"), nil, nil))
 	same(t, "entries", layout(p.ManagedFields), layout(load("legacy-orphaned-with-seed-entry").GetManagedFields()))
 	same(t, "deletable", p.Deletable.Paths(), nil)
@@ -39,18 +39,18 @@ func TestOrphan(t *testing.T) {
 }
 
 func TestPresetsUseClusterAPIsNames(t *testing.T) {
-	same(t, "options", ssa.KubeadmControlPlaneOptions(ssa.Orphan), ssa.Options{
-		Manager: "capi-kubeadmcontrolplane", MetadataManager: "capi-kubeadmcontrolplane-metadata", From: []string{"manager"}, Strategy: ssa.Orphan,
+	same(t, "options", ssa.KubeadmControlPlaneOptions(ssa.StrategyOrphan), ssa.Options{
+		Manager: "capi-kubeadmcontrolplane", MetadataManager: "capi-kubeadmcontrolplane-metadata", From: []string{"manager"}, Strategy: ssa.StrategyOrphan,
 		SpecAnnotations:      []string{clusterv1.TemplateClonedFromNameAnnotation, clusterv1.TemplateClonedFromGroupKindAnnotation},
 		InProgressAnnotation: clusterv1.UpdateInProgressAnnotation, TriggerLabel: clusterv1.ClusterNameLabel,
 	})
 }
 
 func TestWhole(t *testing.T) {
-	p := must(oldToApp(ssa.Whole).Plan(object(`spec: {image: a}`, applied("old", `{"f:spec":{"f:image":{}}}`)), nil, nil))
+	p := must(oldToApp(ssa.StrategyWhole).Plan(object(`spec: {image: a}`, applied("old", `{"f:spec":{"f:image":{}}}`)), nil, nil))
 	same(t, "a renamed applier", layout(p.ManagedFields), layout(entries{applied("app", `{"f:spec":{"f:image":{}}}`)}))
 
-	m := migrator(ssa.Options{From: []string{"manager"}, Manager: "capi-machineset", Strategy: ssa.Whole})
+	m := migrator(ssa.Options{From: []string{"manager"}, Manager: "capi-machineset", Strategy: ssa.StrategyWhole})
 	p = must(m.Plan(load("mixed-api-versions"), nil, nil))
 	same(t, "warnings", reasons(p.Warnings), []ssa.Reason{ssa.ReasonOtherVersion})
 	same(t, "orphaned", p.Orphaned.Paths(), []string{"spec.format", "spec.image", "spec.verbosity"})
@@ -96,7 +96,7 @@ func randomBody(t *rapid.T) string {
 func TestWholeAgreesWithCSAUpgrade(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		live := randomObject(rt, false)
-		got := after(live, must(oldToApp(ssa.Whole).Plan(live, nil, nil)))
+		got := after(live, must(oldToApp(ssa.StrategyWhole).Plan(live, nil, nil)))
 		if err := csaupgrade.UpgradeManagedFields(live, sets.New("old"), "app"); err != nil {
 			rt.Fatal(err)
 		}
@@ -109,8 +109,8 @@ func TestWholeAgreesWithCSAUpgrade(t *testing.T) {
 func TestEveryPlanIsSound(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		opts := ssa.Options{From: []string{"old"}, Manager: "app", TriggerLabel: "a"}
-		opts.Strategy = rapid.SampledFrom([]ssa.Strategy{ssa.Selective, ssa.Orphan, ssa.Whole}).Draw(rt, "strategy")
-		if opts.Strategy == ssa.Orphan || rapid.Bool().Draw(rt, "two managers") {
+		opts.Strategy = rapid.SampledFrom([]ssa.Strategy{ssa.StrategySelective, ssa.StrategyOrphan, ssa.StrategyWhole}).Draw(rt, "strategy")
+		if opts.Strategy == ssa.StrategyOrphan || rapid.Bool().Draw(rt, "two managers") {
 			opts.MetadataManager = "meta"
 		}
 		live, last := randomObject(rt, true), intent(randomBody(rt))
@@ -218,7 +218,7 @@ func TestBadEntriesAreRefused(t *testing.T) {
 		"managedFields[1].fieldsType":       edit(func(e *metav1.ManagedFieldsEntry) { e.FieldsType = "FieldsV2" }),
 	} {
 		live := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "1", ManagedFields: entries{updated("old", image), bad}}}
-		_, err := oldToApp(ssa.Whole).Plan(live, nil, nil)
+		_, err := oldToApp(ssa.StrategyWhole).Plan(live, nil, nil)
 		wantError(t, err, "metadata.managedFields[1]", want)
 	}
 	_, err := ssa.Explain(parse(`metadata: {managedFields: [{manager: 7}]}`))
@@ -226,22 +226,22 @@ func TestBadEntriesAreRefused(t *testing.T) {
 	_, err = ssa.Explain(parse(`metadata: {managedFields: text}`))
 	wantError(t, err, "must be a list")
 
-	if _, err := oldToApp(ssa.Whole).Plan(object(`spec: {}`), nil, nil); !errors.Is(err, ssa.ErrNoManagedFields) {
+	if _, err := oldToApp(ssa.StrategyWhole).Plan(object(`spec: {}`), nil, nil); !errors.Is(err, ssa.ErrNoManagedFields) {
 		t.Errorf("a stripped object: %v", err)
 	}
 	unlocked := object(`spec: {}`, updated("old", image))
 	unlocked.SetResourceVersion("")
-	_, err = oldToApp(ssa.Whole).Plan(unlocked, nil, nil)
+	_, err = oldToApp(ssa.StrategyWhole).Plan(unlocked, nil, nil)
 	wantError(t, err, "metadata.resourceVersion")
 }
 
 func TestOptionsReportEveryFault(t *testing.T) {
-	_, err := ssa.NewMigrator(ssa.Options{Strategy: "all", MetadataManager: strings.Repeat("m", 129), TriggerLabel: "a b", RemovedVersions: []string{""}, SpecAnnotations: []string{"?"}})
-	wantError(t, err, "Manager: Required", "MetadataManager: Too long", "From: Required", "Strategy", "TriggerLabel", "RemovedVersions[0]", "SpecAnnotations[0]")
-	_, err = ssa.NewLifecycle(ssa.Options{Manager: "app"})
-	wantError(t, err, "MetadataManager: Required")
-	_, err = ssa.NewLifecycle(ssa.Options{Manager: "app", MetadataManager: "app"})
-	wantError(t, err, "must differ")
+	_, errs := ssa.NewMigrator(ssa.Options{Strategy: "all", MetadataManager: strings.Repeat("m", 129), TriggerLabel: "a b", RemovedVersions: []string{""}, SpecAnnotations: []string{"?"}})
+	wantError(t, errs.ToAggregate(), "Manager: Required", "MetadataManager: Too long", "From: Required", "Strategy", "TriggerLabel", "RemovedVersions[0]", "SpecAnnotations[0]")
+	_, errs = ssa.NewLifecycle(ssa.Options{Manager: "app"})
+	wantError(t, errs.ToAggregate(), "MetadataManager: Required")
+	_, errs = ssa.NewLifecycle(ssa.Options{Manager: "app", MetadataManager: "app"})
+	wantError(t, errs.ToAggregate(), "must differ")
 }
 
 func TestNeedsMigration(t *testing.T) {
@@ -255,10 +255,10 @@ func TestNeedsMigration(t *testing.T) {
 		"created-by-apply":                {true, true},
 		"before-first-apply":              {true, false},
 	} {
-		for i, strategy := range []ssa.Strategy{ssa.Selective, ssa.Orphan} {
+		for i, strategy := range []ssa.Strategy{ssa.StrategySelective, ssa.StrategyOrphan} {
 			opts := ssa.MachineSetOptions(strategy)
 			opts.InProgressAnnotation = "in-progress"
-			lifecycle, live := must(ssa.NewLifecycle(opts)), load(file)
+			lifecycle, live := valid(ssa.NewLifecycle(opts)), load(file)
 			typed := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ManagedFields: live.GetManagedFields()}}
 			same(t, fmt.Sprint(file, " ", strategy), [2]bool{lifecycle.NeedsMigration(live), lifecycle.NeedsMigration(typed)}, [2]bool{want[i], want[i]})
 			if !want[i] {

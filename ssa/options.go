@@ -14,22 +14,22 @@ import (
 type Strategy string
 
 const (
-	// Selective moves only the fields that the caller last wrote and that still
+	// StrategySelective moves only the fields that the caller last wrote and that still
 	// have that value, and releases the server's defaults. Whatever else the source
 	// owns stays with it, so a controller that shares its name loses nothing.
 	// before-first-apply and ancient-changes always count as sources.
-	Selective Strategy = "selective"
+	StrategySelective Strategy = "selective"
 
-	// Orphan is the migration of Cluster API v1.12. If the manager's Apply entry owns
+	// StrategyOrphan is the migration of Cluster API v1.12. If the manager's Apply entry owns
 	// the trigger label, that entry and the sources' Update entries are deleted, and
 	// the metadata manager gets a placeholder. A field that the first update leaves
 	// out then stays for good. Unlike Cluster API, it spares an object that the
 	// manager itself created by an apply.
-	Orphan Strategy = "orphan"
+	StrategyOrphan Strategy = "orphan"
 
-	// Whole moves entire entries, as client-go's csaupgrade does, and Apply entries
+	// StrategyWhole moves entire entries, as client-go's csaupgrade does, and Apply entries
 	// too. The next apply deletes every field that it leaves out, whoever wrote it.
-	Whole Strategy = "whole"
+	StrategyWhole Strategy = "whole"
 )
 
 const clusterNameLabel = "cluster.x-k8s.io/cluster-name"
@@ -39,13 +39,13 @@ const clusterNameLabel = "cluster.x-k8s.io/cluster-name"
 type Options struct {
 	// Manager applies the spec: every top-level field but metadata and status. It is required.
 	Manager string
-	// MetadataManager applies labels and annotations. A Lifecycle and Orphan require
-	// it. Without one, Selective moves the last labels and annotations to Manager.
+	// MetadataManager applies labels and annotations. A Lifecycle and StrategyOrphan require
+	// it. Without one, StrategySelective moves the last labels and annotations to Manager.
 	MetadataManager string
 	// From lists the managers that used to write the object. It may include Manager.
 	// A Migrator requires it; a Lifecycle that has no old objects does not.
 	From []string
-	// Strategy defaults to Selective.
+	// Strategy defaults to StrategySelective.
 	Strategy Strategy
 
 	// SpecAnnotations lists the annotations that change with the spec, such as the
@@ -54,25 +54,25 @@ type Options struct {
 	// InProgressAnnotation, if set, is added by each Lifecycle.UpdateSpec that changes
 	// a value, and removed by Lifecycle.FinishUpdate. It counts as a spec annotation.
 	InProgressAnnotation string
-	// TriggerLabel is the label by which Orphan knows an old object.
+	// TriggerLabel is the label by which StrategyOrphan knows an old object.
 	// It defaults to cluster.x-k8s.io/cluster-name.
 	TriggerLabel string
 	// RemovedVersions lists API versions, such as "example.com/v1beta1", that the
 	// server no longer has. A migration first treats them as PlanRelabel does.
 	RemovedVersions []string
-	// Offline forbids dry runs, so that Selective uses its offline rule. Objects of
+	// Offline forbids dry runs, so that StrategySelective uses its offline rule. Objects of
 	// apps.cozystack.io are always treated so, because their server may store a dry run.
 	Offline bool
 }
 
 // MachineSetOptions returns the names that Cluster API's MachineSet controller uses.
-// With Orphan, it migrates as that controller does.
+// With StrategyOrphan, it migrates as that controller does.
 func MachineSetOptions(strategy Strategy) Options {
 	return clusterAPIOptions("capi-machineset", strategy)
 }
 
 // KubeadmControlPlaneOptions returns the names that Cluster API's KubeadmControlPlane
-// controller uses. With Orphan, it migrates as that controller does.
+// controller uses. With StrategyOrphan, it migrates as that controller does.
 func KubeadmControlPlaneOptions(strategy Strategy) Options {
 	return clusterAPIOptions("capi-kubeadmcontrolplane", strategy)
 }
@@ -93,7 +93,7 @@ func clusterAPIOptions(manager string, strategy Strategy) Options {
 func (o Options) complete() (Options, field.ErrorList) {
 	errs := validateManager(o.Manager, field.NewPath("Manager"))
 	switch path := field.NewPath("MetadataManager"); {
-	case o.MetadataManager == "" && o.Strategy == Orphan:
+	case o.MetadataManager == "" && o.Strategy == StrategyOrphan:
 		errs = append(errs, field.Required(path, "the orphan strategy leaves a placeholder under this name"))
 	case o.MetadataManager == "":
 	case o.MetadataManager == o.Manager:
@@ -105,9 +105,9 @@ func (o Options) complete() (Options, field.ErrorList) {
 		errs = append(errs, validateManager(name, field.NewPath("From").Index(i))...)
 	}
 	if o.Strategy == "" {
-		o.Strategy = Selective
+		o.Strategy = StrategySelective
 	}
-	if known := []Strategy{Selective, Orphan, Whole}; !slices.Contains(known, o.Strategy) {
+	if known := []Strategy{StrategySelective, StrategyOrphan, StrategyWhole}; !slices.Contains(known, o.Strategy) {
 		errs = append(errs, field.NotSupported(field.NewPath("Strategy"), string(o.Strategy), known))
 	}
 	for i, key := range o.SpecAnnotations {
@@ -155,10 +155,10 @@ func (o *Options) isSource(e *entry) bool {
 	switch {
 	case e.set == nil || e.Subresource != "":
 		return false
-	case e.Operation == applyOp && (o.Strategy == Orphan || e.Manager == o.Manager || e.Manager == o.MetadataManager):
+	case e.Operation == applyOp && (o.Strategy == StrategyOrphan || e.Manager == o.Manager || e.Manager == o.MetadataManager):
 		return false
 	}
-	return slices.Contains(o.From, e.Manager) || o.Strategy == Selective && e.anonymous()
+	return slices.Contains(o.From, e.Manager) || o.Strategy == StrategySelective && e.anonymous()
 }
 
 func (o *Options) sources(l *ledger) []*entry {

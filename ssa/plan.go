@@ -11,7 +11,7 @@ var (
 	// ErrNoManagedFields means that an object has no entries. Either a cache or
 	// kubectl left them out, or the server has lost them.
 	ErrNoManagedFields = errors.New("the object has no managedFields")
-	// ErrNoLast means that Selective has fields to sort, but was given no last
+	// ErrNoLast means that StrategySelective has fields to sort, but was given no last
 	// object and found no last-applied annotation.
 	ErrNoLast = errors.New("the selective strategy needs the object that was last written")
 	// ErrNeedsMigration means that a step of a Lifecycle met an old object. Call Migrate first.
@@ -97,11 +97,11 @@ type Reason string
 
 // Reasons that plans and writes give.
 const (
-	// ReasonOffline means that Selective had no dry run to learn the defaults from.
+	// ReasonOffline means that StrategySelective had no dry run to learn the defaults from.
 	ReasonOffline Reason = "offline-rule"
 	// ReasonNoSource means that no entry has the name of a source manager.
 	ReasonNoSource Reason = "no-source"
-	// ReasonNotTriggered means that Orphan did not take the object for an old one.
+	// ReasonNotTriggered means that StrategyOrphan did not take the object for an old one.
 	ReasonNotTriggered Reason = "not-triggered"
 	// ReasonOtherVersion means that an entry was recorded at another API version.
 	ReasonOtherVersion Reason = "other-version"

@@ -16,7 +16,7 @@ import (
 type entries = []metav1.ManagedFieldsEntry
 
 func TestSelectiveEndsAsRecorded(t *testing.T) {
-	live, m := load("legacy-with-provider-id"), migrator(ssa.MachineSetOptions(ssa.Selective))
+	live, m := load("legacy-with-provider-id"), migrator(ssa.MachineSetOptions(ssa.StrategySelective))
 	p := must(m.Plan(live, parse(created), load("created-by-apply")))
 
 	same(t, "entries", layout(p.ManagedFields), layout(load("legacy-after-selective-transfer").GetManagedFields()))
@@ -145,7 +145,7 @@ func TestSelective(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, err := oldToApp(ssa.Selective).Plan(tc.live, tc.last, tc.dry)
+			p, err := oldToApp(ssa.StrategySelective).Plan(tc.live, tc.last, tc.dry)
 			if tc.wantErr != "" {
 				wantError(t, err, tc.wantErr)
 				same(t, "patch", p.Patch, nil)
@@ -164,20 +164,20 @@ func TestSelectiveTakesFromAnonymousOwnersAndOtherVersions(t *testing.T) {
 		"before-first-apply": {`metadata.annotations["cluster.x-k8s.io/cloned-from-name"]`, "spec.commands", "spec.format"},
 		"mixed-api-versions": {"spec.providerID", "spec.format"},
 	} {
-		p := must(migrator(ssa.MachineSetOptions(ssa.Selective)).Plan(load(file), parse(strings.Replace(created, "verbosity: 2", "verbosity: 1", 1)), nil))
+		p := must(migrator(ssa.MachineSetOptions(ssa.StrategySelective)).Plan(load(file), parse(strings.Replace(created, "verbosity: 2", "verbosity: 1", 1)), nil))
 		var kept []string
 		for _, h := range p.Kept {
 			kept = append(kept, h.Fields.Paths()...)
 		}
 		same(t, file, kept, want)
 	}
-	p := must(migrator(ssa.MachineSetOptions(ssa.Selective)).Plan(load("ancient-changes"), parse(created), nil))
+	p := must(migrator(ssa.MachineSetOptions(ssa.StrategySelective)).Plan(load("ancient-changes"), parse(created), nil))
 	same(t, "deletable", p.Deletable.Paths(), []string{`metadata.labels["cluster.x-k8s.io/cluster-name"]`, "metadata.labels.tier", "spec.image"})
 }
 
 func TestSourceMayBeTheTargetsOwnName(t *testing.T) {
 	live := object(`spec: {image: a}`, updated("app", `{"f:spec":{"f:image":{}}}`))
-	for _, strategy := range []ssa.Strategy{ssa.Selective, ssa.Whole} {
+	for _, strategy := range []ssa.Strategy{ssa.StrategySelective, ssa.StrategyWhole} {
 		m := migrator(ssa.Options{From: []string{"app"}, Manager: "app", Strategy: strategy})
 		p := must(m.Plan(live, intent(`spec: {image: a}`), nil))
 		same(t, string(strategy), layout(p.ManagedFields), layout(entries{applied("app", `{"f:spec":{"f:image":{}}}`)}))
@@ -186,7 +186,7 @@ func TestSourceMayBeTheTargetsOwnName(t *testing.T) {
 }
 
 func TestLastMustBeTheCallersOwnObject(t *testing.T) {
-	live, m := load("legacy-with-provider-id"), migrator(ssa.MachineSetOptions(ssa.Selective))
+	live, m := load("legacy-with-provider-id"), migrator(ssa.MachineSetOptions(ssa.StrategySelective))
 	_, err := m.Plan(live, parse(`{apiVersion: example.test/v1beta1, kind: Other, metadata: {name: x, namespace: z, uid: u, labels: {a: 1}}}`), nil)
 	wantError(t, err, "last.apiVersion", "last.kind", "last.metadata.name", "last.metadata.namespace", "last.metadata.uid", "last.metadata.labels")
 
@@ -212,7 +212,7 @@ func TestTypedSecretWithLastAppliedAnnotation(t *testing.T) {
 		Data: map[string][]byte{"mine": []byte("hunter2"), "theirs": []byte("x")},
 	}
 	before := secret.DeepCopy()
-	p := must(oldToApp(ssa.Selective).Plan(secret, nil, nil))
+	p := must(oldToApp(ssa.StrategySelective).Plan(secret, nil, nil))
 	same(t, "deletable", p.Deletable.Paths(), []string{"data.mine"})
 	for _, e := range p.ManagedFields {
 		clear(e.FieldsV1.Raw)
@@ -220,12 +220,12 @@ func TestTypedSecretWithLastAppliedAnnotation(t *testing.T) {
 	same(t, "the caller's object", secret, before)
 
 	secret.Annotations[corev1.LastAppliedConfigAnnotation] = `{"stringData": hunter2`
-	_, err := oldToApp(ssa.Selective).Plan(secret, nil, nil)
+	_, err := oldToApp(ssa.StrategySelective).Plan(secret, nil, nil)
 	wantError(t, err, "last-applied-configuration", "not a JSON object")
 }
 
 func TestLastWrittenInGo(t *testing.T) {
 	live := object(`spec: {verbosity: 1, commands: [a]}`, updated("old", `{"f:spec":{"f:commands":{},"f:verbosity":{}}}`))
 	last := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"verbosity": 1, "commands": []string{"a"}}}}
-	same(t, "deletable", must(oldToApp(ssa.Selective).Plan(live, last, nil)).Deletable.Paths(), []string{"spec.commands", "spec.verbosity"})
+	same(t, "deletable", must(oldToApp(ssa.StrategySelective).Plan(live, last, nil)).Deletable.Paths(), []string{"spec.commands", "spec.verbosity"})
 }

@@ -63,9 +63,9 @@ func run(ctx context.Context, config *rest.Config, namespace string, out io.Writ
 	fmt.Fprintln(out, "before:", live.Object["data"])
 
 	// The new controller takes over what the old one wrote, and nothing else.
-	lifecycle, err := ssa.NewLifecycle(ssa.Options{Manager: "pool", MetadataManager: "pool-metadata", From: []string{"manager"}})
-	if err != nil {
-		return err
+	lifecycle, errs := ssa.NewLifecycle(ssa.Options{Manager: "pool", MetadataManager: "pool-metadata", From: []string{"manager"}})
+	if errs != nil {
+		return errs.ToAggregate()
 	}
 	result, err := lifecycle.Migrate(ctx, client, live, last)
 	if err != nil {

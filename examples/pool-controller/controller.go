@@ -36,9 +36,9 @@ type controller struct {
 }
 
 func newController(client dynamic.Interface, namespace string, log *slog.Logger) (*controller, error) {
-	lifecycle, err := ssa.NewLifecycle(ssa.Options{Manager: "pool-controller", MetadataManager: "pool-controller-metadata"})
-	if err != nil {
-		return nil, err
+	lifecycle, errs := ssa.NewLifecycle(ssa.Options{Manager: "pool-controller", MetadataManager: "pool-controller-metadata"})
+	if errs != nil {
+		return nil, errs.ToAggregate()
 	}
 	c := &controller{
 		client: client, namespace: namespace, log: log, lifecycle: lifecycle,

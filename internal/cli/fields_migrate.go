@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/internal/fields"
@@ -27,7 +26,7 @@ type migrateCommand struct {
 }
 
 func newMigrateCommand(s *streams) *cobra.Command {
-	c := &migrateCommand{streams: s, strategy: string(ssa.Selective)}
+	c := &migrateCommand{streams: s, strategy: string(ssa.StrategySelective)}
 	cmd := &cobra.Command{
 		Use:   "migrate TYPE [NAME] --from MANAGER --to MANAGER",
 		Short: "Move fields to a new manager, so that its applies can remove them",
@@ -59,7 +58,7 @@ Strategies:
 	flags.StringVar(&c.options.Manager, "to", "", "`manager` that will apply the spec")
 	flags.StringVar(&c.options.MetadataManager, "metadata-manager", "", "`manager` that will apply labels and annotations (default --to)")
 	flags.StringVar(&c.last, "last", "", "`file` that you last wrote (default the last-applied annotation)")
-	addChoice(cmd, &c.strategy, "strategy", "", "how to migrate", string(ssa.Selective), string(ssa.Whole), string(ssa.Orphan))
+	addChoice(cmd, &c.strategy, "strategy", "", "how to migrate", string(ssa.StrategySelective), string(ssa.StrategyWhole), string(ssa.StrategyOrphan))
 	flags.BoolVar(&c.write, "write", false, "write the plan instead of previewing it")
 	flags.StringArrayVar(&c.options.SpecAnnotations, "spec-annotation", nil, "annotation `key` to keep from --metadata-manager; may be repeated")
 	flags.StringVar(&c.options.TriggerLabel, "trigger-label", "", "label `key` by which orphan knows an old object (default Cluster API's)")
@@ -85,8 +84,8 @@ func (c *migrateCommand) complete(named bool) error {
 	refuse(named && (c.selection.Selector != "" || c.allNamespaces), "give a NAME, or --selector and --all-namespaces, but not both")
 	refuse(c.allNamespaces && c.cluster.namespace != "", "give --namespace or --all-namespaces, but not both")
 	refuse(!named && c.last != "", "--last is for one object: give its NAME")
-	refuse(c.last != "" && o.Strategy != ssa.Selective, "only --strategy selective reads --last")
-	refuse(o.TriggerLabel != "" && o.Strategy != ssa.Orphan, "only --strategy orphan reads --trigger-label")
+	refuse(c.last != "" && o.Strategy != ssa.StrategySelective, "only --strategy selective reads --last")
+	refuse(o.TriggerLabel != "" && o.Strategy != ssa.StrategyOrphan, "only --strategy orphan reads --trigger-label")
 	refuse(c.selection.PageSize < 0, "--chunk-size must not be negative")
 	if _, err := labels.Parse(c.selection.Selector); err != nil {
 		errs = append(errs, fmt.Errorf("--selector: %w", err))
@@ -95,7 +94,7 @@ func (c *migrateCommand) complete(named bool) error {
 	machineSet := ssa.MachineSetOptions(o.Strategy)
 	o.SpecAnnotations, o.InProgressAnnotation = append(o.SpecAnnotations, machineSet.SpecAnnotations...), machineSet.InProgressAnnotation
 	for _, preset := range []ssa.Options{machineSet, ssa.KubeadmControlPlaneOptions(o.Strategy)} {
-		if o.Strategy != ssa.Orphan || o.Manager != preset.Manager {
+		if o.Strategy != ssa.StrategyOrphan || o.Manager != preset.Manager {
 			continue
 		}
 		if o.From == nil {
@@ -105,26 +104,19 @@ func (c *migrateCommand) complete(named bool) error {
 			o.MetadataManager = preset.MetadataManager
 		}
 	}
-	_, err := ssa.NewMigrator(*o)
-	return errors.Join(append(errs, inFlagNames(err)...)...)
+	_, faults := ssa.NewMigrator(*o)
+	return errors.Join(append(errs, inFlagNames(faults)...)...)
 }
 
 // inFlagNames words the faults of ssa.Options for someone who typed flags.
-func inFlagNames(err error) (errs []error) {
-	faults, ok := errors.AsType[utilerrors.Aggregate](err)
-	if !ok {
-		return []error{err}
-	}
+func inFlagNames(faults field.ErrorList) (errs []error) {
 	flagOf := map[string]string{
 		"From": "--from", "Manager": "--to", "MetadataManager": "--metadata-manager",
 		"SpecAnnotations": "--spec-annotation", "TriggerLabel": "--trigger-label",
 	}
-	for _, err := range faults.Errors() {
-		if fault, ok := errors.AsType[*field.Error](err); ok {
-			option, _, _ := strings.Cut(fault.Field, "[")
-			err = fmt.Errorf("%s: %s", flagOf[option], fault.ErrorBody())
-		}
-		errs = append(errs, err)
+	for _, fault := range faults {
+		option, _, _ := strings.Cut(fault.Field, "[")
+		errs = append(errs, fmt.Errorf("%s: %s", flagOf[option], fault.ErrorBody()))
 	}
 	return errs
 }

@@ -95,9 +95,9 @@ func (m *Migration) One(ctx context.Context, obj *unstructured.Unstructured) err
 func (m *Migration) run(ctx context.Context, obj *unstructured.Unstructured) (ssa.Result, error) {
 	opts := m.Options
 	opts.RemovedVersions = m.Resource.removedVersions(ctx, obj, opts.Offline)
-	migrator, err := ssa.NewMigrator(opts)
-	if err != nil {
-		return ssa.Result{}, err
+	migrator, errs := ssa.NewMigrator(opts)
+	if errs != nil {
+		return ssa.Result{}, errs.ToAggregate()
 	}
 	if m.Write {
 		return migrator.Migrate(ctx, m.Resource.in(obj.GetNamespace()), obj, m.Last)

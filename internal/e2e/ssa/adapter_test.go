@@ -44,7 +44,7 @@ func (a adapter) Patch(ctx context.Context, name string, pt types.PatchType, dat
 }
 
 func (c *cluster) testAdapter(t *testing.T) {
-	a, lc, cl := c.nodeConfigs(t), newLifecycle(ssa.Selective), must(client.New(c.Config, client.Options{}))
+	a, lc, cl := c.nodeConfigs(t), newLifecycle(ssa.StrategySelective), must(client.New(c.Config, client.Options{}))
 	old, fresh := nodeConfig(c.newName(), first), nodeConfig(c.newName(), first)
 	a.createOld(old)
 	for _, last := range []object{old, fresh} {

@@ -60,12 +60,12 @@ func (c *cluster) testFaults(t *testing.T) {
 		setUp    func(api, object)
 		writes   int
 	}{
-		{"new", ssa.Selective, first, func(api, object) {}, 6},
-		{"new under orphan", ssa.Orphan, first, func(api, object) {}, 6},
-		{"new with no spec under orphan", ssa.Orphan, metadata, func(api, object) {}, 5},
-		{"old", ssa.Selective, first, func(a api, last object) { a.createOld(last) }, 5},
-		{"old under orphan", ssa.Orphan, first, func(a api, last object) { a.createOld(last) }, 4},
-		{"erased", ssa.Selective, first, func(a api, last object) { a.clearEntries(a.createOld(last)) }, 6},
+		{"new", ssa.StrategySelective, first, func(api, object) {}, 6},
+		{"new under orphan", ssa.StrategyOrphan, first, func(api, object) {}, 6},
+		{"new with no spec under orphan", ssa.StrategyOrphan, metadata, func(api, object) {}, 5},
+		{"old", ssa.StrategySelective, first, func(a api, last object) { a.createOld(last) }, 5},
+		{"old under orphan", ssa.StrategyOrphan, first, func(a api, last object) { a.createOld(last) }, 4},
+		{"erased", ssa.StrategySelective, first, func(a api, last object) { a.clearEntries(a.createOld(last)) }, 6},
 	} {
 		// run reconciles a fresh object until it is done, with the given faults, and lets a provider write once.
 		run := func(t *testing.T, client *spy, provide func(func())) object {
@@ -93,7 +93,7 @@ func (c *cluster) testFaults(t *testing.T) {
 				// A provider's field from before the migration is orphaned, or credited to before-first-apply.
 				if !providerWroteFirst && tc.last == first {
 					same(t, "owners", owners(got), owners(want))
-				} else if tc.strategy == ssa.Selective || tc.last != first {
+				} else if tc.strategy == ssa.StrategySelective || tc.last != first {
 					unowned := sets.New(must(ssa.Explain(got)).Unowned.Paths()...)
 					same(t, "unowned, besides defaults", sets.List(unowned.Delete(`spec.files[path="/a"].mode`, "spec.format")), nil)
 				}
@@ -128,7 +128,7 @@ func (c *cluster) testFaults(t *testing.T) {
 		})
 	}
 
-	lc := newLifecycle(ssa.Selective)
+	lc := newLifecycle(ssa.StrategySelective)
 	t.Run("a writer that runs alongside keeps every field", func(t *testing.T) {
 		a, last := c.nodeConfigs(t), nodeConfig(c.newName(), first)
 		a.createOld(last)
@@ -169,7 +169,7 @@ func (c *cluster) testFaults(t *testing.T) {
 		cache := strippingCache{a}
 		stripped := a.ok(cache.Get(ctx, last.GetName(), metav1.GetOptions{}))
 		_, syncErr := lc.SyncMetadata(ctx, cache, stripped, last)
-		_, orphanErr := newLifecycle(ssa.Orphan).Migrate(ctx, cache, stripped, nil)
+		_, orphanErr := newLifecycle(ssa.StrategyOrphan).Migrate(ctx, cache, stripped, nil)
 		if !errors.Is(syncErr, ssa.ErrNoManagedFields) || !errors.Is(orphanErr, ssa.ErrNoManagedFields) {
 			t.Errorf("got %v and %v", syncErr, orphanErr)
 		}

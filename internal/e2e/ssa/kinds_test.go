@@ -58,7 +58,7 @@ spec:
 )
 
 func (c *cluster) testKinds(t *testing.T) {
-	lc := newLifecycle(ssa.Selective)
+	lc := newLifecycle(ssa.StrategySelective)
 	for _, tc := range []struct {
 		apiVersion, kind, resource string
 		before, after, provider    string
@@ -129,7 +129,7 @@ func (c *cluster) testKinds(t *testing.T) {
 
 	t.Run("a refused dry run falls back on the offline rule", func(t *testing.T) {
 		a, last := c.api(t, "v1", "services"), build("v1", "Service", c.newName(), `spec: {type: NodePort, ports: [{name: a, port: 80, nodePort: 30080}, {name: b, port: 81}]}`)
-		result := a.done(newMigrator(legacy, "app", ssa.Selective).Migrate(t.Context(), a, a.post(legacy, last), last))
+		result := a.done(newMigrator(legacy, "app", ssa.StrategySelective).Migrate(t.Context(), a, a.post(legacy, last), last))
 		same(t, "says why", strings.Contains(warning(t, result, ssa.ReasonOffline).Message, "already allocated"), true)
 		live := a.apply("app", like(last, `spec: {type: NodePort, ports: [{name: a, port: 80, nodePort: 30080}]}`))
 		has(t, live, "spec.ports", `[{name: a, port: 80, targetPort: 80, nodePort: 30080, protocol: TCP}]`)
@@ -142,7 +142,7 @@ func (c *cluster) testKinds(t *testing.T) {
 		warning(t, a.done(lc.Migrate(ctx, client, a.createOld(last), last)), ssa.ReasonOffline)
 		a.ok(nil, reconcile(ctx, lc, client, last, like(last, second)))
 		has(t, a.get(last), "spec.verbosity", "null")
-		if _, err := newMigrator(legacy, "app", ssa.Selective).Preview(ctx, client, a.clearEntries(last), last); !errors.Is(err, ssa.ErrNoManagedFields) {
+		if _, err := newMigrator(legacy, "app", ssa.StrategySelective).Preview(ctx, client, a.clearEntries(last), last); !errors.Is(err, ssa.ErrNoManagedFields) {
 			t.Errorf("a preview with no entries: %v", err)
 		}
 		same(t, "dry runs", client.dryRuns, 0)

@@ -29,7 +29,7 @@ spec:
 )
 
 func (c *cluster) testLifecycle(t *testing.T) {
-	lc := newLifecycle(ssa.Selective)
+	lc := newLifecycle(ssa.StrategySelective)
 
 	t.Run("a new object ends in the recorded layout", func(t *testing.T) {
 		a, ctx, desired := c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), first)
@@ -83,7 +83,7 @@ func (c *cluster) testLifecycle(t *testing.T) {
 	})
 
 	t.Run("orphan ends as Cluster API does", func(t *testing.T) {
-		lc, a, ctx, last := newLifecycle(ssa.Orphan), c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), first)
+		lc, a, ctx, last := newLifecycle(ssa.StrategyOrphan), c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), first)
 		a.createOld(last)
 		live := a.done(lc.Migrate(ctx, a, a.provide(last), nil)).Object
 		sameObject(t, live, recorded(t, "legacy-orphaned-with-seed-entry"))

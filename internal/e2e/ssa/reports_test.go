@@ -72,7 +72,7 @@ const removeOldVersion = `[{"op":"remove","path":"/spec/versions/1"}]`
 
 // testReports has one case for each fault that users of other tools have reported.
 func (c *cluster) testReports(t *testing.T) {
-	lc, selective := newLifecycle(ssa.Selective), newMigrator(legacy, "app", ssa.Selective)
+	lc, selective := newLifecycle(ssa.StrategySelective), newMigrator(legacy, "app", ssa.StrategySelective)
 	unforced := metav1.ApplyOptions{FieldManager: "app"}
 
 	// https://github.com/kubernetes/kubernetes/issues/99003
@@ -97,7 +97,7 @@ func (c *cluster) testReports(t *testing.T) {
 	t.Run("an object adopted from kubectl sheds fields", func(t *testing.T) {
 		a, last := c.api(t, "v1", "configmaps"), build("v1", "ConfigMap", c.newName(), `data: {a: x, b: x}`)
 		c.kubectlApply(t, last)
-		a.done(newMigrator(kubectlManager, "app", ssa.Selective).Migrate(t.Context(), a, a.get(last), nil))
+		a.done(newMigrator(kubectlManager, "app", ssa.StrategySelective).Migrate(t.Context(), a, a.get(last), nil))
 		has(t, a.apply("app", like(last, `data: {a: x}`)), "data", `{a: x}`)
 	})
 
@@ -106,7 +106,7 @@ func (c *cluster) testReports(t *testing.T) {
 		a, theirs := c.api(t, "v1", "configmaps"), build("v1", "ConfigMap", c.newName(), `data: {a: x, b: x}`)
 		c.kubectlApply(t, theirs)
 		ours := like(theirs, `data: {c: x}`)
-		a.done(newMigrator(kubectlManager, "other", ssa.Selective).Migrate(t.Context(), a, a.get(theirs), ours))
+		a.done(newMigrator(kubectlManager, "other", ssa.StrategySelective).Migrate(t.Context(), a, a.get(theirs), ours))
 		has(t, a.apply("other", ours), "data", `{a: x, b: x, c: x}`)
 	})
 
@@ -124,7 +124,7 @@ func (c *cluster) testReports(t *testing.T) {
 	// https://github.com/giantswarm/agentlab/pull/111
 	t.Run("a renamed applier upgrades its own object", func(t *testing.T) {
 		a, last := c.nodeConfigs(t), nodeConfig(c.newName(), `spec: {image: a}`)
-		a.done(newMigrator("app-linux", "app", ssa.Whole).Migrate(t.Context(), a, a.apply("app-linux", last), nil))
+		a.done(newMigrator("app-linux", "app", ssa.StrategyWhole).Migrate(t.Context(), a, a.apply("app-linux", last), nil))
 		has(t, a.ok(a.Apply(t.Context(), last.GetName(), like(last, `spec: {image: b}`), unforced)), "spec.image", "b")
 	})
 
@@ -147,7 +147,7 @@ func (c *cluster) testReports(t *testing.T) {
 		// The webhook is this test's own API server, which answers it with an error.
 		a, last := c.breakOldVersion(t, "outage.test", fmt.Sprintf(`[{"op":"replace","path":"/spec/conversion","value":{"strategy":"Webhook",
 			"webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"url":"%s/no-webhook"}}}}]`, strings.TrimSuffix(c.Config.Host, "/")))
-		offline := must(ssa.NewMigrator(ssa.Options{From: []string{legacy}, Manager: "app", Offline: true}))
+		offline := valid(ssa.NewMigrator(ssa.Options{From: []string{legacy}, Manager: "app", Offline: true}))
 		result, err := offline.Migrate(t.Context(), a, a.get(last), last)
 		if !errors.Is(err, ssa.ErrUnexpectedReply) || !errors.Is(err, ssa.ErrNoManagedFields) {
 			t.Fatalf("got %v", err)
@@ -164,7 +164,7 @@ func (c *cluster) testReports(t *testing.T) {
 
 	// https://github.com/kubernetes-sigs/cluster-api/issues/8522
 	t.Run("an orphaned annotation survives the sync", func(t *testing.T) {
-		lc, a, last := newLifecycle(ssa.Orphan), c.nodeConfigs(t), nodeConfig(c.newName(), first)
+		lc, a, last := newLifecycle(ssa.StrategyOrphan), c.nodeConfigs(t), nodeConfig(c.newName(), first)
 		live := a.done(lc.Migrate(t.Context(), a, a.createOld(last), nil)).Object
 		for _, body := range []string{`metadata: {annotations: {x: "1"}}`, `{}`, `metadata: {labels: {a: b}}`} {
 			live = a.done(lc.SyncMetadata(t.Context(), a, live, like(last, body))).Object
@@ -220,7 +220,7 @@ func (c *cluster) testReports(t *testing.T) {
 		a, last := c.api(t, "v1", "configmaps"), build("v1", "ConfigMap", c.newName(), `data: {a: x}`)
 		a.ok(nil, unstructured.SetNestedField(last.Object, strings.Repeat("x", 300<<10), "data", "large"))
 		live := a.post(kubectlManager, last)
-		result := a.done(newMigrator(kubectlManager, "app", ssa.Selective).Migrate(t.Context(), a, live, last))
+		result := a.done(newMigrator(kubectlManager, "app", ssa.StrategySelective).Migrate(t.Context(), a, live, last))
 		same(t, "values", values(result.Object), values(live))
 		same(t, "deletable", result.Plan.Deletable.Paths(), []string{"data.a", "data.large"})
 		same(t, "the patch is small", len(result.Plan.Patch) < 1000, true)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -278,9 +279,11 @@ func warning(t *testing.T, result ssa.Result, reason ssa.Reason) ssa.Warning {
 func newLifecycle(strategy ssa.Strategy) *ssa.Lifecycle {
 	opts := ssa.MachineSetOptions(strategy)
 	opts.InProgressAnnotation = "in-progress"
-	return must(ssa.NewLifecycle(opts))
+	return valid(ssa.NewLifecycle(opts))
 }
 
 func newMigrator(from, to string, strategy ssa.Strategy) *ssa.Migrator {
-	return must(ssa.NewMigrator(ssa.Options{From: []string{from}, Manager: to, Strategy: strategy}))
+	return valid(ssa.NewMigrator(ssa.Options{From: []string{from}, Manager: to, Strategy: strategy}))
 }
+
+func valid[T any](v T, errs field.ErrorList) T { return must(v, errs.ToAggregate()) }

@@ -54,11 +54,11 @@ func (c *cluster) testTwin(t *testing.T) {
 		return opts
 	}
 	contenders := []*contender{
-		{name: "selective", opts: options(ssa.Selective, false), exact: true},
-		{name: "selective, from before-first-apply", opts: options(ssa.Selective, false), exact: true, erased: true},
-		{name: "selective, offline", opts: options(ssa.Selective, true)},
-		{name: "orphan", opts: options(ssa.Orphan, false)},
-		{name: "csaupgrade", opts: options(ssa.Whole, false), csaupgrade: true},
+		{name: "selective", opts: options(ssa.StrategySelective, false), exact: true},
+		{name: "selective, from before-first-apply", opts: options(ssa.StrategySelective, false), exact: true, erased: true},
+		{name: "selective, offline", opts: options(ssa.StrategySelective, true)},
+		{name: "orphan", opts: options(ssa.StrategyOrphan, false)},
+		{name: "csaupgrade", opts: options(ssa.StrategyWhole, false), csaupgrade: true},
 	}
 	for _, k := range contenders {
 		k.outcomes = map[string]int{}
@@ -135,7 +135,7 @@ func (c *cluster) newWorld(t *rapid.T, contenders []*contender) *world {
 			a.clearEntries(old)
 		}
 		live := a.apply(specManager, labelsOnly(old))
-		w.subjects = append(w.subjects, &subject{contender: k, lifecycle: must(ssa.NewLifecycle(k.opts)), live: live, outcome: outcomeSame})
+		w.subjects = append(w.subjects, &subject{contender: k, lifecycle: valid(ssa.NewLifecycle(k.opts)), live: live, outcome: outcomeSame})
 	}
 	return w
 }
