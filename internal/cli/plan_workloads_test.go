@@ -23,7 +23,7 @@ func consequences(t testing.TB, args ...string) report.Findings {
 	}
 	return slices.DeleteFunc(findings, func(f report.Finding) bool {
 		return !slices.Contains([]string{
-			"daemon-excluded", "gpu-unavailable", "workload-stranded", "workload-last-resort", "preference-lost",
+			"daemon-excluded", "daemon-stranded", "toleration-expires", "gpu-unavailable", "workload-stranded", "workload-last-resort", "preference-lost",
 			"replicas-unplaced", "scale-from-zero", "not-evaluated", "workload-invalid", "duplicate-workload",
 		}, f.Rule)
 	})
@@ -39,6 +39,8 @@ func TestPlanWorkloads(t *testing.T) {
 		hard     = `taints: [{key: team, value: "on", effect: NoSchedule}]`
 		tolerate = `[{key: team, operator: Equal, value: "on", effect: NoSchedule}]`
 		capacity = `@cpu: "4", @memory: 16Gi, `
+
+		brieflyTolerant = "tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 60}]"
 	)
 	var (
 		a, b      = sized("a", ""), sized("b", "")
@@ -77,6 +79,61 @@ func TestPlanWorkloads(t *testing.T) {
 			list{a}, list{sized("a", hard)}, list{daemonSet("dpdk", asking("cpu: 1, hugepages-2Mi: 2Mi"))}, list{"warning daemon-excluded a DaemonSet/dpdk"}, nil,
 		},
 
+		"daemons outgrow their nodes together": {
+			list{a}, list{"{name: a, instanceType: u1.small}"},
+			list{daemonSet("agent", asking("cpu: 500m")), daemonSet("cni", "priorityClassName: system-node-critical, "+asking("cpu: 500m")), logs},
+			list{"warning daemon-excluded a DaemonSet/agent"}, list{"400m of 900m cpu free", "do not fit on a node together"},
+		},
+		"or did so already": {
+			list{"{name: a, allocatable: {cpu: 4}}"}, list{"{name: a, allocatable: {cpu: 5}}"},
+			list{daemonSet("d1", asking("cpu: 3")), daemonSet("d2", asking("cpu: 2")), daemonSet("d3", asking("cpu: 1"))}, nil, nil,
+		},
+		"which hides no taint": {
+			list{a}, list{sized("a", hard)}, list{daemonSet("d1", anyTaint+", "+asking("cpu: 3")), daemonSet("d2", asking("cpu: 2"))},
+			list{"warning daemon-excluded a DaemonSet/d2"}, list{tolerate},
+		},
+		"a toleration runs out": {
+			list{a, b}, list{sized("a", "taints: [{key: k, effect: NoExecute}]"), b},
+			list{
+				daemonSet("logs", brieflyTolerant), deployment("web", 1, brieflyTolerant), deployment("elsewhere", 1, "nodeSelector: {x: z}, "+brieflyTolerant),
+				deployment("fixed", 1, strings.Replace(brieflyTolerant, "[", "[{key: k, operator: Exists}, ", 1)),
+			},
+			list{"warning toleration-expires a DaemonSet/logs", "warning toleration-expires a Deployment/web"}, list{"k:NoExecute for 60 seconds"},
+		},
+		"a Job outlives its CronJob's suspension": {
+			list{a}, list{sized("a", hard)},
+			list{
+				"{apiVersion: batch/v1, kind: CronJob, metadata: {name: c}, spec: {suspend: true, jobTemplate: {spec: {" + template("c", "") + "}}}}",
+				"{apiVersion: batch/v1, kind: Job, metadata: {name: c-1" + ownedBy("CronJob", "c") + "}, spec: {" + template("c", "") + "}}",
+				pod("c-1-x"+ownedBy("Job", "c-1"), "", "Running"),
+			},
+			list{"warning workload-stranded a CronJob/c", "error workload-stranded a Job/c-1"}, nil,
+		},
+		"a daemon's only pool is replaced": {
+			list{sized("a", "roles: [ingress]")}, list{b}, list{daemonSet("nginx", `nodeSelector: {node-role.kubernetes.io/ingress: ""}`), logs},
+			list{"warning daemon-stranded a DaemonSet/nginx"}, list{"ran only on a", "pool b does not match"},
+		},
+		"what serves GPUs goes with them": {list{gpu, a}, list{a}, list{hami, daemonSet("dcgm", selectsGPUs)}, nil, nil},
+		"an operator's Deployment does not stand for what it owns": {
+			list{a, b}, list{sized("a", hard), sized("b", hard)},
+			list{
+				deployment("operator", 1, anyTaint),
+				strings.Replace(logs, "name: logs", "name: logs"+ownedBy("Deployment", "operator"), 1),
+				"{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db" + ownedBy("Deployment", "operator") + "}, spec: {" + template("db", "") + "}}",
+				pod("db-0"+ownedBy("StatefulSet", "db"), "", "Running"),
+			},
+			list{"warning daemon-excluded a DaemonSet/logs", "warning daemon-excluded b DaemonSet/logs", "error workload-stranded a StatefulSet/db"}, nil,
+		},
+
+		"the operator finds no GPU without feature discovery": {
+			list{gpu}, list{gpuWith(hard)}, list{clusterPolicy("daemonsets: {tolerations: " + tolerate + "}"), daemonSet("nfd-worker", ""), trainer},
+			list{"error daemon-excluded g DaemonSet/nfd-worker", "error workload-stranded g Deployment/ml"}, list{"loses its GPUs"},
+		},
+		"a plugin of its own needs none": {
+			list{gpu}, list{gpuWith(hard)},
+			list{clusterPolicy("daemonsets: {tolerations: " + tolerate + "}, driver: {enabled: false}, toolkit: {enabled: false}"), daemonSet("nvidia-device-plugin", anyTaint), daemonSet("nfd-worker", ""), trainer},
+			list{"warning daemon-excluded g DaemonSet/nfd-worker"}, nil,
+		},
 		"HAMi's plugin takes the GPUs with it": {
 			list{gpu, a}, list{gpuWith(gpuTaint), a}, list{hami, clusterPolicy("devicePlugin: {enabled: false}"), trainer},
 			list{"error daemon-excluded g DaemonSet/hami-device-plugin", "error workload-stranded g Deployment/ml"},
@@ -147,6 +204,15 @@ func TestPlanWorkloads(t *testing.T) {
 			list{"warning replicas-unplaced a Deployment/web"}, list{"room for 4 of 5 replicas, and had it for 5: a is full at 2 nodes"},
 		},
 		"replicas that did not fit before": {list{sized("a", "maxReplicas: 1")}, list{sized("a", "maxReplicas: 2")}, list{deployment("web", 9, asking("cpu: 2"))}, nil, nil},
+		"a gain on another pool hides no loss": {
+			list{sized("a", "maxReplicas: 1, labels: {t: x, web: x}"), sized("b", "maxReplicas: 1, labels: {t: x}"), sized("c", "maxReplicas: 1, labels: {t: z}")},
+			list{sized("a", "maxReplicas: 1, labels: {t: x, web: x}"), sized("c", "maxReplicas: 9, labels: {t: z}")},
+			list{
+				deployment("db", 1, "priorityClassName: system-cluster-critical, nodeSelector: {t: x}, affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: web, operator: DoesNotExist}]}}]}}, "+asking("cpu: 3")),
+				deployment("web", 1, "nodeSelector: {web: x}, "+asking("cpu: 3")), deployment("batch", 9, "nodeSelector: {t: z}, "+asking("cpu: 3")),
+			},
+			list{"warning preference-lost b Deployment/db", "warning replicas-unplaced a Deployment/web"}, nil,
+		},
 		"a spread loses a zone": {
 			list{sized("a", "zone: z1"), sized("b", "zone: z2")}, list{sized("a", "zone: z1")},
 			list{deployment("web", 4, "topologySpreadConstraints: [{maxSkew: 1, minDomains: 2, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]")},
@@ -207,6 +273,20 @@ func TestPlanWorkloads(t *testing.T) {
 				t.Errorf("without the change: %v", unchanged)
 			}
 		})
+	}
+}
+
+func TestAStrandedWorkloadHasAReasonForEachPool(t *testing.T) {
+	var pools []string
+	for i := range 60 {
+		pools = append(pools, sized(fmt.Sprint("p", i), fmt.Sprintf("taints: [{key: k%d, effect: NoSchedule}]", i)))
+	}
+	clitest.InFolder(t, map[string]string{"old.yaml": stream(append(slices.Clone(pools), sized("a", ""))...), "new.yaml": stream(pools...), "work.yaml": deployment("web", 1, "")})
+	findings := consequences(t, "plan", "old.yaml", "new.yaml", "--workloads", "work.yaml")
+	for i := range pools {
+		if want := fmt.Sprintf("p%d has the taint k%[1]d:NoSchedule", i); len(findings) != 1 || !strings.Contains(findings[0].Message, want) {
+			t.Fatalf("%v\nlacks %q", findings, want)
+		}
 	}
 }
 

@@ -417,3 +417,14 @@ func TestAnInterruptAtAnyPointPrintsNoResult(t *testing.T) {
 		}
 	}
 }
+
+func TestScheduleOverfillsNoNodeWithDaemons(t *testing.T) {
+	clitest.InFolder(t, map[string]string{
+		"pools.yaml": sized("a", "minReplicas: 2"), "work.yaml": stream(daemonSet("d1", asking("cpu: 3")), daemonSet("d2", asking("cpu: 3"))),
+	})
+	result := clitest.Run(t, "", "schedule", "--pools", "pools.yaml", "--workloads", "work.yaml", "-o", "json")
+	want := []string{"DaemonSet/d1 a:2", "DaemonSet/d2 unplaced:2 a=Resources"}
+	if got := describeSchedule(clitest.JSON[report.Schedule](t, result)); result.Code != 1 || len(got) < 2 || !slices.Equal(got[:2], want) {
+		t.Errorf("exit code %d and %q, want 1 and %q", result.Code, got, want)
+	}
+}

@@ -21,9 +21,12 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 	var excluding []change
 	var needed []corev1.Toleration
 	for _, c := range a.changes {
-		if c.After != nil && c.After.Valid() && after[c.After.Name] != nil && isNewlyExcluded(daemon, c, before, after[c.After.Name]) {
+		if c.After != nil && c.After.Valid() && after[c.After.Name] != nil && a.isNewlyExcluded(daemon, c, before, after[c.After.Name]) {
 			excluding, needed = append(excluding, c), union(needed, after[c.After.Name].Tolerations)
 		}
+	}
+	if len(excluding) == 0 {
+		a.judgeLastPool(daemon, before, after)
 	}
 	addon, isAddon := cozystack.FindAddon(daemon.Kind, daemon.Document.Namespace, daemon.Name)
 	for _, c := range excluding {
@@ -31,7 +34,10 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 		severity, message, fix := report.Warning, describeExclusion(daemon, c, why), simulate.Remedy(why)
 		if a.losesGPUs(daemon, c) {
 			severity, message = report.Error, message+", so the pool loses its GPUs"
-		} else if strings.Contains(daemon.Name, "feature-discovery") && simulate.HasGPUs(c.After, nvidia) {
+		} else if slices.Contains(a.after.CrowdedOut(c.After.Name), daemon) {
+			message += "; the pool's DaemonSets do not fit on a node together, and one of the same priority may wait in its place"
+		}
+		if daemon.DiscoversFeatures() && simulate.HasGPUs(c.After, nvidia) {
 			message += "; the GPU operator finds GPUs by its labels"
 		}
 		switch {
@@ -52,19 +58,51 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 	}
 }
 
-func isNewlyExcluded(daemon *workload.Workload, c change, before map[string]*scheduling.Exclusion, now *scheduling.Exclusion) bool {
+// judgeLastPool reports a daemon whose pools are all gone while others remain, as when a
+// pool for ingress is replaced by one without the role. What serves GPUs may go with them.
+func (a *analysis) judgeLastPool(daemon *workload.Workload, before, after map[string]*scheduling.Exclusion) {
+	if len(a.after.pools) == 0 || len(after) < len(a.after.pools) || daemon.GPU.Vendor != "" {
+		return
+	}
+	var had []string
+	forGPUs := true
+	for _, p := range a.before.pools {
+		if before[p.Name] != nil {
+			continue
+		}
+		if a.was[p.Name].After != nil {
+			return
+		}
+		had, forGPUs = append(had, a.nameOf(p.Name)), forGPUs && simulate.HasGPUs(p, nvidia)
+	}
+	if len(had) == 0 || forGPUs && !slices.ContainsFunc(a.after.pools, func(p *pool.Pool) bool { return simulate.HasGPUs(p, nvidia) }) {
+		return
+	}
+	why := after[a.after.pools[0].Name]
+	a.report(daemon, report.Warning, ruleDaemonStranded, had[0], simulate.FieldOf(why.Reason),
+		daemon.Object()+" ran only on "+strings.Join(had, " and ")+", and now runs on no pool; for one, "+why.Message(),
+		"if it is still needed, keep "+had[0]+", or let it run on another pool")
+}
+
+func (a *analysis) isNewlyExcluded(daemon *workload.Workload, c change, before map[string]*scheduling.Exclusion, now *scheduling.Exclusion) bool {
 	// GPU software that looks for its hardware by discovered labels finds none here.
 	if vendor := daemon.GPU.Vendor; vendor != "" && !simulate.HasGPUs(c.After, vendor) && (daemon.Kind == workload.KindClusterPolicy || seeksDiscoveredLabel(daemon.Pod)) {
 		return false
 	}
-	isMeantFor := func(why *scheduling.Exclusion) bool {
-		return why.Reason == scheduling.ReasonTaint || why.Reason == scheduling.ReasonResources
-	}
 	if c.Before == nil {
-		return isMeantFor(now)
+		return simulate.IsMeantFor(now)
+	}
+	// Where room is short, which daemon goes without is partly chance: only a further one is news.
+	crowdedThen, crowdedNow := a.before.CrowdedOut(c.Before.Name), a.after.CrowdedOut(c.After.Name)
+	if slices.Contains(crowdedNow, daemon) {
+		if len(crowdedNow) <= len(crowdedThen) {
+			return false
+		}
+	} else if slices.Contains(crowdedThen, daemon) {
+		return true
 	}
 	was := before[c.Before.Name]
-	return was == nil || isMeantFor(now) && !isMeantFor(was)
+	return was == nil || simulate.IsMeantFor(now) && !simulate.IsMeantFor(was)
 }
 
 func seeksDiscoveredLabel(pod *corev1.Pod) bool {

@@ -37,8 +37,7 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 		return err
 	}
 	var shortfalls []shortfall
-	// moreUnplaced is the balance over the workloads that keep a pool.
-	moreUnplaced := 0
+	moreUnplaced := balances{}
 	trends := a.trends()
 	wasted := wastedStarts{}
 	for i, w := range a.model.Workloads {
@@ -69,14 +68,14 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 			j.judgeSteps()
 			trend := j.trend(trends)
 			j.noteCaveats(trend)
-			if moreUnplaced += j.now.unplaced - j.then.unplaced; j.now.unplaced > j.then.unplaced {
-				shortfalls = append(shortfalls, shortfall{j.describeShortfall(trend), trend.shrank != ""})
+			if moreUnplaced.add(j.now.Feasible, j.now.unplaced-j.then.unplaced); j.now.unplaced > j.then.unplaced {
+				shortfalls = append(shortfalls, shortfall{j.describeShortfall(trend), j.now.Feasible[0].Pool, trend.shrank != ""})
 			}
 		}
 	}
 	for _, s := range shortfalls {
 		// Where room was short already, packing anew may only move the want to another workload.
-		if s.direct || moreUnplaced > 0 {
+		if s.direct || moreUnplaced.of(s.pool).pods > 0 {
 			a.findings = append(a.findings, s.finding)
 		}
 	}
@@ -223,7 +222,40 @@ func fieldOfStep(step scheduling.Step) string {
 // A shortfall is direct if one of the workload's own pools was lost or shrank.
 type shortfall struct {
 	finding report.Finding
-	direct  bool
+	// pool is one that the workload still fits.
+	pool   string
+	direct bool
+}
+
+// balances has, by pool, how many more pods lack room than before. Pools that serve
+// one such workload share a balance, so that a gain elsewhere cannot hide a loss.
+type balances map[string]*balance
+
+type balance struct {
+	pods       int
+	mergedInto *balance
+}
+
+func (b balances) of(pool string) *balance {
+	at := cmp.Or(b[pool], &balance{})
+	for at.mergedInto != nil {
+		at = at.mergedInto
+	}
+	b[pool] = at
+	return at
+}
+
+func (b balances) add(fits []scheduling.Fit, pods int) {
+	if pods == 0 {
+		return
+	}
+	shared := b.of(fits[0].Pool)
+	shared.pods += pods
+	for _, fit := range fits[1:] {
+		if other := b.of(fit.Pool); other != shared {
+			shared.pods, other.mergedInto = shared.pods+other.pods, shared
+		}
+	}
 }
 
 func (j *judgement) describeShortfall(t trend) report.Finding {

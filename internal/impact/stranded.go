@@ -1,7 +1,6 @@
 package impact
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,9 +12,6 @@ import (
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/scheduling"
 )
-
-// mostReasons is the number of pools that one finding gives a sentence for.
-const mostReasons = 25
 
 // An obstacle is why a pool is of no use. It has no rejection if the pool has no nodes.
 type obstacle struct {
@@ -53,7 +49,7 @@ func (j *judgement) reportStranded(rejections []scheduling.Rejection) {
 func (j *judgement) describe(obstacles []obstacle) string {
 	var reasons []string
 	pools := map[string][]string{}
-	for _, o := range obstacles[:min(len(obstacles), mostReasons)] {
+	for _, o := range obstacles {
 		reason := "may have no nodes"
 		if o.rejection != nil {
 			reason = strings.TrimPrefix(j.after.Message(j.Pod, *o.rejection), "pool "+o.rejection.Pool+" ")
@@ -73,26 +69,7 @@ func (j *judgement) describe(obstacles []obstacle) string {
 			reasons[i] = names[0] + " " + reason
 		}
 	}
-	if len(obstacles) > mostReasons {
-		reasons = append(reasons, countReasons(obstacles[mostReasons:]))
-	}
 	return strings.Join(reasons, "; ")
-}
-
-func countReasons(obstacles []obstacle) string {
-	counts := map[scheduling.Reason]int{}
-	for _, o := range obstacles {
-		if o.rejection != nil {
-			counts[o.rejection.Reason]++
-		} else {
-			counts["NoNodes"]++
-		}
-	}
-	var parts []string
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%s %d", reason, counts[reason]))
-	}
-	return fmt.Sprintf("%s (%s), which nodekit schedule -o json explains", report.Plural(len(obstacles), "more pool"), strings.Join(parts, ", "))
 }
 
 // remedy returns the field of the pod that is in the way, and how the workload gets its pool back.

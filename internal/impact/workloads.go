@@ -21,7 +21,9 @@ import (
 // The rules of the workload analysis.
 const (
 	ruleDaemonExcluded = "daemon-excluded"
+	ruleDaemonStranded = "daemon-stranded"
 	ruleStranded       = "workload-stranded"
+	ruleExpires        = "toleration-expires"
 	ruleLastResort     = "workload-last-resort"
 	rulePreference     = "preference-lost"
 	ruleUnplaced       = "replicas-unplaced"
@@ -89,6 +91,7 @@ func Workloads(ctx context.Context, pairs []Pair, set *workload.Set) (report.Fin
 		a.judgeDaemon(daemon)
 	}
 	a.judgeOutages()
+	a.judgeEvictions()
 	err := a.judgeWorkloads(ctx)
 	return a.findings, err
 }

@@ -23,11 +23,19 @@ type Cluster struct {
 	bare, idle, full *scheduling.Scheduler
 	// outages has the pools whose GPUs no pod can use.
 	outages map[string]*Outage
+	// excluded and caveats have the verdicts on each of the model's daemons.
+	excluded map[*workload.Workload]map[string]*scheduling.Exclusion
+	caveats  map[*workload.Workload][]scheduling.Caveat
+	// crowdedOut has, by pool, the daemons that fit a node alone but not beside the others.
+	crowdedOut map[string][]*workload.Workload
 }
 
 // Cluster compiles pools that have a size and have passed CheckPools.
 func (m *Model) Cluster(pools []*pool.Pool) (*Cluster, error) {
-	c := &Cluster{model: m, pools: pools, outages: map[string]*Outage{}}
+	c := &Cluster{
+		model: m, pools: pools, outages: map[string]*Outage{}, crowdedOut: map[string][]*workload.Workload{},
+		excluded: map[*workload.Workload]map[string]*scheduling.Exclusion{}, caveats: map[*workload.Workload][]scheduling.Caveat{},
+	}
 	described := make([]scheduling.Pool, len(pools))
 	for i, p := range pools {
 		described[i] = m.enginePool(p)
@@ -36,7 +44,15 @@ func (m *Model) Cluster(pools []*pool.Pool) (*Cluster, error) {
 	if c.bare, err = compile(m.describe(startingEmpty(described), nil)); err != nil {
 		return nil, err
 	}
+	for _, daemon := range m.Daemons {
+		c.excluded[daemon], c.caveats[daemon] = c.exclusionsAlone(daemon)
+	}
+	// Which daemon is crowded out is partly chance, so no pool loses its GPUs for it.
+	alone := startingEmpty(described)
 	c.withdrawGPUs(described)
+	if err := c.crowdOut(alone); err != nil {
+		return nil, err
+	}
 	if c.idle, err = compile(m.withDaemons(m.describe(startingEmpty(described), isDaemonPod))); err != nil {
 		return nil, err
 	}
@@ -95,8 +111,12 @@ func (m *Model) withDaemons(cluster scheduling.Cluster) scheduling.Cluster {
 }
 
 // Exclusions returns, by pool, why one of the model's daemons does not run there.
-// Beyond the DaemonSet controller's reasons, its pod may be larger than a node.
+// Beyond the DaemonSet controller's reasons, its pod may find no room on a node.
 func (c *Cluster) Exclusions(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {
+	return c.excluded[daemon], c.caveats[daemon]
+}
+
+func (c *Cluster) exclusionsAlone(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {
 	explanation, _ := c.bare.ExplainDaemonSet(daemon.DaemonSet) // the model's daemons are valid
 	excluded := make(map[string]*scheduling.Exclusion, len(explanation.Excluded))
 	for i := range explanation.Excluded {
@@ -107,8 +127,7 @@ func (c *Cluster) Exclusions(daemon *workload.Workload) (map[string]*scheduling.
 	if daemon.Kind == workload.KindClusterPolicy {
 		return excluded, nil
 	}
-	// Whether it fits cannot be told if it asks for what no pool tells of.
-	if slices.ContainsFunc(requested(daemon.Pod), func(name corev1.ResourceName) bool { return !c.model.listed.Has(name) }) {
+	if c.model.asksForUnlisted(daemon.Pod) {
 		return excluded, explanation.NotEvaluated
 	}
 	for _, rejection := range c.explain(c.bare, daemon.Pod).Rejected {

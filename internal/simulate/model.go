@@ -130,6 +130,11 @@ func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 	return &adjusted
 }
 
+// asksForUnlisted reports whether a pod asks for what no pool tells of, so that it may fit or not.
+func (m *Model) asksForUnlisted(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(requested(pod), func(name corev1.ResourceName) bool { return !m.listed.Has(name) })
+}
+
 func inShares(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	for resources := range containerResources(pod) {

@@ -20,6 +20,9 @@ import (
 // MaxStartingNodes bounds the minimum sizes of a cluster's pools together. docs/limits.md states it.
 const MaxStartingNodes = 100_000
 
+// nvidiaPCISuffix ends feature discovery's labels for a device of NVIDIA's.
+const nvidiaPCISuffix = "10de.present"
+
 var labelOwners = rules.LabelOwners()
 
 // CheckPools returns a *manifest.Error if the pools cannot be simulated as one cluster.
@@ -125,7 +128,7 @@ func isUnknownLabel(key string, hasGPUs bool) bool {
 		return false
 	case strings.HasPrefix(key, workload.NVIDIA+"/"):
 		return hasGPUs && (owned || strings.HasPrefix(key, workload.NVIDIA+"/gpu.deploy."))
-	case owned && strings.HasSuffix(key, "10de.present"): // NVIDIA's PCI vendor
+	case owned && strings.HasSuffix(key, nvidiaPCISuffix):
 		return hasGPUs
 	}
 	return owned

@@ -66,6 +66,11 @@ func gpuRoleOf(name string, pod *corev1.Pod) GPURole {
 	return GPURole{Vendor: NVIDIA, Advertises: true, Shares: mentions("hami")}
 }
 
+// DiscoversFeatures reports whether a daemon is node feature discovery's worker.
+func (w *Workload) DiscoversFeatures() bool {
+	return strings.HasSuffix(w.Name, "node-feature-discovery-worker") || strings.HasSuffix(w.Name, "nfd-worker")
+}
+
 // decodeClusterPolicy returns one daemon for all of the GPU operator's DaemonSets.
 func decodeClusterPolicy(d *manifest.Document) (*Workload, error) {
 	type operand struct {

@@ -156,12 +156,30 @@ func (r *reader) controllerOf(w *Workload) *Workload {
 	// No built-in chain is longer, and the bound ends a cycle.
 	for at, depth := w, 0; depth < 2; depth++ {
 		owner := r.ownerOf(at)
-		if owner == nil || owner.Kind == at.Kind || owner.Kind == w.Kind || owner.Kind == kindPod {
+		if owner == nil || !standsFor(owner.Kind, at.Kind) {
+			break
+		}
+		// A suspended CronJob's Jobs go on, and more can be made from it by hand.
+		if owner.Kind == kindCronJob && owner.Replicas == 0 {
 			break
 		}
 		top, at = owner, owner
 	}
 	return top
+}
+
+// standsFor reports whether an owner's template accounts for what it owns. An operator
+// may make its own Deployment the owner of anything, to have it deleted with it.
+func standsFor(owner, owned string) bool {
+	switch owned {
+	case kindPod:
+		return owner != kindPod
+	case kindReplicaSet:
+		return owner == kindDeployment
+	case kindJob:
+		return owner == kindCronJob
+	}
+	return owned == kindDaemonSet && owner == KindClusterPolicy
 }
 
 func (r *reader) ownerOf(w *Workload) *Workload {

@@ -1,0 +1,75 @@
+package simulate
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// A sizedDaemon has what admission makes of a daemon's pod.
+type sizedDaemon struct {
+	*workload.Workload
+	priority int32
+	requests corev1.ResourceList
+}
+
+// CrowdedOut returns the daemons that fit a pool's node alone, but not beside the others.
+func (c *Cluster) CrowdedOut(pool string) []*workload.Workload { return c.crowdedOut[pool] }
+
+// crowdOut excludes daemons from each pool whose node cannot hold all of its own.
+// Higher priorities get their room first.
+func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
+	var daemons []sizedDaemon
+	for _, daemon := range c.model.Daemons {
+		if daemon.Kind == workload.KindClusterPolicy {
+			continue
+		}
+		pod := c.bare.Admit(daemon.Pod)
+		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+		daemons = append(daemons, sizedDaemon{daemon, *cmp.Or(pod.Spec.Priority, new(int32)), requests})
+	}
+	slices.SortStableFunc(daemons, func(a, b sizedDaemon) int { return cmp.Compare(b.priority, a.priority) })
+	for _, p := range pools {
+		own := slices.DeleteFunc(slices.Clone(daemons), func(d sizedDaemon) bool { return c.excluded[d.Workload][p.Name] != nil })
+		if !c.overfill(own, p.Allocatable) {
+			continue
+		}
+		cluster := c.model.set.Cluster
+		cluster.Pools = []scheduling.Pool{p}
+		for _, daemon := range own {
+			scheduler, err := compile(cluster)
+			if err != nil {
+				return err
+			}
+			explanation, _ := scheduler.Explain(daemon.Pod) // the model's daemons are valid
+			if r := explanation.Rejected; len(r) > 0 && r[0].Reason == scheduling.ReasonResources && !c.model.asksForUnlisted(daemon.Pod) {
+				c.excluded[daemon.Workload][p.Name] = &scheduling.Exclusion{Rejection: r[0]}
+				c.crowdedOut[p.Name] = append(c.crowdedOut[p.Name], daemon.Workload)
+			} else {
+				cluster.DaemonSets = append(cluster.DaemonSets, daemon.DaemonSet)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) overfill(daemons []sizedDaemon, allocatable corev1.ResourceList) bool {
+	total := corev1.ResourceList{}
+	for _, daemon := range daemons {
+		for name, amount := range daemon.requests {
+			sum := total[name]
+			sum.Add(amount)
+			if total[name] = sum; c.model.listed.Has(name) && sum.Cmp(allocatable[name]) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
