@@ -64,11 +64,12 @@ first_fetched() {
 
 check_newest() {
   start
-  first_fetched "${CLUSTER_API_VERSION:-$(newer_than_ours sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api
+  # Since v1.14 its types are a module apart, which it requires at a placeholder version.
+  first_fetched "${CLUSTER_API_VERSION:-$(newer_than_ours sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api sigs.k8s.io/cluster-api/api
   first_fetched "${KUBERNETES_VERSION:-$(newer_than_ours k8s.io/api)}" "${kubernetes[@]}"
   go mod tidy # which also resolves what the public packages' tests import
   go build -o /dev/null .
-  versions "${kubernetes[@]}" sigs.k8s.io/cluster-api
+  versions "${kubernetes[@]}" sigs.k8s.io/cluster-api sigs.k8s.io/cluster-api/api
 }
 
 for check in "$@"; do
