@@ -60,6 +60,14 @@ func (s *Scheduler) caveatsOf(c *class) []Caveat {
 			add(CaveatUnknownLabel, rule.entryPath(field.NewPath("spec")).String(), "no namespaces were given, so each is taken to have no label but its name")
 		}
 	}
+	s.doubtfulGuards.candidates(c.pod.Labels, func(g *guard) {
+		if s.selects(g.term, namespaceOf(c.pod), c.pod.Labels) && s.index.unknownAt(g.term.key).intersects(c.nodeRules.allowed) {
+			caveat := unknownLabel("metadata.labels", g.term.key)
+			if caveat.Message = "another pod's anti-affinity selects this one, and " + caveat.Message; !slices.Contains(caveats, caveat) {
+				caveats = append(caveats, caveat)
+			}
+		}
+	})
 	spec := &c.pod.Spec
 	for i := range spec.Volumes {
 		if v := &spec.Volumes[i]; isClaim(v) {

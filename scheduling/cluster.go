@@ -8,7 +8,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 )
 
-// Cluster is everything that pods are scheduled against. Every field is optional.
+// Cluster is everything that pods are scheduled against. Every field is
+// optional. Objects of one kind and name must not contradict each other.
 type Cluster struct {
 	Pools []Pool
 	Nodes []Node

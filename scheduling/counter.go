@@ -83,6 +83,10 @@ type counter struct {
 	consulted bool
 	// attracts is set for the counter of a required affinity term.
 	attracts bool
+	// preferred is set when a pod prefers to be beside the counted pods, and is not one of them.
+	preferred bool
+	// fed is set when the terms select a pod of the batch.
+	fed bool
 }
 
 // spreadState follows the emptiest domain of a spread.

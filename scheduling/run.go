@@ -24,8 +24,8 @@ type run struct {
 	sizes []int
 	log   []entry
 	unmet [][]Step
-	// softTaints and weight add up the ranks of the placed pods.
-	softTaints, weight int
+	// softTaints and weight add up the ranks of the placed pods, and hostWeight their met preferences on hosts.
+	softTaints, weight, hostWeight int
 	// upset is set when a node was added that a placed pod's rules had not allowed for.
 	upset bool
 

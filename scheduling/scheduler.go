@@ -27,6 +27,8 @@ type Scheduler struct {
 	extended []bool
 	storage  storage
 	guards   []*guard
+	// doubtfulGuards are those on a label that some pools cannot know.
+	doubtfulGuards termIndex[*guard]
 	// hostnames are the names that a simulated node must not take.
 	hostnames sets.Set[string]
 
@@ -242,6 +244,9 @@ func (s *Scheduler) addResidents(nodes []Node, daemonSets []*appsv1.DaemonSet) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(guards)) {
 		s.guards = append(s.guards, guards[id])
+		if s.index.unknownAt(guards[id].term.key) != nil {
+			s.doubtfulGuards.add(guards[id].term, guards[id])
+		}
 	}
 }
 

@@ -60,6 +60,9 @@ func (s *Scheduler) settle(ctx context.Context, classes []*class, order order) *
 	if added := best.added(); len(best.unmet) > 0 && len(added) > len(best.ahead) && onHost(true) {
 		try(plan{order: order, ahead: added, nodesOnly: best.nodesOnly}, false)
 	}
+	if best.cautious && best.softTaints > 0 {
+		best = best.probeCleanPools(classes)
+	}
 	if best.leftSomeOut() && (best.cautious || best.countedAbsentNodes()) {
 		return best.mopUp(classes)
 	}
@@ -79,8 +82,29 @@ func (s *Scheduler) converge(ctx context.Context, classes []*class, p plan) *run
 	return r
 }
 
-// maxProbes bounds the replays that mopUp spends on nodes that only look upsetting.
+// maxProbes bounds the runs that are spent on nodes that only look upsetting.
 const maxProbes = 32
+
+// probeCleanPools repeats a cautious run with a node ahead of each pool that it
+// refused to grow, and that would have spared a pod a soft taint.
+func (r *run) probeCleanPools(classes []*class) *run {
+	for i, probes := 0, 0; i < len(r.pools) && probes < maxProbes && r.ctx.Err() == nil; i++ {
+		pool := r.pools[i]
+		if r.sizes[pool.index] >= pool.limit || !r.upsets(pool) || !slices.ContainsFunc(r.log, func(e entry) bool {
+			g := &r.groups[e.group]
+			return g.softTaints > 0 && g.nodeRules.allowed.has(pool.index) && pool.holds(g.demand) &&
+				g.nodeRules.rankAt(pool).softTaints < g.nodeRules.rankAt(r.nodes[e.node].site).softTaints
+		}) {
+			continue
+		}
+		probes++
+		next := r.converge(r.ctx, classes, plan{order: r.order, ahead: append(r.added(), pool), nodesOnly: true, cautious: true})
+		if slices.Compare(next.outcome().losses, r.outcome().losses) < 0 {
+			r, i = next, -1
+		}
+	}
+	return r
+}
 
 // mopUp tries the unplaced pods once more, on just the nodes that the run ended
 // up with. Caution errs on the safe side, so each node that it refuses is then

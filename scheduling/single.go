@@ -73,7 +73,7 @@ func (r *run) newSearch(g *group) *search {
 		s.ceilings = make([]ceiling, len(s.lanes))
 	}
 	switch {
-	case g.has(affinity) || slices.ContainsFunc(g.feeds, func(c *counter) bool { return c.attracts }):
+	case g.follows() || slices.ContainsFunc(g.feeds, func(c *counter) bool { return c.attracts || c.preferred }):
 		s.wave = attachedWave
 	case g.isSolitary() || slices.ContainsFunc(g.hardHost, func(c check) bool { return c.kind == spread }):
 		s.wave = solitaryWave
@@ -86,6 +86,12 @@ func (r *run) newSearch(g *group) *search {
 // has reports whether the group has a hard rule of the kind.
 func (g *group) has(kind ruleKind) bool {
 	return slices.ContainsFunc(g.podRules, func(r podRule) bool { return r.kind == kind && !r.soft })
+}
+
+// follows reports whether the group needs to be beside some pods, or prefers to be beside others of the batch.
+func (g *group) follows() bool {
+	onOthers := func(c check) bool { return c.kind == affinity && c.self == 0 && c.counter.fed }
+	return g.has(affinity) || slices.ContainsFunc(g.softSite, onOthers) || slices.ContainsFunc(g.softHost, onOthers)
 }
 
 func (g *group) isSolitary() bool {
@@ -149,7 +155,7 @@ func (r *run) placeSingly(groups []*group) {
 		return cmp.Or(a.search.wave-b.search.wave, a.choices-b.choices)
 	}
 	needsOthers := func(g *group) int {
-		if g.has(affinity) {
+		if g.follows() {
 			return 1
 		}
 		return 0
@@ -247,6 +253,13 @@ func (r *run) placeOne(g *group) bool {
 		}
 	}
 	pool, poolRank := r.bestPool(g, chosen != nil, offered)
+	if pool != nil && chosen != nil && s.hostWeight > 0 {
+		// They do count for staying, so it has to beat the chosen node with them too.
+		whole := poolRank
+		if whole.weight += g.hostWeightAt(r.nextSpot(pool)); whole.compare(chosenRank) >= 0 {
+			pool = nil
+		}
+	}
 	if pool != nil {
 		chosen, offered = nil, poolRank
 	} else if chosen == nil {
@@ -268,6 +281,10 @@ func (g *group) rankAt(at spot) rank {
 	rank := g.nodeRules.rankAt(at.site)
 	rank.weight += metWeight(g.softSite, at)
 	return rank
+}
+
+func (g *group) hostWeightAt(at spot) int32 {
+	return g.nodeRules.weightAt(at.site, true) + metWeight(g.softHost, at)
 }
 
 // outranks reports whether a rank is better than anything in the lane, and so in those after it.
@@ -338,7 +355,7 @@ func (r *run) bestNode(g *group, lane int) (*node, int32) {
 			i -= len(nodes)
 		}
 		if n := nodes[i]; takes(n) {
-			if weight := g.nodeRules.weightAt(n.site, true) + metWeight(g.softHost, n.spot()); best == nil || weight > bestWeight {
+			if weight := g.hostWeightAt(n.spot()); best == nil || weight > bestWeight {
 				if best, bestWeight = n, weight; weight == most {
 					break
 				}
@@ -355,7 +372,7 @@ func (r *run) commit(g *group, n *node) {
 	}
 	at := n.spot()
 	rank := g.rankAt(at)
-	rank.weight += g.nodeRules.weightAt(n.site, true) + metWeight(g.softHost, at)
+	r.hostWeight += int(g.hostWeightAt(at))
 	for i := range g.hardSite {
 		g.hardSite[i].consult(at)
 	}

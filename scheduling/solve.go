@@ -42,25 +42,38 @@ func (s *Scheduler) Solve(ctx context.Context, pods []*corev1.Pod) (*Solution, e
 		return strings.Compare(a.key, b.key)
 	})
 
-	best := s.settle(ctx, valid, mixed)
-	try := func(order order) {
-		if ctx.Err() != nil {
-			return
-		}
-		if other := s.settle(ctx, valid, order); other.outcome().compare(best.outcome()) < 0 {
-			best = other
-		}
-	}
-	if best.wasTight() && slices.ContainsFunc(valid, func(c *class) bool { return c.choices != valid[0].choices }) {
-		try(choosyFirst)
-	}
-	if len(valid) > 1 && best.wasLoose() && len(valid) <= firstFitBudget*(len(pods)+1000)/max(len(best.nodes), 1) {
-		try(largestFirst)
+	best := s.bestRun(ctx, valid, len(pods))
+	if slices.ContainsFunc(valid, (*class).prefersHosts) {
+		best = best.capHostPreferences(valid, len(pods))
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return best.solution(classes, len(pods)), nil
+}
+
+// bestRun tries the orders that could pay off.
+func (s *Scheduler) bestRun(ctx context.Context, classes []*class, pods int) *run {
+	best := s.settle(ctx, classes, mixed)
+	try := func(order order) {
+		if ctx.Err() != nil {
+			return
+		}
+		if other := s.settle(ctx, classes, order); other.outcome().compare(best.outcome()) < 0 {
+			best = other
+		}
+	}
+	if best.wasTight() && slices.ContainsFunc(classes, func(c *class) bool { return c.choices != classes[0].choices }) {
+		try(choosyFirst)
+	}
+	if len(classes) > 1 && best.wasLoose() && best.affordsFirstFit(pods) {
+		try(largestFirst)
+	}
+	return best
+}
+
+func (r *run) affordsFirstFit(pods int) bool {
+	return len(r.groups) <= firstFitBudget*(pods+1000)/max(len(r.nodes), 1)
 }
 
 func (s *Scheduler) measure(c *class) {
@@ -107,12 +120,13 @@ const firstFitBudget = 64
 type outcome struct {
 	// losses has, for each priority from the highest, the unplaced pods and then the soft taints tolerated.
 	losses []int
-	weight int
-	cost   float64
+	// weight leaves out the preferences on hosts, which hostWeight adds up.
+	weight, hostWeight int
+	cost               float64
 }
 
 func (r *run) outcome() outcome {
-	o := outcome{weight: r.weight}
+	o := outcome{weight: r.weight, hostWeight: r.hostWeight}
 	for i := range r.groups {
 		if i == 0 || r.groups[i].priority != r.groups[i-1].priority {
 			o.losses = append(o.losses, 0, 0)
@@ -120,15 +134,26 @@ func (r *run) outcome() outcome {
 		o.losses[len(o.losses)-2] += r.groups[i].left
 		o.losses[len(o.losses)-1] += r.groups[i].softTaints
 	}
+	// Adding up by pool gives the same nodes the same cost, in whichever order they came.
+	added := make([]int, len(r.pools))
 	for _, pool := range r.added() {
-		o.cost += worth(pool.allocatable.cpu, pool.allocatable.memory)
+		added[pool.index]++
+	}
+	for i, pool := range r.pools {
+		o.cost += float64(float64(added[i]) * worth(pool.allocatable.cpu, pool.allocatable.memory))
 	}
 	return o
 }
 
-// compare is negative when o is the better.
+// compare is negative when o is the better. The dearer of two has to meet more
+// preferences both with those on hosts and without them.
 func (o outcome) compare(other outcome) int {
-	return cmp.Or(slices.Compare(o.losses, other.losses), other.weight-o.weight, cmp.Compare(o.cost, other.cost))
+	weight := cmp.Compare(other.weight+other.hostWeight, o.weight+o.hostWeight)
+	cost := cmp.Compare(o.cost, other.cost)
+	if weight == -cost && weight != cmp.Compare(other.weight, o.weight) {
+		weight = 0
+	}
+	return cmp.Or(slices.Compare(o.losses, other.losses), weight, cost)
 }
 
 // leftSomeOut reports whether a pod is unplaced that would have had a place by itself.

@@ -263,8 +263,10 @@ func (c *countdown) Err() error {
 
 func TestCancellation(t *testing.T) {
 	s := over(t, load.Pools()...)
-	for _, kind := range []load.Kind{load.Distinct, load.Topo} {
-		pods := loadPods(t, kind, 2000)
+	for kind, pods := range map[load.Kind][]*corev1.Pod{
+		load.Distinct: loadPods(t, load.Distinct, 2000), load.Topo: loadPods(t, load.Topo, 2000),
+		"preferably apart": append(replicas(400, pod("web", "1", webRatherApart)), replicas(20, pod("large", "16"))...),
+	} {
 		for looks := int64(0); ; looks++ {
 			ctx := &countdown{Context: t.Context()}
 			ctx.left.Store(looks)

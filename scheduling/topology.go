@@ -67,7 +67,7 @@ func (s *Scheduler) newTopology(classes []*class, literal bool) (*topology, []*t
 		namespace, labels := namespaceOf(c.pod), c.pod.Labels
 		t.selecting.candidates(labels, func(counter *counter) {
 			if t.seeksAll(counter.terms, namespace, labels) {
-				tiesOf(i).feeds = append(tiesOf(i).feeds, counter)
+				tiesOf(i).feeds, counter.fed = append(tiesOf(i).feeds, counter), true
 			}
 		})
 		t.repelling.candidates(labels, func(check check) {
@@ -205,6 +205,7 @@ func (t *topology) addRules(c *class, to *ties) {
 			check.counter.attracts = true
 			series[rule.index], check.series = check.counter, series
 		case rule.kind == affinity:
+			check.counter.preferred = check.counter.preferred || check.self == 0
 			check.series = []*counter{check.counter}
 		}
 		to.add(check)

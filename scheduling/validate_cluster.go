@@ -1,11 +1,16 @@
 package scheduling
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -63,12 +68,38 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 	}
 	return slices.Concat(errs,
 		validateNotNil(cluster.DaemonSets, field.NewPath("daemonSets")),
-		validateNotNil(cluster.Namespaces, field.NewPath("namespaces")),
-		validateNotNil(cluster.PriorityClasses, field.NewPath("priorityClasses")),
-		validateNotNil(cluster.RuntimeClasses, field.NewPath("runtimeClasses")),
-		validateNotNil(cluster.PersistentVolumeClaims, field.NewPath("persistentVolumeClaims")),
-		validateNotNil(cluster.PersistentVolumes, field.NewPath("persistentVolumes")),
-		validateNotNil(cluster.StorageClasses, field.NewPath("storageClasses")))
+		validateObjects(cluster.Namespaces, "namespaces", func(n *corev1.Namespace) (string, map[string]string) { return n.Name, n.Labels }),
+		validateObjects(cluster.PriorityClasses, "priorityClasses", func(c *schedulingv1.PriorityClass) (string, int32) { return c.Name, c.Value }),
+		validateObjects(cluster.RuntimeClasses, "runtimeClasses", func(c *nodev1.RuntimeClass) (string, nodev1.RuntimeClass) {
+			return c.Name, nodev1.RuntimeClass{Overhead: c.Overhead, Scheduling: c.Scheduling}
+		}),
+		validateObjects(cluster.PersistentVolumeClaims, "persistentVolumeClaims", func(c *corev1.PersistentVolumeClaim) (string, corev1.PersistentVolumeClaimSpec) {
+			return cmp.Or(c.Namespace, corev1.NamespaceDefault) + "/" + c.Name, corev1.PersistentVolumeClaimSpec{VolumeName: c.Spec.VolumeName, StorageClassName: c.Spec.StorageClassName}
+		}),
+		validateObjects(cluster.PersistentVolumes, "persistentVolumes", func(v *corev1.PersistentVolume) (string, *corev1.CSIPersistentVolumeSource) {
+			return v.Name, v.Spec.CSI
+		}),
+		validateObjects(cluster.StorageClasses, "storageClasses", func(c *storagev1.StorageClass) (string, string) { return c.Name, c.Provisioner }))
+}
+
+// validateObjects refuses two objects of one name that differ in what is read
+// from them, since their order would decide the answers.
+func validateObjects[T, Content any](objects []*T, list string, read func(*T) (string, Content)) field.ErrorList {
+	path := field.NewPath(list)
+	errs := validateNotNil(objects, path)
+	seen := make(map[string]*T, len(objects))
+	for i, object := range objects {
+		if object == nil {
+			continue
+		}
+		name, content := read(object)
+		if seen[name] == nil {
+			seen[name] = object
+		} else if _, earlier := read(seen[name]); !equality.Semantic.DeepEqual(earlier, content) {
+			errs = append(errs, field.Duplicate(path.Index(i).Child("metadata", "name"), name))
+		}
+	}
+	return errs
 }
 
 func validateName(name string, seen sets.Set[string], path *field.Path) field.ErrorList {
