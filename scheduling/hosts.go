@@ -51,9 +51,8 @@ func (r *run) capHostPreferences(classes []*class, pods int) *run {
 		if r.ctx.Err() != nil || order == largestFirst && !best.affordsFirstFit(pods) {
 			break
 		}
-		// A cautious run is passed over, as it would need the retries of settle.
 		other := r.converge(r.ctx, classes, plan{order: order, ahead: plain.added(), nodesOnly: true})
-		if !other.cautious && other.outcome().compare(best.outcome()) < 0 {
+		if other.isSettled() && other.outcome().compare(best.outcome()) < 0 {
 			best = other
 		}
 	}

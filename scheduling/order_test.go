@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -131,5 +132,21 @@ func TestLargeBatchKeepsItsPreferencesOnHosts(t *testing.T) {
 		if p.Node == nil || len(p.Steps) > 0 {
 			t.Fatal(pods[i].Name, p.Node, p.Steps)
 		}
+	}
+}
+
+func TestPoolsAreChosenForPodsOfAllPriorities(t *testing.T) {
+	s := compile(t, scheduling.Cluster{
+		Pools:      []scheduling.Pool{pool("a-small", "cpu~2"), pool("large", "cpu~16")},
+		DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("agent", "1"))},
+	})
+	for _, important := range []int{1, 2, 20} {
+		pods := replicas(20, pod("web", "700m"))
+		for i := range important {
+			pods[i].Spec.Priority = new(int32(100 - i))
+		}
+		solution := solve(t, s, pods...)
+		equal(t, solution.NewNodes, counts{"large": 1})
+		equal(t, len(solution.Order) == len(pods) && slices.IsSorted(solution.Order), true)
 	}
 }

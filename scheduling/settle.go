@@ -154,6 +154,11 @@ func (r *run) resume(classes []*class, extra ...*site) *run {
 	return next
 }
 
+// isSettled reports whether a run needs none of the retries of settle.
+func (r *run) isSettled() bool {
+	return !r.cautious && (!r.leftSomeOut() && r.softTaints == 0 || !r.countedAbsentNodes())
+}
+
 // countedAbsentNodes reports whether a spread had a domain that ends up with no node.
 func (r *run) countedAbsentNodes() bool {
 	return len(r.start)+len(r.added()) < len(r.nodes) ||

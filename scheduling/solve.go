@@ -32,15 +32,7 @@ func (s *Scheduler) Solve(ctx context.Context, pods []*corev1.Pod) (*Solution, e
 			valid = append(valid, c)
 		}
 	}
-	slices.SortFunc(valid, func(a, b *class) int {
-		switch {
-		case a.priority != b.priority:
-			return cmp.Compare(b.priority, a.priority)
-		case a.size != b.size:
-			return cmp.Compare(b.size, a.size)
-		}
-		return strings.Compare(a.key, b.key)
-	})
+	slices.SortFunc(valid, compareClasses)
 
 	best := s.bestRun(ctx, valid, len(pods))
 	if slices.ContainsFunc(valid, (*class).prefersHosts) {
@@ -50,6 +42,16 @@ func (s *Scheduler) Solve(ctx context.Context, pods []*corev1.Pod) (*Solution, e
 		return nil, err
 	}
 	return best.solution(classes, len(pods)), nil
+}
+
+func compareClasses(a, b *class) int {
+	switch {
+	case a.priority != b.priority:
+		return cmp.Compare(b.priority, a.priority)
+	case a.size != b.size:
+		return cmp.Compare(b.size, a.size)
+	}
+	return strings.Compare(a.key, b.key)
 }
 
 // bestRun tries the orders that could pay off.
@@ -69,7 +71,44 @@ func (s *Scheduler) bestRun(ctx context.Context, classes []*class, pods int) *ru
 	if len(classes) > 1 && best.wasLoose() && best.affordsFirstFit(pods) {
 		try(largestFirst)
 	}
+	if len(best.nodes) > len(s.start)+1 && classes[0].priority != classes[len(classes)-1].priority && s.hasChoiceOfSize() {
+		return best.sizeAcrossPriorities(classes)
+	}
 	return best
+}
+
+// hasChoiceOfSize reports whether pools of one priority differ in size.
+func (s *Scheduler) hasChoiceOfSize() bool {
+	for i := 1; i < len(s.pools); i++ {
+		if a, b := s.pools[i-1], s.pools[i]; a.priority() == b.priority() && !a.allocatable.equal(&b.allocatable) {
+			return true
+		}
+	}
+	return false
+}
+
+// sizeAcrossPriorities tries the nodes that the batch would get if its pods had
+// one priority. A run chooses pools for one priority at a time, so a few
+// important pods get small nodes where they could have shared a large one.
+func (r *run) sizeAcrossPriorities(classes []*class) *run {
+	if r.ctx.Err() != nil {
+		return r
+	}
+	copies, flat := make([]class, len(classes)), make([]*class, len(classes))
+	for i, c := range classes {
+		copies[i], flat[i] = *c, &copies[i]
+		copies[i].priority = 0
+	}
+	slices.SortFunc(flat, compareClasses)
+	sized := r.settle(r.ctx, flat, mixed)
+	if r.ctx.Err() != nil || sized.outcome().cost >= r.outcome().cost {
+		return r
+	}
+	other := r.converge(r.ctx, classes, plan{ahead: sized.added(), nodesOnly: true})
+	if other.isSettled() && other.outcome().compare(r.outcome()) < 0 {
+		return other
+	}
+	return r
 }
 
 func (r *run) affordsFirstFit(pods int) bool {
