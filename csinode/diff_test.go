@@ -45,7 +45,7 @@ func TestDiff(t *testing.T) {
 		{"no bookkeeping at all", func(w *world) { w.mirror.Annotations = maps.Clone(w.source.Annotations) }, "in-step", ""},
 		{"others' keys", func(w *world) { w.mirror.Labels["team"], w.mirror.Annotations["note"] = "a", "b" }, "in-step", ""},
 		{"source that is itself a mirror", func(w *world) {
-			w.source.Labels[clusterKey], w.source.Annotations["csinode.nodekit/copied-labels"] = "deeper", "x"
+			w.source.Labels[clusterKey], w.source.Annotations["nodekit.github.io/nodekit-copied-labels"] = "deeper", "x"
 		}, "in-step", ""},
 		{"terminating Node", func(w *world) { w.node.DeletionTimestamp = terminating }, "in-step", ""},
 
@@ -54,7 +54,7 @@ func TestDiff(t *testing.T) {
 		{"dropped label", func(w *world) { delete(w.source.Labels, "rack") }, "update metadata-changed", ""},
 		{"source re-created", func(w *world) { w.source.UID = "another" }, "update metadata-changed", ""},
 		{"wrong bookkeeping", func(w *world) { w.mirror.Annotations["kubeocean.io/physical-cluster-name"] = "x" }, "update metadata-changed", ""},
-		{"record lists a key that is nowhere", func(w *world) { w.mirror.Annotations["csinode.nodekit/copied-labels"] += ",zone" }, "update metadata-changed", ""},
+		{"record lists a key that is nowhere", func(w *world) { w.mirror.Annotations["nodekit.github.io/nodekit-copied-labels"] += ",zone" }, "update metadata-changed", ""},
 		{"driver added", func(w *world) { w.mirror.Spec.Drivers = nil }, "update driver-added", ""},
 		{"drivers: null", func(w *world) { w.source.Spec.Drivers = nil }, "update driver-removed", ""},
 		{"names that differ in case are two drivers", func(w *world) { disk(w).Name = "Disk.example" }, "update driver-added", ""},
@@ -197,7 +197,7 @@ func TestDroppedKeysWithoutARecord(t *testing.T) {
 
 func TestOnePlanConverges(t *testing.T) {
 	id := kubeocean(t)
-	keys := rapid.MapOf(rapid.SampledFrom([]string{"a", "b", "x.io/c", managedBy, nodeNameKey, "csinode.nodekit/copied-labels"}), rapid.SampledFrom([]string{"", "a", "b"}))
+	keys := rapid.MapOf(rapid.SampledFrom([]string{"a", "b", "x.io/c", managedBy, nodeNameKey, "nodekit.github.io/nodekit-copied-labels"}), rapid.SampledFrom([]string{"", "a", "b"}))
 	drivers := rapid.SliceOfDistinct(rapid.Custom(func(t *rapid.T) storagev1.CSINodeDriver {
 		d := driver(rapid.SampledFrom([]string{"a", "A", "b"}).Draw(t, "name"), rapid.SampledFrom([]string{"1", "2"}).Draw(t, "nodeID"),
 			rapid.Int32Range(0, 1).Draw(t, "count"), rapid.SliceOfDistinct(rapid.SampledFrom([]string{"rack", "zone"}), rapid.ID).Draw(t, "keys")...)

@@ -15,8 +15,8 @@ import (
 // These two annotations list the keys that came from the source, sorted and
 // joined by commas. They are stored in clusters, so they can never change.
 const (
-	copiedLabelsKey      = "csinode.nodekit/copied-labels"
-	copiedAnnotationsKey = "csinode.nodekit/copied-annotations"
+	copiedLabelsKey      = "nodekit.github.io/nodekit-copied-labels"
+	copiedAnnotationsKey = "nodekit.github.io/nodekit-copied-annotations"
 )
 
 // Protocol is how a project marks its virtual Nodes and its mirrors.

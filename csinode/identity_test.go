@@ -29,13 +29,13 @@ func TestInvalidIdentities(t *testing.T) {
 			BindingLabel:         "binding",
 			SourceLabel:          "owner",
 			SourceName:           strings.ToLower,
-			Annotations:          map[string]string{"csinode.nodekit/copied-labels": "x"},
+			Annotations:          map[string]string{"nodekit.github.io/nodekit-copied-labels": "x"},
 			SourceNameAnnotation: "source",
 			SourceUIDAnnotation:  "source",
 			SyncTimeAnnotation:   "a/b/c",
 		})), []string{
 			"Labels[a b]: Invalid value", "Labels[owner]: Invalid value", "NodeLabels[]: Invalid value", "BindingLabel: Invalid value",
-			"SourceLabel: Duplicate value", "SourceName: Forbidden", "Annotations[csinode.nodekit/copied-labels]: Duplicate value",
+			"SourceLabel: Duplicate value", "SourceName: Forbidden", "Annotations[nodekit.github.io/nodekit-copied-labels]: Duplicate value",
 			"SourceUIDAnnotation: Duplicate value", "SyncTimeAnnotation: Invalid value",
 		}},
 	} {

@@ -1,11 +1,11 @@
 metadata:
   annotations:
-    csinode.nodekit/copied-annotations: storage.alpha.kubernetes.io/migrated-plugins
-    csinode.nodekit/copied-labels: example.com/tier,rack
     kubeocean.io/last-sync-time: "2026-03-01T12:00:00Z"
     kubeocean.io/physical-cluster-name: binding-1
     kubeocean.io/physical-csinode-uid: source-uid
     kubeocean.io/physical-node-name: worker-1
+    nodekit.github.io/nodekit-copied-annotations: storage.alpha.kubernetes.io/migrated-plugins
+    nodekit.github.io/nodekit-copied-labels: example.com/tier,rack
     storage.alpha.kubernetes.io/migrated-plugins: kubernetes.io/aws-ebs
   labels:
     example.com/tier: gold

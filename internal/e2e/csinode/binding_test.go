@@ -199,7 +199,7 @@ func (b *binding) equal(n string) error {
 	diff += cmp.Diff(labels, mirror.Labels, cmpopts.IgnoreMapEntries(func(key, _ string) bool { return key == "theirs" }))
 	copied := maps.Clone(mirror.Annotations)
 	maps.DeleteFunc(copied, func(key, _ string) bool {
-		return key == "theirs" || strings.HasPrefix(key, "kubeocean.io/") || strings.HasPrefix(key, "csinode.nodekit/")
+		return key == "theirs" || strings.HasPrefix(key, "kubeocean.io/") || strings.HasPrefix(key, "nodekit.github.io/nodekit-")
 	})
 	diff += cmp.Diff(source.Annotations, copied, cmpopts.EquateEmpty())
 	diff += cmp.Diff(string(source.UID), mirror.Annotations[uidKey]) + cmp.Diff(0, len(mirror.OwnerReferences))
