@@ -23,9 +23,9 @@ func ExampleSyncer_Start() {
 	if len(errs) > 0 {
 		log.Fatal(errs.ToAggregate())
 	}
-	mirrors, err := syncer.New(physical, virtual, id, syncer.Options{Workers: 4})
-	if err != nil {
-		log.Fatal(err)
+	mirrors, errs := syncer.New(physical, virtual, id, syncer.Options{Workers: 4})
+	if len(errs) > 0 {
+		log.Fatal(errs.ToAggregate())
 	}
 	// With controller-runtime: manager.Add(mirrors).
 	if err := mirrors.Start(ctx); err != nil {

@@ -67,12 +67,17 @@ type Syncer struct {
 	controller atomic.Pointer[controller] // set while Start runs
 }
 
-// New checks its arguments and returns a Syncer. It sends no request.
-func New(physical, virtual kubernetes.Interface, id *csinode.Identity, opts Options) (*Syncer, error) {
-	if physical == nil || virtual == nil || id == nil {
-		return nil, errors.New("a syncer needs a physical client, a virtual client and an identity")
-	}
+// New returns a Syncer, or every fault in its arguments. It sends no request.
+func New(physical, virtual kubernetes.Interface, id *csinode.Identity, opts Options) (*Syncer, field.ErrorList) {
 	var errs field.ErrorList
+	required := func(name string, given bool) {
+		if !given {
+			errs = append(errs, field.Required(field.NewPath(name), ""))
+		}
+	}
+	required("physical", physical != nil)
+	required("virtual", virtual != nil)
+	required("id", id != nil)
 	notNegative := func(name string, value int64, shown any) {
 		if value < 0 {
 			errs = append(errs, field.Invalid(field.NewPath(name), shown, "must not be negative"))
@@ -84,7 +89,7 @@ func New(physical, virtual kubernetes.Interface, id *csinode.Identity, opts Opti
 	notNegative("MaxMissingSources", int64(opts.MaxMissingSources), opts.MaxMissingSources)
 	notNegative("DeleteDelay", int64(opts.DeleteDelay), opts.DeleteDelay.String())
 	if len(errs) > 0 {
-		return nil, errs.ToAggregate()
+		return nil, errs
 	}
 	opts.Workers = cmp.Or(opts.Workers, 1)
 	opts.Resync = cmp.Or(opts.Resync, 300*time.Second)

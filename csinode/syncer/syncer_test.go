@@ -14,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -22,16 +23,16 @@ import (
 
 // These tests send no request. The syncer meets real servers in internal/e2e/csinode.
 
-func newOffline(opts Options) (*Syncer, error) {
+func newOffline(opts Options) (*Syncer, field.ErrorList) {
 	id, _ := csinode.Kubeocean("c1", "b1")
 	client := kubernetes.New(nil)
 	return New(client, client, id, opts)
 }
 
 func TestNew(t *testing.T) {
-	s, err := newOffline(Options{})
-	if err != nil {
-		t.Fatal(err)
+	s, errs := newOffline(Options{})
+	if len(errs) > 0 {
+		t.Fatal(errs)
 	}
 	if s.opts.Workers != 1 || s.opts.Resync != 300*time.Second {
 		t.Errorf("defaults: %+v", s.opts)
@@ -43,12 +44,13 @@ func TestNew(t *testing.T) {
 		t.Errorf("an impossible name: %v", err)
 	}
 
-	_, err = newOffline(Options{Workers: -1, Resync: -1, RequestTimeout: -1, MaxMissingSources: -1, DeleteDelay: -1})
-	if err == nil || strings.Count(err.Error(), "must not be negative") != 5 {
-		t.Errorf("five bad options: %v", err)
+	_, errs = New(nil, nil, nil, Options{Workers: -1, Resync: -1, RequestTimeout: -1, MaxMissingSources: -1, DeleteDelay: -1})
+	var got []string
+	for _, err := range errs {
+		got = append(got, err.Field)
 	}
-	if _, err := New(nil, nil, nil, Options{}); err == nil {
-		t.Error("nil arguments were accepted")
+	if want := []string{"physical", "virtual", "id", "Workers", "Resync", "RequestTimeout", "MaxMissingSources", "DeleteDelay"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want faults in %v", errs, want)
 	}
 }
 
@@ -129,9 +131,9 @@ func TestMemory(t *testing.T) {
 
 // BenchmarkResync is one periodic pass over 5,000 mirrors that are in step.
 func BenchmarkResync(b *testing.B) {
-	s, err := newOffline(Options{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		b.Fatal(err)
+	s, errs := newOffline(Options{Logger: slog.New(slog.DiscardHandler)})
+	if len(errs) > 0 {
+		b.Fatal(errs)
 	}
 	store := func(indexers cache.Indexers) cache.Indexer {
 		return cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers)

@@ -45,15 +45,15 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return errs.ToAggregate()
 	}
 
-	mirrors, err := syncer.New(physical, virtual, id, syncer.Options{
+	mirrors, errs := syncer.New(physical, virtual, id, syncer.Options{
 		OnResult: func(result syncer.Result) {
 			for _, step := range result.Applied {
 				fmt.Fprintf(out, "%s %s: %s\n", step.Action, result.Plan.Name, step.Message)
 			}
 		},
 	})
-	if err != nil {
-		return err
+	if len(errs) > 0 {
+		return errs.ToAggregate()
 	}
 	return mirrors.Start(ctx)
 }

@@ -97,9 +97,9 @@ func (f *csinodeFlags) runPass(cmd *cobra.Command, s *streams, write bool) error
 	}
 	// The result says everything that a log would.
 	f.options.Logger = slog.New(slog.DiscardHandler)
-	mirrors, err := syncer.New(physical.Client, virtual.Client, id, f.options)
-	if err != nil {
-		return err
+	mirrors, errs := syncer.New(physical.Client, virtual.Client, id, f.options)
+	if len(errs) > 0 {
+		return errs.ToAggregate()
 	}
 	pass := mirrors.Diff
 	if write {

@@ -41,10 +41,11 @@ func Run(ctx context.Context, physical, virtual *Cluster, id *csinode.Identity, 
 	s := &service{physical: physical, virtual: virtual, log: syncOpts.Logger}
 	metrics := newMetrics(s)
 	syncOpts.OnResult = metrics.count
-	var err error
-	if s.syncer, err = syncer.New(physical.Client, virtual.Client, id, syncOpts); err != nil {
-		return err
+	mirrors, errs := syncer.New(physical.Client, virtual.Client, id, syncOpts)
+	if len(errs) > 0 {
+		return errs.ToAggregate()
 	}
+	s.syncer = mirrors
 	s.leading.Store(opts.Lease == "")
 
 	muxes := map[string]*http.ServeMux{opts.HealthAddress: http.NewServeMux(), opts.MetricsAddress: http.NewServeMux()}
@@ -60,6 +61,7 @@ func Run(ctx context.Context, physical, virtual *Cluster, id *csinode.Identity, 
 		defer stop()
 	}
 
+	var err error
 	if opts.Lease == "" {
 		err = s.syncer.Start(ctx)
 	} else {

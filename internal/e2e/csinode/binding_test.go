@@ -262,7 +262,9 @@ func (b *binding) newSyncerAs(id *csinode.Identity, opts syncer.Options) *probed
 		defer p.mu.Unlock()
 		p.results[r.Plan.Name] = append(p.results[r.Plan.Name], r)
 	}
-	p.Syncer = must(syncer.New(p.physical.client(b.physical.asPhysical.config), p.virtual.client(b.virtual.asVirtual.config), id, opts))(b.t)
+	mirrors, errs := syncer.New(p.physical.client(b.physical.asPhysical.config), p.virtual.client(b.virtual.asVirtual.config), id, opts)
+	check(b.t, errs.ToAggregate())
+	p.Syncer = mirrors
 	b.t.Cleanup(func() {
 		if b.t.Failed() {
 			b.t.Logf("a syncer's writes: %q\nits log:\n%s", p.virtual.writes(), p.log.String())
