@@ -2,7 +2,9 @@ package syncer
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,13 +38,49 @@ type listWatcher[L runtime.Object] interface {
 
 func newResource[L runtime.Object](cluster, plural string, example runtime.Object, client listWatcher[L], timeout time.Duration) resource {
 	return resource{
-		cluster: cluster, plural: plural, example: example, watch: client.Watch,
+		cluster: cluster, plural: plural, example: example,
+		watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			return openWatch(ctx, timeout, client.Watch, opts)
+		},
 		page: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			return client.List(ctx, opts)
 		},
 	}
+}
+
+// openWatch fails unless the server starts the watch in time. After timeouts and
+// dropped connections client-go returns an empty watch and no error, so an informer
+// would go on asking an unreachable cluster for ever, and look healthy.
+func openWatch(ctx context.Context, timeout time.Duration, open cache.WatchFuncWithContext, opts metav1.ListOptions) (watch.Interface, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	timer := time.AfterFunc(timeout, cancel)
+	events, err := open(ctx, opts)
+	switch {
+	case !timer.Stop():
+		err = fmt.Errorf("no answer within %v", timeout)
+	case err == nil && reflect.TypeOf(events) == reflect.TypeOf(watch.NewEmptyWatch()):
+		err = errors.New("the connection was dropped or timed out")
+	case err == nil:
+		return cancellingWatch{events, cancel}, nil
+	}
+	if events != nil {
+		events.Stop()
+	}
+	cancel()
+	return nil, err
+}
+
+// cancellingWatch releases its request's context when it is stopped.
+type cancellingWatch struct {
+	watch.Interface
+	cancel context.CancelFunc
+}
+
+func (w cancellingWatch) Stop() {
+	w.Interface.Stop()
+	w.cancel()
 }
 
 func (s *Syncer) resources() (sources, nodes, mirrors resource) {

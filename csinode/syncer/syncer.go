@@ -21,7 +21,8 @@ type Options struct {
 	// Resync is how often every mirror is compared again, from the caches.
 	// The default is 300 seconds.
 	Resync time.Duration
-	// RequestTimeout bounds each request but a watch. The default is 30 seconds.
+	// RequestTimeout bounds each request, and the wait for a watch to start.
+	// The default is 30 seconds.
 	RequestTimeout time.Duration
 
 	// MaxMissingSources is how many virtual Nodes may lack a source before
