@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -111,7 +112,7 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) 
 			state = s.cachedState(ctx, v, name, n)
 			plan := s.plan(state, n)
 			// A held deletion is retried for as long as it is held: spare the servers.
-			if err := s.hold(ctx, v, plan, n); err != nil || !plan.Has(csinode.ActionDelete) && !plan.Has(csinode.ActionReplaceDriver) {
+			if err := s.hold(ctx, v, plan, n); err != nil || !liftsLimit(plan, state) {
 				return plan, err
 			}
 		}
@@ -129,6 +130,20 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) 
 		}
 	}
 	return result
+}
+
+// liftsLimit reports whether a plan takes a driver's entry away, if only briefly.
+// Pods that are bound meanwhile stay bound, so a cache's word is not enough for it.
+func liftsLimit(plan csinode.Plan, state csinode.State) bool {
+	if !plan.Has(csinode.ActionUpdate) {
+		return plan.Has(csinode.ActionDelete) || plan.Has(csinode.ActionReplaceDriver)
+	}
+	// Diff plans an update only when it has both.
+	mirror, _ := state.Mirror.Get()
+	source, _ := state.Source.Get()
+	return plan.Has(csinode.ActionReplaceDriver) || slices.ContainsFunc(mirror.Spec.Drivers, func(have storagev1.CSINodeDriver) bool {
+		return !slices.ContainsFunc(source.Spec.Drivers, func(want storagev1.CSINodeDriver) bool { return want.Name == have.Name })
+	})
 }
 
 // write applies a plan, and asks for another at once if the first was stale or

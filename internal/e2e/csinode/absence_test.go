@@ -81,6 +81,17 @@ func staleSourceOrNodeCache(t *testing.T, b *binding) {
 	p.wrote()
 }
 
+func staleSourceCacheLacksADriver(t *testing.T, b *binding) {
+	b.addMirrored("n1")
+	name := b.nodeName("n1")
+	p := b.newSyncer(syncer.Options{}).start(name)
+	p.physical.freeze()
+	b.editSource("n1", func(s *storagev1.CSINode) { s.Spec.Drivers = append(s.Spec.Drivers, driver("new", "i-1", 1)) })
+	must(p.SyncMirror(t.Context(), name))(t)
+	p.awaitAttempts(name, 3) // the third follows the mirror's event
+	p.wrote("update 200 disk,nfs,new")
+}
+
 // https://github.com/loft-sh/vcluster/issues/863
 func sourceCannotBeListed(t *testing.T, b *binding) {
 	b.addMirrored("n1", "orphan")

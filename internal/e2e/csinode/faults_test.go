@@ -15,6 +15,7 @@ var faults = []scenario{
 	{"stale virtual cache", staleVirtualCache},
 	{"owner changes just before a write", ownerChangesJustBeforeAWrite},
 	{"stale source or Node cache", staleSourceOrNodeCache},
+	{"stale source cache lacks a driver", staleSourceCacheLacksADriver},
 	{"source cannot be listed", sourceCannotBeListed},
 	{"source becomes unreachable", sourceBecomesUnreachable},
 	{"source list is empty", sourceListIsEmpty},
