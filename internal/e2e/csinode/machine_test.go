@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net/http"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +37,7 @@ func stateMachine(t *testing.T, shared *binding) {
 			"add or delete Node": m.toggleNode, "relabel Node": m.relabelNode,
 			"tamper with mirror": m.tamper, "add or delete foreign object": m.toggleForeign,
 			"fail requests": m.failRequests, "break watches": m.breakWatches, "crash after a write": m.crash, "restart": m.restart,
+			"take over before a write": m.takeOverBeforeAWrite, "outrun the source cache": m.outrunSourceCache,
 			"settle": func(t *rapid.T) {
 				if rapid.IntRange(0, 2).Draw(t, "settle") == 0 {
 					m.settle()
@@ -206,6 +209,68 @@ func (m *machine) toggleForeign(t *rapid.T) {
 	if !apierrors.IsAlreadyExists(err) {
 		s.foreign = must(foreign, err)(t)
 	}
+}
+
+// mirrored gives a slot a mirror that is in step, and leaves no fault in place.
+func (m *machine) mirrored(t *rapid.T) *slot {
+	s := m.pickWithSource(t)
+	if s.foreign != nil {
+		m.deleteMirror(s.n)
+	}
+	if !s.node {
+		m.addNode(s.n)
+	} else if s.mislabelled {
+		m.editNode(s.n, func(n *corev1.Node) { n.Labels = m.labels(s.n) })
+	}
+	s.node, s.mislabelled, s.foreign = true, false, nil
+	m.settle()
+	must(m.syncer.SyncMirror(t.Context(), m.nodeName(s.n)))(t) // waits for a write that is under way
+	return s
+}
+
+// takeOverBeforeAWrite changes a mirror's owner between the syncer's read and its
+// write. Independent steps almost never meet in that window.
+func (m *machine) takeOverBeforeAWrite(t *rapid.T) {
+	write := rapid.SampledFrom([]string{"delete", "update"}).Draw(t, "write")
+	s := m.mirrored(t)
+	var taken atomic.Pointer[storagev1.CSINode]
+	ctx, name := t.Context(), m.nodeName(s.n)
+	heal := m.syncer.virtual.inject(func(r request) bool { return r.isWrite() && r.verb == write && r.name == name },
+		func(_ request, forward func() (*http.Response, error)) (*http.Response, error) {
+			mirror, err := edit(ctx, m.mirrors, name, func(mirror *storagev1.CSINode) { mirror.Labels[bindingKey] = "other" })
+			if err == nil {
+				defer taken.CompareAndSwap(nil, mirror)
+			}
+			return forward()
+		})
+	defer heal()
+	if write == "delete" {
+		m.deleteNode(s.n)
+		s.node = false
+	} else {
+		m.binding.editSource(s.n, func(source *storagev1.CSINode) {
+			source.Labels = map[string]string{"version": source.ResourceVersion}
+		})
+	}
+	eventually(t, "the syncer has tried to "+write, func() error { return unless(taken.Load() != nil, "it has not") })
+	s.foreign = taken.Load()
+}
+
+// outrunSourceCache makes a mirror whose source the cache has not seen. Converging
+// later would hide a deletion in between, so this looks at the mirror's UID.
+func (m *machine) outrunSourceCache(t *rapid.T) {
+	s := m.mirrored(t)
+	m.deleteSource(s.n)
+	m.awaitAbsent(s.n)
+	m.syncer.physical.freeze()
+	m.frozen = append(m.frozen, m.syncer.physical)
+	m.addSource(s.n)
+	name := m.nodeName(s.n)
+	must(m.syncer.SyncMirror(t.Context(), name))(t)
+	uid, attempts := m.mirror(s.n).UID, len(m.syncer.attempts(name))
+	m.editNode(s.n, func(n *corev1.Node) { n.Labels["version"] = n.ResourceVersion })
+	m.syncer.awaitAttempts(name, attempts+1)
+	check(t, unless(m.mirror(s.n).UID == uid, "%s was deleted on the cache's word", name))
 }
 
 func (m *machine) pickTap(t *rapid.T) *tap {
