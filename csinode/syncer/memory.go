@@ -10,6 +10,8 @@ import (
 
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodekit/nodekit/csinode"
 )
 
 // notes is what a Syncer remembers about one mirror. Convergence after a restart
@@ -25,9 +27,27 @@ type notes struct {
 	goneSince  time.Time          // when the source was first seen to be gone
 	failure    string             // the last error, so that it is logged once
 
+	refused refusal
+
 	// The Node whose mirror DeleteMirror removed, and until when it counts as gone.
 	released      types.UID
 	releasedUntil time.Time
+}
+
+// refusal is an attempt that wrote and was then refused, as when a driver's old
+// entry is put back. The events of its own writes must not cut its backoff short,
+// or the entry would be removed and restored without pause.
+type refusal struct {
+	source, mirror string // the resourceVersions that it left
+	count          int
+	until          time.Time
+}
+
+// holds reports whether the next attempt is not yet due, and would be the same.
+func (r refusal) holds(state csinode.State) bool {
+	source, _ := state.Source.Get()
+	mirror, _ := state.Mirror.Get()
+	return r.count > 0 && versionOf(source) == r.source && versionOf(mirror) == r.mirror && time.Now().Before(r.until)
 }
 
 // memory holds the notes of each mirror, and lets one goroutine at a time work on it.

@@ -23,8 +23,9 @@ const (
 	noVersion = "none"
 )
 
-// errDelayed ends an attempt that must wait for Options.DeleteDelay. It is no failure.
-var errDelayed = errors.New("deletion delayed")
+// errDelayed ends an attempt that must wait, for Options.DeleteDelay or after a
+// refusal. It is no failure.
+var errDelayed = errors.New("write delayed")
 
 // SyncMirror brings the mirror of one virtual Node in step now, and so creates it
 // for a new Node. It reads from the servers, and works with or without
@@ -112,7 +113,7 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) 
 			state = s.cachedState(ctx, v, name, n)
 			plan := s.plan(state, n)
 			// A held deletion is retried for as long as it is held: spare the servers.
-			if err := s.hold(ctx, v, plan, n); err != nil || !liftsLimit(plan, state) {
+			if err := s.hold(ctx, v, state, plan, n); err != nil || !liftsLimit(plan, state) {
 				return plan, err
 			}
 		}
@@ -121,10 +122,17 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) 
 			state.Source = get(ctx, s.opts.RequestTimeout, s.physical.StorageV1().CSINodes().Get, source)
 		}
 		plan := s.plan(state, n)
-		return plan, s.hold(ctx, v, plan, n)
+		return plan, s.hold(ctx, v, state, plan, n)
 	})
+	if isLasting(result.Err) && !errors.Is(result.Err, csinode.ErrDriverMissing) && result.reply != nil {
+		source, _ := state.Source.Get()
+		n.refused = refusal{
+			source: versionOf(source), mirror: versionOf(result.reply),
+			count: n.refused.count + 1, until: time.Now().Add(backoff(result.Err, n.refused.count)),
+		}
+	}
 	if result.Err == nil {
-		n.lastSource = nil
+		n.lastSource, n.refused = nil, refusal{}
 		if result.Plan.Reason == csinode.ReasonInStep || len(result.Applied) > 0 && !result.Plan.Has(csinode.ActionDelete) {
 			n.lastSource, _ = state.Source.Get()
 		}
@@ -163,7 +171,7 @@ func (s *Syncer) write(ctx context.Context, n *notes, makePlan func(retrying boo
 		if lacking && result.Plan.Reason == csinode.ReasonUnreadable {
 			err = fmt.Errorf("%w; %w", err, csinode.ErrDriverMissing)
 		}
-		result.Applied, result.Err = append(result.Applied, applied.Steps...), err
+		result.Applied, result.reply, result.Err = append(result.Applied, applied.Steps...), applied.Mirror, err
 		if len(result.Plan.Steps) == 0 {
 			return result
 		}
@@ -207,11 +215,14 @@ func (s *Syncer) plan(state csinode.State, n *notes) csinode.Plan {
 	return csinode.Diff(s.id, state, now)
 }
 
-// hold returns an error while a mirror must outlive its source.
-func (s *Syncer) hold(ctx context.Context, v *view, plan csinode.Plan, n *notes) error {
+// hold returns an error while a mirror must outlive its source, or rest after a refusal.
+func (s *Syncer) hold(ctx context.Context, v *view, state csinode.State, plan csinode.Plan, n *notes) error {
 	if plan.Reason != csinode.ReasonSourceGone {
 		if plan.Reason != csinode.ReasonUnreadable {
 			n.goneSince = time.Time{}
+		}
+		if v != nil && v.watched && len(plan.Steps) > 0 && !plan.Has(csinode.ActionDelete) && n.refused.holds(state) {
+			return errDelayed
 		}
 		return nil
 	}
@@ -234,11 +245,11 @@ func (s *Syncer) getMirror(ctx context.Context, name string) csinode.Observed[st
 	return get(ctx, s.opts.RequestTimeout, s.virtual.StorageV1().CSINodes().Get, name)
 }
 
-func versionOf(mirror *storagev1.CSINode) string {
-	if mirror == nil {
+func versionOf(object *storagev1.CSINode) string {
+	if object == nil {
 		return noVersion
 	}
-	return mirror.ResourceVersion
+	return object.ResourceVersion
 }
 
 func retryAtOnce(err error) bool {

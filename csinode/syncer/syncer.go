@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes"
 
@@ -51,6 +52,8 @@ type Result struct {
 	Applied []csinode.Step
 	// Err says why the mirror is not in step, naming cluster, object and cause.
 	Err error
+
+	reply *storagev1.CSINode // to the plan's last create or update
 }
 
 // Syncer mirrors the CSINodes of one binding. It is safe for concurrent use.

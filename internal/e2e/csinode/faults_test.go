@@ -7,6 +7,7 @@ var faults = []scenario{
 	{"many nodes change at once", manyNodesChangeAtOnce},
 	{"only the limit changed", onlyTheLimitChanged},
 	{"replacement would be denied", replacementWouldBeDenied},
+	{"a restored entry is left alone", restoredEntryIsLeftAlone},
 	{"replacement is invalid", replacementIsInvalid},
 	{"crash between the two writes", crashBetweenTheWrites},
 	{"cancel between the two writes", cancelBetweenTheWrites},

@@ -141,6 +141,22 @@ func replacementWouldBeDenied(t *testing.T, b *binding) {
 	check(t, unless(b.mirror("both").Labels["rack"] == "r2", "the label was held up"))
 }
 
+// Restoring the old entry causes events, which must not bring the retry forward.
+func restoredEntryIsLeftAlone(t *testing.T, b *binding) {
+	b.addMirrored("n1")
+	b.restrict("n1", "d.name != 'disk' || d.nodeID != 'i-1x'", admissionv1.Update)
+	b.changeNodeID("n1")
+	p := b.newSyncer(syncer.Options{DeleteDelay: 100 * time.Millisecond}).start()
+	p.awaitAttempts(b.nodeName("n1"), 2)
+	p.awaitError(b.nodeName("n1"), "restored the old entry")
+	writes := p.virtual.seen(request.isWrite) // three for each attempt
+	pause := writes[3].at.Sub(writes[2].at)
+	check(t, unless(pause >= 5*time.Second, "the entry was removed again after %v", pause))
+
+	b.changeNodeID("n1")
+	b.awaitEqual("n1")
+}
+
 // No server stores such a source, but a newer one may accept what this one does not.
 func replacementIsInvalid(t *testing.T, b *binding) {
 	b.addMirrored("n1")
