@@ -263,7 +263,7 @@ func (m *machine) outrunSourceCache(t *rapid.T) {
 	m.deleteSource(s.n)
 	m.awaitAbsent(s.n)
 	m.syncer.physical.freeze()
-	m.frozen = append(m.frozen, m.syncer.physical)
+	defer m.syncer.physical.cutWatches()
 	m.addSource(s.n)
 	name := m.nodeName(s.n)
 	must(m.syncer.SyncMirror(t.Context(), name))(t)
