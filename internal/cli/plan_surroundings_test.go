@@ -202,3 +202,13 @@ func TestAnnotationStandsAtTheWorstChange(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestScheduleNamesWhatItCannotRead(t *testing.T) {
+	clitest.InFolder(t, map[string]string{
+		"pools.yaml": nodesObject() + "---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: mp}, spec: {}}",
+		"pod.yaml":   "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c}]}}",
+	})
+	if got := clitest.Run(t, "", "schedule", "--pools", "pools.yaml", "--workloads", "pod.yaml"); !strings.Contains(got.Stdout, "MachinePool") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/workload"
@@ -74,6 +75,9 @@ func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 }
 
 func (s *scheduler) usable(pools []*pool.Pool) (usable []*pool.Pool) {
+	for _, unread := range fleet.Unread(pools) { // their nodes are missing from the result
+		s.result.Findings = append(s.result.Findings, unread.Findings...)
+	}
 	for _, p := range pools {
 		findings := p.Findings
 		if p.Valid() && p.Nodes.Unsized == nil {
