@@ -24,21 +24,21 @@ type CaveatKind string
 const (
 	// CaveatUnknownLabel is a rule on one of a pool's UnknownLabels, or on the
 	// labels of namespaces when the Cluster lists none.
-	CaveatUnknownLabel CaveatKind = "UnknownLabel"
+	CaveatUnknownLabel CaveatKind = "unknown-label"
 	// CaveatVolume is a claimed volume: its binding, zone and access mode, and
 	// its attach limit too when its driver is not known.
-	CaveatVolume CaveatKind = "Volume"
+	CaveatVolume CaveatKind = "volume"
 	// CaveatResourceClaims is dynamic resource allocation.
-	CaveatResourceClaims CaveatKind = "ResourceClaims"
+	CaveatResourceClaims CaveatKind = "resource-claims"
 	// CaveatSchedulerName is a pod of another scheduler, judged by kube-scheduler's rules.
-	CaveatSchedulerName CaveatKind = "SchedulerName"
+	CaveatSchedulerName CaveatKind = "scheduler-name"
 	// CaveatSchedulingGates is a gated pod, judged as if its gates were gone.
-	CaveatSchedulingGates CaveatKind = "SchedulingGates"
+	CaveatSchedulingGates CaveatKind = "scheduling-gates"
 	// CaveatUnknownClass is a PriorityClass or RuntimeClass that the Cluster does not list.
-	CaveatUnknownClass CaveatKind = "UnknownClass"
+	CaveatUnknownClass CaveatKind = "unknown-class"
 	// CaveatBrokenPreference is a preferred term that the API server admits and
 	// kube-scheduler cannot parse, such as Gt with a word. It is met nowhere.
-	CaveatBrokenPreference CaveatKind = "BrokenPreference"
+	CaveatBrokenPreference CaveatKind = "broken-preference"
 )
 
 // String returns the field and the message.

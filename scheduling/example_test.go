@@ -81,8 +81,8 @@ func ExampleScheduler_Explain() {
 	fmt.Println("best:", best.Pool, best.Steps)
 	fmt.Println("the relaxed pod tolerates", scheduling.Relax(pod, best.Steps).Spec.Tolerations[0].Key)
 	// Output:
-	// Taint: pool gpu has the taint nvidia.com/gpu:NoSchedule, which the pod does not tolerate
-	// Resources: pool small has nodes with 2 cpu, and the pod needs 3
+	// taint: pool gpu has the taint nvidia.com/gpu:NoSchedule, which the pod does not tolerate
+	// resources: pool small has nodes with 2 cpu, and the pod needs 3
 	// best: spot [tolerate spot:PreferNoSchedule]
 	// the relaxed pod tolerates spot
 }

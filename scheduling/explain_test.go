@@ -224,14 +224,14 @@ func TestUnknownLabels(t *testing.T) {
 func TestNotEvaluated(t *testing.T) {
 	s := over(t, pool("p"))
 	for entry, want := range map[string][2]string{
-		`schedulerName: volcano`:       {"SchedulerName", "spec.schedulerName"},
-		`schedulingGates: [{name: g}]`: {"SchedulingGates", "spec.schedulingGates"},
-		`resourceClaims: [{name: g}]`:  {"ResourceClaims", "spec.resourceClaims"},
-		`priorityClassName: high`:      {"UnknownClass", "spec.priorityClassName"},
-		`runtimeClassName: sandbox`:    {"UnknownClass", "spec.runtimeClassName"},
-		`volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: c}}]`: {"Volume", "spec.volumes[1]"},
-		prefers(`{key: gen, operator: Gt, values: [abc]}`):                                     {"BrokenPreference", "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0]"},
-		near("podAntiAffinity", "HOST", "db", "namespaceSelector: {matchLabels: {team: x}}"):   {"UnknownLabel", "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"},
+		`schedulerName: volcano`:       {"scheduler-name", "spec.schedulerName"},
+		`schedulingGates: [{name: g}]`: {"scheduling-gates", "spec.schedulingGates"},
+		`resourceClaims: [{name: g}]`:  {"resource-claims", "spec.resourceClaims"},
+		`priorityClassName: high`:      {"unknown-class", "spec.priorityClassName"},
+		`runtimeClassName: sandbox`:    {"unknown-class", "spec.runtimeClassName"},
+		`volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: c}}]`: {"volume", "spec.volumes[1]"},
+		prefers(`{key: gen, operator: Gt, values: [abc]}`):                                     {"broken-preference", "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0]"},
+		near("podAntiAffinity", "HOST", "db", "namespaceSelector: {matchLabels: {team: x}}"):   {"unknown-label", "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"},
 	} {
 		t.Run(entry, func(t *testing.T) {
 			solution := solve(t, s, pod("web", "1", entry), pod("web2", "1", `schedulerName: default-scheduler`))

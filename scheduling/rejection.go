@@ -16,30 +16,30 @@ type Reason string
 
 const (
 	// ReasonNodeName is a pod whose spec.nodeName names another node.
-	ReasonNodeName Reason = "NodeName"
+	ReasonNodeName Reason = "node-name"
 	// ReasonUnschedulable is a cordoned node.
-	ReasonUnschedulable Reason = "Unschedulable"
+	ReasonUnschedulable Reason = "unschedulable"
 	// ReasonNodeSelector is a spec.nodeSelector that does not match.
-	ReasonNodeSelector Reason = "NodeSelector"
+	ReasonNodeSelector Reason = "node-selector"
 	// ReasonNodeAffinity is a required node affinity with no matching term.
-	ReasonNodeAffinity Reason = "NodeAffinity"
+	ReasonNodeAffinity Reason = "node-affinity"
 	// ReasonTaint is a NoSchedule or NoExecute taint that is not tolerated.
-	ReasonTaint Reason = "Taint"
+	ReasonTaint Reason = "taint"
 	// ReasonResources is too little of a resource, or no pod slot.
-	ReasonResources Reason = "Resources"
+	ReasonResources Reason = "resources"
 	// ReasonVolumeLimit is a CSI driver's attach limit.
-	ReasonVolumeLimit Reason = "VolumeLimit"
+	ReasonVolumeLimit Reason = "volume-limit"
 	// ReasonHostPort is a host port that is in use.
-	ReasonHostPort Reason = "HostPort"
+	ReasonHostPort Reason = "host-port"
 	// ReasonTopologySpread is a DoNotSchedule spread constraint.
-	ReasonTopologySpread Reason = "TopologySpread"
+	ReasonTopologySpread Reason = "topology-spread"
 	// ReasonPodAntiAffinity is a required anti-affinity, of this pod or of one that is there.
-	ReasonPodAntiAffinity Reason = "PodAntiAffinity"
+	ReasonPodAntiAffinity Reason = "pod-anti-affinity"
 	// ReasonPodAffinity is a required pod affinity. Every other rule is met.
-	ReasonPodAffinity Reason = "PodAffinity"
+	ReasonPodAffinity Reason = "pod-affinity"
 	// ReasonPoolFull is a pool where a new node would take the pod, but that
 	// may not grow. Only a [Solution] gives it.
-	ReasonPoolFull Reason = "PoolFull"
+	ReasonPoolFull Reason = "pool-full"
 )
 
 // Rejection says why a pool or a node cannot take a pod.

@@ -26,15 +26,15 @@ type StepKind string
 
 const (
 	// StepDropPodAffinity drops a preferred pod affinity term.
-	StepDropPodAffinity StepKind = "DropPodAffinity"
+	StepDropPodAffinity StepKind = "drop-pod-affinity"
 	// StepDropPodAntiAffinity drops a preferred pod anti-affinity term.
-	StepDropPodAntiAffinity StepKind = "DropPodAntiAffinity"
+	StepDropPodAntiAffinity StepKind = "drop-pod-anti-affinity"
 	// StepDropNodeAffinity drops a preferred node affinity term.
-	StepDropNodeAffinity StepKind = "DropNodeAffinity"
+	StepDropNodeAffinity StepKind = "drop-node-affinity"
 	// StepDropSpread drops a ScheduleAnyway topology spread constraint.
-	StepDropSpread StepKind = "DropSpread"
+	StepDropSpread StepKind = "drop-spread"
 	// StepTolerateTaint tolerates a PreferNoSchedule taint.
-	StepTolerateTaint StepKind = "TolerateTaint"
+	StepTolerateTaint StepKind = "tolerate-taint"
 )
 
 // String describes the step in a phrase.

@@ -319,11 +319,11 @@ func TestScheduleJSON(t *testing.T) {
 	}
 	want := `{"findings":[],"workloads":[` +
 		`{"object":"Deployment/default/cache","replicas":1,"feasible":["soft"],"placed":{"soft":1},"unplaced":0,"relaxed":[],` +
-		`"rejected":[{"pool":"hard","reason":"PodAffinity","message":"pool hard has no pod with app=web on the node, which the pod's affinity needs"}]},` +
+		`"rejected":[{"pool":"hard","reason":"pod-affinity","message":"pool hard has no pod with app=web on the node, which the pod's affinity needs"}]},` +
 		`{"object":"Deployment/default/web","replicas":2,"feasible":["soft"],"placed":{"soft":2},"unplaced":0,"relaxed":[` +
-		`{"pool":"soft","pods":2,"kind":"DropNodeAffinity","weight":7,"taint":"","message":"drop preferred node affinity term 0 (weight 7)"},` +
-		`{"pool":"soft","pods":2,"kind":"TolerateTaint","weight":0,"taint":"spot=x:PreferNoSchedule","message":"tolerate spot=x:PreferNoSchedule"}],` +
-		`"rejected":[{"pool":"hard","reason":"Taint","message":"pool hard has the taint k:NoSchedule, which the pod does not tolerate"}]}],` +
+		`{"pool":"soft","pods":2,"kind":"drop-node-affinity","weight":7,"taint":"","message":"drop preferred node affinity term 0 (weight 7)"},` +
+		`{"pool":"soft","pods":2,"kind":"tolerate-taint","weight":0,"taint":"spot=x:PreferNoSchedule","message":"tolerate spot=x:PreferNoSchedule"}],` +
+		`"rejected":[{"pool":"hard","reason":"taint","message":"pool hard has the taint k:NoSchedule, which the pod does not tolerate"}]}],` +
 		`"pools":[{"name":"hard","nodes":0,"newNodes":0,"maxNodes":10},{"name":"soft","nodes":1,"newNodes":1,"maxNodes":10}]}`
 	if diff := cmp.Diff(want, compact.String()); diff != "" {
 		t.Error(diff)
