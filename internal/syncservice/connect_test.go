@@ -14,7 +14,7 @@ import (
 
 const secret = "s3cr3t"
 
-func kubeconfig(cluster, user string) string {
+func kubeconfigFor(cluster, user string) string {
 	return fmt.Sprintf(`apiVersion: v1
 kind: Config
 current-context: x
@@ -40,7 +40,7 @@ func TestErrorsNeverQuoteACredential(t *testing.T) {
 	}))
 	defer echo.Close()
 	server, token := "server: '"+echo.URL+"'", "token: "+secret
-	good := kubeconfig(server, token)
+	good := kubeconfigFor(server, token)
 	withUser := func(userinfo string) string { return strings.Replace(server, "://", "://"+userinfo+"@", 1) }
 	plugin := func(output string) string {
 		return fmt.Sprintf(`exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: echo, args: ['%s']}`, output)
@@ -53,17 +53,17 @@ func TestErrorsNeverQuoteACredential(t *testing.T) {
 		"a token file":       {write(t, secret), "not a kubeconfig"},
 		"another kind":       {write(t, "apiVersion: v1\nkind: Secret\nstringData: {token: "+secret+"}"), "not a kubeconfig"},
 		"bad YAML":           {write(t, good+"\t"+secret), "line "},
-		"wrong type":         {write(t, kubeconfig(server, "token: ["+secret+"]")), "users.user.token"},
-		"bad base64":         {write(t, kubeconfig(server, "client-key-data: "+secret+"!")), "base64"},
+		"wrong type":         {write(t, kubeconfigFor(server, "token: ["+secret+"]")), "users.user.token"},
+		"bad base64":         {write(t, kubeconfigFor(server, "client-key-data: "+secret+"!")), "base64"},
 		"repeated user":      {write(t, good+"- {name: u, user: {"+token+"}}"), `duplicate name "u"`},
-		"key for a path":     {write(t, kubeconfig(server, "client-certificate-data: YQ==, client-key: "+strings.Repeat(secret, 50))), "client-key"},
-		"token for a path":   {write(t, kubeconfig(server, "tokenFile: "+strings.Repeat(secret, 50))), hidden},
-		"bad proxy":          {write(t, kubeconfig(server+", proxy-url: 'ftp://me:"+secret+"@proxy.invalid'", token)), "proxy-url"},
-		"bad server":         {write(t, kubeconfig(withUser("me:%"+secret), token)), "not a valid URL"},
-		"user in the server": {write(t, kubeconfig(withUser(secret+":"+secret), "")), "bad header: Basic ***"},
+		"key for a path":     {write(t, kubeconfigFor(server, "client-certificate-data: YQ==, client-key: "+strings.Repeat(secret, 50))), "client-key"},
+		"token for a path":   {write(t, kubeconfigFor(server, "tokenFile: "+strings.Repeat(secret, 50))), "[hidden]"},
+		"bad proxy":          {write(t, kubeconfigFor(server+", proxy-url: 'ftp://me:"+secret+"@proxy.invalid'", token)), "proxy-url"},
+		"bad server":         {write(t, kubeconfigFor(withUser("me:%"+secret), token)), "not a valid URL"},
+		"user in the server": {write(t, kubeconfigFor(withUser(secret+":"+secret), "")), "bad header: Basic ***"},
 		"echoed token":       {write(t, good), "bad header: Bearer ******"},
-		"bad plugin output":  {write(t, kubeconfig(server, plugin(`{"token":"`+secret+`"}`))), "getting credentials"},
-		"echoed plugin token": {write(t, kubeconfig(server, plugin(
+		"bad plugin output":  {write(t, kubeconfigFor(server, plugin(`{"token":"`+secret+`"}`))), "getting credentials"},
+		"echoed plugin token": {write(t, kubeconfigFor(server, plugin(
 			`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"`+secret+`"}}`))), "Bearer ******"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -79,7 +79,7 @@ func TestErrorsNeverQuoteACredential(t *testing.T) {
 }
 
 func TestConnect(t *testing.T) {
-	path := write(t, kubeconfig("server: 'https://cluster.invalid'", "token: "+secret))
+	path := write(t, kubeconfigFor("server: 'https://cluster.invalid'", "token: "+secret))
 	for qps, limited := range map[float32]bool{0: false, 20: true} {
 		cluster, err := Connect(Access{Kubeconfig: path, QPS: qps})
 		if err != nil {
