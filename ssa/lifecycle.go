@@ -144,7 +144,8 @@ func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (
 
 // SyncMetadata makes the metadata manager own the labels and annotations of desired,
 // but for the spec annotations, and removes those that it synced before and desired
-// lacks. It never touches the spec. An old object gets ErrNeedsMigration.
+// lacks. It never touches the spec, and so refuses if the metadata manager owns any of it.
+// An old object gets ErrNeedsMigration.
 func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired Object) (Result, error) {
 	if isNil(live) {
 		return Result{}, errNilObject
@@ -168,6 +169,11 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 		before, err := lc.prepare(ctx, s)
 		if err != nil || inSync(before) {
 			return err
+		}
+		// It owns more than metadata if its name once applied the whole object.
+		if rest := filter(before.applier(o.MetadataManager).fields(), func(b branch) bool { return nameOf(b) != "metadata" }); rest != nil {
+			return fmt.Errorf("applying only metadata as %s would delete %s; first move them to %s, by a Migrator with no MetadataManager",
+				o.MetadataManager, FieldSet{rest}, o.Manager)
 		}
 		body := s.locked()
 		before.state(body, o.MetadataManager, "labels", synced["labels"])

@@ -80,7 +80,12 @@ func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
 	if _, _, err := s.rehearse(ctx, last); err != nil {
 		return nil, err
 	}
-	reply, err := s.apply(ctx, probeManager+"-rebuild", s.locked(), s.preview)
+	if !s.preview && !s.offline {
+		if err := s.tryRebuild(ctx); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := s.apply(ctx, rebuildManager, s.locked(), s.preview)
 	if err != nil {
 		return nil, fmt.Errorf("rebuilding managedFields: %w", err)
 	}
@@ -88,8 +93,30 @@ func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
 		s.accept(reply)
 	}
 	l, err := readLedger(reply)
-	s.rebuilt = err == nil && len(l.entries) == 1 && l.entries[0].Manager == beforeFirstApply
+	s.rebuilt = err == nil && isRebuilt(l)
 	return l, err
+}
+
+const rebuildManager = probeManager + "-rebuild"
+
+func isRebuilt(l *ledger) bool {
+	return len(l.entries) == 1 && l.entries[0].Manager == beforeFirstApply
+}
+
+// tryRebuild plans on a dry run of the rebuild, so that a bad last is refused before any write.
+func (s *migration) tryRebuild(ctx context.Context) error {
+	reply, err := s.apply(ctx, rebuildManager, s.locked(), true)
+	if isRefusal(err) {
+		return nil // the write itself shows whether only dry runs are refused
+	}
+	if err != nil {
+		return fmt.Errorf("rebuilding managedFields: %w", err)
+	}
+	l, err := readLedger(reply)
+	if err != nil || !isRebuilt(l) {
+		return err
+	}
+	return s.migrate(ctx, l)
 }
 
 func (s *migration) migrate(ctx context.Context, l *ledger) error {

@@ -55,7 +55,11 @@ func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error
 	if o.Strategy != StrategyOrphan && len(o.sources(l)) == 0 {
 		var managers []string
 		for _, e := range l.entries {
-			if e.set != nil {
+			switch {
+			case e.set == nil:
+			case e.Subresource == "" && slices.Contains(o.From, e.Manager):
+				managers = append(managers, e.String()+", which is a target")
+			default:
 				managers = append(managers, e.String())
 			}
 		}

@@ -67,7 +67,7 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 			return s.sort(specOf(source.set), root), s
 		}
 		verdict, s := sortSource()
-		if s.sawChange && last.content == nil { // the dry run may be what differs, if a webhook rewrote it
+		if s.needsLast && last.content == nil {
 			if err := last.load(); err != nil {
 				return err
 			}
@@ -162,8 +162,9 @@ type verdict struct {
 // sorter walks a source's own paths, because only the server knows the schema that made them.
 type sorter struct {
 	rehearsed bool
-	// sawChange is set by a value that is stated, and is something else in the live object.
-	sawChange bool
+	// needsLast is set where the dry run cannot stand in for last: at a value that differs
+	// from the live one, as a webhook may have rewritten it, or at a container that may have become atomic.
+	needsLast bool
 	path      []fieldpath.PathElement
 	errs      field.ErrorList
 }
@@ -213,7 +214,9 @@ func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
 	}
 	isField := b.element.FieldName != nil
 	isValue := isField && b.below == nil && at.others == nil
-	becameAtomic := isField && b.below != nil && applied.member && applied.below == nil && at.last != nil && !isEmptyMap(at.last)
+	atomicOrEmpty := isField && b.below != nil && applied.member && applied.below == nil
+	becameAtomic := atomicOrEmpty && at.last != nil && !isEmptyMap(at.last)
+	s.needsLast = s.needsLast || atomicOrEmpty
 	switch {
 	case (isValue || becameAtomic) && unchanged():
 		if becameAtomic || applied.below != nil {
@@ -222,7 +225,7 @@ func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
 	case isValue && at.inItem && !s.rehearsed:
 		v.released = with(v.released, b)
 	case isValue || becameAtomic: // someone else has changed it since
-		v.kept, s.sawChange = with(v.kept, b), true
+		v.kept, s.needsLast = with(v.kept, b), true
 	default:
 		// An update marks every container that it creates, and an apply only some. A
 		// mark left with the source would turn the container null when its content goes.

@@ -229,3 +229,22 @@ func TestLastWrittenInGo(t *testing.T) {
 	last := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"verbosity": 1, "commands": []string{"a"}}}}
 	same(t, "deletable", must(oldToApp(ssa.StrategySelective).Plan(live, last, nil)).Deletable.Paths(), []string{"spec.commands", "spec.verbosity"})
 }
+
+// A Service's selector became atomic within v1, so old entries still list its keys.
+func TestTypedLastMovesAMapThatBecameAtomic(t *testing.T) {
+	last := &corev1.Service{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, Spec: corev1.ServiceSpec{Selector: map[string]string{"app": "web"}}}
+	live, dry := last.DeepCopy(), last.DeepCopy()
+	live.Name, live.ResourceVersion = "web", "1"
+	live.ManagedFields = entries{at("v1", updated("old", `{"f:spec":{"f:selector":{"f:app":{}}}}`))}
+	dry.Name, dry.ManagedFields = "unused", entries{at("v1", applied("app", `{"f:spec":{"f:selector":{}}}`))}
+	p := must(oldToApp(ssa.StrategySelective).Plan(live, last, dry))
+	same(t, "deletable", p.Deletable.Paths(), []string{"spec.selector"})
+	same(t, "orphaned", p.Orphaned.Paths(), nil)
+}
+
+func TestNoSourceExplainsATargetsOwnEntry(t *testing.T) {
+	m := migrator(ssa.Options{From: []string{"old"}, Manager: "app", MetadataManager: "old"})
+	p := must(m.Plan(object(`spec: {image: a}`, applied("old", `{"f:spec":{"f:image":{}}}`)), nil, nil))
+	same(t, "reasons", reasons(p.Warnings), []ssa.Reason{ssa.ReasonNoSource})
+	same(t, "says why", strings.Contains(p.Warnings[0].Message, "old (Apply), which is a target"), true)
+}

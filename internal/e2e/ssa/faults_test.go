@@ -236,6 +236,22 @@ func (c *cluster) testFaults(t *testing.T) {
 			_, err := lc.Migrate(t.Context(), client, live, bad)
 			wantError(t, err, want)
 		}
+		_, err := lc.Migrate(t.Context(), client, a.clearEntries(last), like(last, `spec: {ports: [{port: 53}, {port: 53}]}`))
+		wantError(t, err, "is ambiguous")
 		same(t, "writes", client.writes, 0)
+	})
+
+	t.Run("a metadata manager that once applied the spec does not delete it", func(t *testing.T) {
+		a, ctx, desired := c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), first)
+		live := a.apply(metadataManager, desired)
+		desired.SetLabels(map[string]string{"new": "label"})
+		result, err := lc.SyncMetadata(ctx, a, live, desired)
+		has(t, a.get(live), "spec.image", "a")
+		wantError(t, err, "would delete spec")
+
+		result = a.done(newMigrator(metadataManager, specManager, ssa.StrategyWhole).Migrate(ctx, a, result.Object, nil))
+		result = a.done(lc.SyncMetadata(ctx, a, result.Object, desired))
+		has(t, result.Object, "metadata.labels", "{new: label}")
+		same(t, "spec", result.Object.Object["spec"], live.Object["spec"])
 	})
 }
