@@ -43,7 +43,7 @@ Strategies:
   nodekit fields migrate kubeadmconfigs -A --to capi-machineset --strategy orphan`,
 		Args: argsBetween(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := c.complete(len(args) == 2); err != nil {
+			if err := c.complete(len(args) == 2, cmd.Flags().Changed); err != nil {
 				return usageError(cmd, err)
 			}
 			last, err := c.readLast(cmd.Context())
@@ -72,7 +72,7 @@ Strategies:
 }
 
 // complete fills in Cluster API's names, and returns every fault of the flags.
-func (c *migrateCommand) complete(named bool) error {
+func (c *migrateCommand) complete(named bool, given func(flag string) bool) error {
 	o := &c.options
 	o.Strategy = ssa.Strategy(c.strategy)
 	var errs []error
@@ -83,6 +83,9 @@ func (c *migrateCommand) complete(named bool) error {
 	}
 	refuse(named && (c.selection.Selector != "" || c.allNamespaces), "give a NAME, or --selector and --all-namespaces, but not both")
 	refuse(c.allNamespaces && c.cluster.namespace != "", "give --namespace or --all-namespaces, but not both")
+	// An unset shell variable must not widen a write, or change what it is based on.
+	refuse(given("selector") && c.selection.Selector == "", "--selector is empty; leave it out to migrate every object")
+	refuse(given("last") && c.last == "", "--last is empty; leave it out to use the last-applied annotation")
 	refuse(!named && c.last != "", "--last is for one object: give its NAME")
 	refuse(c.last != "" && o.Strategy != ssa.StrategySelective, "only --strategy selective reads --last")
 	refuse(o.TriggerLabel != "" && o.Strategy != ssa.StrategyOrphan, "only --strategy orphan reads --trigger-label")
@@ -132,7 +135,11 @@ func (c *migrateCommand) readLast(ctx context.Context) (*unstructured.Unstructur
 	if len(documents) != 1 {
 		return nil, fmt.Errorf("--last %s holds %s; it must hold the one that you last wrote", c.last, report.Plural(len(documents), "object"))
 	}
-	return fields.Read(documents[0])
+	last, err := fields.Read(documents[0])
+	if err == nil && (last.GetAPIVersion() == "" || last.GetKind() == "") {
+		return nil, fmt.Errorf("--last %s is not a manifest: it must state its apiVersion and kind", c.last)
+	}
+	return last, err
 }
 
 func (c *migrateCommand) run(ctx context.Context, args []string, last *unstructured.Unstructured) error {

@@ -77,7 +77,7 @@ func TestFieldsExplainBadInput(t *testing.T) {
 }
 
 func TestFieldsMigrateFlags(t *testing.T) {
-	clitest.InFolder(t, map[string]string{"two.yaml": "kind: A\n---\nkind: B"})
+	clitest.InFolder(t, map[string]string{"two.yaml": "kind: A\n---\nkind: B", "values.yaml": "replicas: 3"})
 	for args, want := range map[string]string{
 		"cm":          "--from: Required value",
 		"cm --from a": "--to: Required value",
@@ -85,6 +85,9 @@ func TestFieldsMigrateFlags(t *testing.T) {
 		"cm --from a --to b --strategy orphan":                  "--metadata-manager: Required value",
 		"cm --from a --to b --last two.yaml":                    "--last is for one object",
 		"cm x --from a --to b --last two.yaml":                  "holds 2 objects",
+		"cm x --from a --to b --last values.yaml":               "must state its apiVersion and kind",
+		"cm x --from a --to b --last=":                          "--last is empty",
+		"cm --from a --to b --selector= --write":                "--selector is empty",
 		"cm x --from a --to b -l a=b":                           "not both",
 		"cm --from a --to b -l ==":                              "--selector",
 		"cm x --from a --to b --strategy all":                   "use one of",

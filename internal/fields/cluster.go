@@ -111,6 +111,9 @@ func resolve(groups []*restmapper.APIGroupResources, name string) (*meta.RESTMap
 		}
 		return mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	}
+	if strings.Contains(name, "/") {
+		return nil, fmt.Errorf("the cluster has no type %q; separate TYPE and NAME with a space", name)
+	}
 	return nil, fmt.Errorf("the cluster has no type %q; kubectl api-resources lists those it has", name)
 }
 
@@ -171,20 +174,23 @@ func (r *Resource) Each(ctx context.Context, s Selection, visit func(*unstructur
 // removedVersions returns the versions of obj's entries that the server can no longer
 // convert to. Discovery does not tell a removed version from one that is merely not
 // served, which is harmless; so, if it may, it asks by a dry run that changes nothing.
-func (r *Resource) removedVersions(ctx context.Context, obj *unstructured.Unstructured, offline bool) (removed []string) {
+func (r *Resource) removedVersions(ctx context.Context, obj *unstructured.Unstructured, offline bool) (removed []string, err error) {
 	for _, e := range obj.GetManagedFields() {
 		if e.APIVersion != "" && !slices.Contains(r.served, e.APIVersion) && !slices.Contains(removed, e.APIVersion) {
 			removed = append(removed, e.APIVersion)
 		}
 	}
 	if removed == nil || offline || r.mapping.Resource.Group == "apps.cozystack.io" {
-		return removed
+		return removed, nil
 	}
 	reply, err := r.in(obj.GetNamespace()).Patch(ctx, obj.GetName(), types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
-	if err == nil && len(reply.GetManagedFields()) > 0 {
-		return nil
+	switch {
+	case err == nil && len(reply.GetManagedFields()) > 0:
+		return nil, nil
+	case err == nil, apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsInvalid(err):
+		return removed, nil // a refusal will not pass, so discovery has to do
 	}
-	return removed
+	return nil, fmt.Errorf("asking by a dry run whether %s was removed: %w", strings.Join(removed, " or "), err)
 }
 
 // Name returns Kind/namespace/name, as findings name an object.

@@ -94,7 +94,10 @@ func (m *Migration) One(ctx context.Context, obj *unstructured.Unstructured) err
 
 func (m *Migration) run(ctx context.Context, obj *unstructured.Unstructured) (ssa.Result, error) {
 	opts := m.Options
-	opts.RemovedVersions = m.Resource.removedVersions(ctx, obj, opts.Offline)
+	var err error
+	if opts.RemovedVersions, err = m.Resource.removedVersions(ctx, obj, opts.Offline); err != nil {
+		return ssa.Result{}, err
+	}
 	migrator, errs := ssa.NewMigrator(opts)
 	if errs != nil {
 		return ssa.Result{}, errs.ToAggregate()
@@ -163,10 +166,22 @@ func (r Migrations) WriteSummary(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "%s: %s.", report.Plural(total, "object"), strings.Join(parts, ", "))
+	if total == r.withoutSource() {
+		fmt.Fprint(w, " No entry has a --from name: check its spelling, unless the migration is done.")
+	}
 	if r.Summary[Planned] > 0 {
 		fmt.Fprint(w, " Nothing was written; add --write to migrate.")
 	}
 	fmt.Fprintln(w)
+}
+
+func (r Migrations) withoutSource() (n int) {
+	for _, f := range r.Findings {
+		if f.Rule == string(ssa.ReasonNoSource) {
+			n++
+		}
+	}
+	return n
 }
 
 // WriteText writes the plan and the findings of an object.

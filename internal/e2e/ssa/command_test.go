@@ -113,6 +113,14 @@ func (c *cluster) testCommand(t *testing.T) {
 		same(t, "summary", again.Summary, map[string]int{"migrated": 0, "planned": 0, "unchanged": 3, "gone": 0, "failed": 1})
 	})
 
+	t.Run("a name that no object has is pointed out", func(t *testing.T) {
+		args, _ := c.batch(t, 2)
+		const hint = "No entry has a --from name"
+		fields(t, c.Kubeconfig, strings.Replace(args, "old", "odl", 1), 0, "2 unchanged", hint)
+		same(t, "hints", strings.Contains(fields(t, c.Kubeconfig, args, 0, "2 planned").Stdout, hint), false)
+		fields(t, c.Kubeconfig, "migrate cm/x --from old --to app", 2, "with a space")
+	})
+
 	for name, offer := range map[string]bool{"with a token to go on": true, "with none": false} {
 		t.Run("paging survives an expired token "+name, func(t *testing.T) {
 			args, _ := c.batch(t, 5)
@@ -192,6 +200,15 @@ func (c *cluster) testCommand(t *testing.T) {
 			return clitest.Run(t, "", "fields", "explain", "nodeconfigs.v1beta1."+group, "n", "--kubeconfig", c.Kubeconfig).Code != 0
 		})
 		same(t, "relabels", strings.Contains(fields(t, c.Kubeconfig, args, 0, "1 planned").Stdout, "removed-version"), false)
+		flaky := c.proxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Has("dryRun") {
+				http.Error(w, "try again", http.StatusServiceUnavailable)
+			}
+			return r.URL.Query().Has("dryRun")
+		})
+		before := a.get(last)
+		fields(t, flaky, args+" --write", 2, "whether "+group+"/v1beta1 was removed")
+		same(t, "the object", a.get(last), before)
 
 		patchCRD(removeOldVersion)
 		eventually(t, "applies fail", func() bool {
