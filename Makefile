@@ -24,6 +24,7 @@ generate: ## Write the charts' rule tables from the Go policy
 	go generate ./...
 
 api-check: ## Fail if the Go API differs from its record in api/
+	go -C hack/apicheck test .
 	go -C hack/apicheck run . ../..
 
 api: ## Record compatible additions to the Go API and the command in api/

@@ -65,6 +65,12 @@ func (p *printer) object(object types.Object) {
 			return
 		}
 		fmt.Fprintf(p, "\ntype %s = %s\n", object.Name(), p.typeString(types.Unalias(object.Type())))
+	case *types.Func:
+		body := ""
+		if object.Signature().TypeParams().Len() > 0 { // the type checker wants one
+			body = " {}"
+		}
+		fmt.Fprintf(p, "\n%s%s\n", types.ObjectString(object, p.qualify), body)
 	default:
 		fmt.Fprintf(p, "\n%s\n", types.ObjectString(object, p.qualify))
 	}

@@ -121,7 +121,7 @@ func TestSchedule(t *testing.T) {
 	}{
 		"pools start at their minimum and grow to their maximum": {
 			list{sized("a", "minReplicas: 1, maxReplicas: 3")}, list{deployment("web", 7, asking("cpu: 2"))},
-			list{"Deployment/web a:6 unplaced:1 a=PoolFull", "a +2"}, 1,
+			list{"Deployment/web a:6 unplaced:1 a=pool-full", "a +2"}, 1,
 		},
 		"daemons take room, and are counted by node": {
 			list{sized("a", "")}, list{daemonSet("logs", asking("cpu: 1")), deployment("web", 2, asking("cpu: 2"))},
@@ -131,12 +131,12 @@ func TestSchedule(t *testing.T) {
 			list{sized("a", ""), sized("b", "priority: 5")}, list{deployment("web", 1, "")}, list{"Deployment/web b:1", "b +1"}, 0,
 		},
 		"a pool with a maximum of 0 takes nothing": {
-			list{sized("a", "maxReplicas: 0")}, list{deployment("web", 1, "")}, list{"Deployment/web unplaced:1 a=PoolFull"}, 1,
+			list{sized("a", "maxReplicas: 0")}, list{deployment("web", 1, "")}, list{"Deployment/web unplaced:1 a=pool-full"}, 1,
 		},
 		"an instance type has the chart's allocatable": {
 			list{"{name: a, instanceType: u1.xlarge}"},
 			list{deployment("fits", 1, asking("cpu: 3600m, memory: 13599Mi")), deployment("over", 1, asking("memory: 13600Mi"))},
-			list{"Deployment/fits a:1", "Deployment/over unplaced:1 a=Resources", "a +1"}, 1,
+			list{"Deployment/fits a:1", "Deployment/over unplaced:1 a=resources", "a +1"}, 1,
 		},
 		"nodes have the kubelet's and the cloud controller's labels": {
 			list{"{name: a, instanceType: u1.large, zone: z1, roles: [edge]}"},
@@ -144,7 +144,7 @@ func TestSchedule(t *testing.T) {
 				deployment("all", 1, `nodeSelector: {kubernetes.io/os: linux, kubernetes.io/arch: amd64, node.kubernetes.io/instance-type: u1.large, topology.kubernetes.io/zone: z1, node-role.kubernetes.io/edge: ""}`),
 				deployment("elsewhere", 1, "nodeSelector: {topology.kubernetes.io/zone: z2}"),
 			},
-			list{"Deployment/all a:1", "Deployment/elsewhere unplaced:1 a=NodeSelector", "a +1"}, 1,
+			list{"Deployment/all a:1", "Deployment/elsewhere unplaced:1 a=node-selector", "a +1"}, 1,
 		},
 		"a label that cannot be known rejects no pool": {
 			started, list{deployment("zone", 1, "nodeSelector: {topology.kubernetes.io/zone: z}"), deployment("avx", 1, "nodeSelector: {x.feature.node.kubernetes.io/avx: a}")},
@@ -208,7 +208,7 @@ func TestSchedule(t *testing.T) {
 				pod("web-abc-1, labels: {pod-template-hash: abc}"+ownedBy("ReplicaSet", "web-abc"), "nodeName: n2, "+asking("cpu: 2"), "Running"),
 			},
 			list{deployment("web", 3, asking("cpu: 2")), pod("here", "nodeName: n1, "+asking("cpu: 1"), "Running")},
-			list{"Deployment/web n2:2 unplaced:1 n1=Resources n2=Resources n3=Unschedulable", "Pod/here n1:1"}, 1,
+			list{"Deployment/web n2:2 unplaced:1 n1=resources n2=resources n3=unschedulable", "Pod/here n1:1"}, 1,
 		},
 		"a CSINode limits attachments": {
 			list{nodeObject("n1", ""), "{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: d, allocatable: {count: 2}}]}}"},
@@ -216,7 +216,7 @@ func TestSchedule(t *testing.T) {
 				"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: d}",
 				"{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 3, volumeClaimTemplates: [{spec: {storageClassName: fast}}], " + template("db", "") + "}}",
 			},
-			list{"StatefulSet/db n1:2 unplaced:1 n1=VolumeLimit", "note not-evaluated StatefulSet/db"}, 1,
+			list{"StatefulSet/db n1:2 unplaced:1 n1=volume-limit", "note not-evaluated StatefulSet/db"}, 1,
 		},
 		"a Node without a size": {
 			list{nodeObject("n1", ""), "{apiVersion: v1, kind: Node, metadata: {name: n2}}"}, list{deployment("web", 1, "")},
@@ -230,7 +230,7 @@ func TestSchedule(t *testing.T) {
 				deployment("big", 1, asking("cpu: 4")), deployment("first", 1, "priorityClassName: high, "+asking("cpu: 1")),
 				deployment("vm", 2, "runtimeClassName: kata, "+asking("cpu: 2")),
 			},
-			list{"Deployment/big unplaced:1 a=PoolFull b=Taint", "Deployment/first a:1", "Deployment/vm b:1 unplaced:1 a=NodeSelector b=PoolFull", "a +1", "b +1"}, 1,
+			list{"Deployment/big unplaced:1 a=pool-full b=taint", "Deployment/first a:1", "Deployment/vm b:1 unplaced:1 a=node-selector b=pool-full", "a +1", "b +1"}, 1,
 		},
 		"a namespace has its labels": {
 			list{sized("a", "")}, list{
@@ -241,7 +241,7 @@ func TestSchedule(t *testing.T) {
 		},
 		"GPUs need their plugin": {
 			list{"{name: g, " + oneGPU + ", " + gpuTaint + "}"}, list{daemonSet("nvidia-device-plugin", ""), deployment("ml", 1, anyTaint+", "+asking("nvidia.com/gpu: 1"))},
-			list{"DaemonSet/nvidia-device-plugin", "Deployment/ml unplaced:1 g=Resources", "warning gpu-unavailable g DaemonSet/nvidia-device-plugin"}, 1,
+			list{"DaemonSet/nvidia-device-plugin", "Deployment/ml unplaced:1 g=resources", "warning gpu-unavailable g DaemonSet/nvidia-device-plugin"}, 1,
 		},
 		"HAMi shares a GPU ten ways among pods that ask for a part": {
 			list{sized("a", ""), "{name: g, " + oneGPU + "}"},
@@ -250,7 +250,7 @@ func TestSchedule(t *testing.T) {
 		},
 		"resources that no pool lists": {
 			list{sized("a", ""), "{name: g, " + oneGPU + "}"}, list{deployment("fpga", 1, asking("example.com/fpga: 1")), deployment("mig", 1, asking("nvidia.com/mig-1g.5gb: 1"))},
-			list{"Deployment/fpga unplaced:1 a=Resources g=Resources", "Deployment/mig g:1", "g +1", "note not-evaluated Deployment/fpga", "note not-evaluated Deployment/mig"}, 1,
+			list{"Deployment/fpga unplaced:1 a=resources g=resources", "Deployment/mig g:1", "g +1", "note not-evaluated Deployment/fpga", "note not-evaluated Deployment/mig"}, 1,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -423,7 +423,7 @@ func TestScheduleOverfillsNoNodeWithDaemons(t *testing.T) {
 		"pools.yaml": sized("a", "minReplicas: 2"), "work.yaml": stream(daemonSet("d1", asking("cpu: 3")), daemonSet("d2", asking("cpu: 3"))),
 	})
 	result := clitest.Run(t, "", "schedule", "--pools", "pools.yaml", "--workloads", "work.yaml", "-o", "json")
-	want := []string{"DaemonSet/d1 a:2", "DaemonSet/d2 unplaced:2 a=Resources"}
+	want := []string{"DaemonSet/d1 a:2", "DaemonSet/d2 unplaced:2 a=resources"}
 	if got := describeSchedule(clitest.JSON[report.Schedule](t, result)); result.Code != 1 || len(got) < 2 || !slices.Equal(got[:2], want) {
 		t.Errorf("exit code %d and %q, want 1 and %q", result.Code, got, want)
 	}

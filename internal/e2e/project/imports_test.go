@@ -40,7 +40,7 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"cmd/nodekit":             {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
 	}
 	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...") {
-		if name := strings.TrimPrefix(path, "github.com/nodekit/nodekit/"); bans[name] == nil && !strings.HasPrefix(name, "internal/") {
+		if name := strings.TrimPrefix(path, "github.com/nodekit/nodekit/"); bans[name] == nil && !strings.Contains(path, "/internal/") {
 			t.Errorf("say here what the public package %s may not link", name)
 		}
 	}
