@@ -139,6 +139,8 @@ func (d *Document) identify() *Error {
 			return curlyQuotes(key.Line())
 		case key.plain && strings.ContainsFunc(key.text, isOddSpace), identifies && strings.ContainsFunc(value.text, isOddSpace):
 			return oddSpace(key.Line())
+		case identifies && holdsHelmAction(value):
+			return unrenderedTemplate(key.Line())
 		case identifies && value.kind != String && value.kind != Null && d.Root.Get("metadata") != nil:
 			return &Error{Line: key.Line(), Field: key.value, Message: "this is " + value.kind.String() + ", not a string"}
 		case key.value == "apiVersion":
@@ -152,10 +154,15 @@ func (d *Document) identify() *Error {
 }
 
 // Check returns an *Error if the document would be misread: a repeated key, a
-// merge that parsers disagree on, or curly quotes. A command calls it, or Decode,
-// on each document that it uses.
+// merge that parsers disagree on, curly quotes, or a template that is valid YAML.
+// A command calls it, or Decode, on each document that it uses.
 func (d *Document) Check() error {
-	if fault := d.check(d.Root, true); fault != nil {
+	fault := d.check(d.Root, true)
+	// What a server has stored is no template, whatever its fields hold.
+	if fault == nil && d.Root.Get("metadata", "uid") == nil {
+		fault = findHelmAction(d.Root, false)
+	}
+	if fault != nil {
 		located := *fault
 		located.File = d.File
 		return &located

@@ -153,6 +153,10 @@ var faulty = map[string]struct{ text, want string }{
 	"no-break space":          {"a: 1\nb:\u00a0\n  c: 1\n", "f:2: this line has a no-break"},
 	"code fence":              {"```yaml\na: 1\n```\n", "f:1: this is a Markdown code fence"},
 	"JSON comment":            {"// why\n{\n\"a\": 1\n}", "f:1: neither YAML nor JSON has // comments"},
+	"template in quotes":      {"kind: A\nspec:\n  image: \"{{ .Values.image }}:1\"\n", "f:3: this is an unrendered Helm template"},
+	"template after a prefix": {"kind: A\nmetadata:\n  name: a-{{ include \"x\" . }}\n", "f:3: this is an unrendered Helm template"},
+	"template in a selector":  {"affinity:\n  values: ['{{ $.Values.zone }}']\n", "f:2: this is an unrendered Helm template"},
+	"template as the kind":    {"a: 1\nkind: '{{ .Values.kind }}'\n", "f:2: this is an unrendered Helm template"},
 	"template value":          {"a: 1\nb: {{ .Values.b }}\n", "f:2: this is an unrendered Helm template"},
 	"template with a suffix":  {"a: 1\nb: {{ .Release.Name }}-x\nc: 2\n", "f:2: this is an unrendered Helm template"},
 	"template block":          {"a: 1\nb:\n  c: 2\n{{- if .Values.d }}\nd: 1\n{{- end }}\n", "f:4: this is an unrendered Helm template"},
@@ -199,6 +203,19 @@ func TestWhatIsNotAFault(t *testing.T) {
 	documents := mustParse(t, "kind: A\nspec: {a: 1, a: 2}\n---\nkind: B\nmetadata:\n  annotations:\n    quote: “fine”\nscript: |\n  a\n  \t{{ .x }}\n  <<<<<<< x\n")
 	if documents[0].Check() == nil || documents[1].Check() != nil {
 		t.Errorf("got %v", canonical(documents))
+	}
+}
+
+func TestTemplatesThatAreMeant(t *testing.T) {
+	for _, text := range []string{
+		"spec: {valuesOverride: {name: '{{ .Release.Name }}'}}",
+		"metadata: {annotations: {name: '{{ .Release.Name }}'}}",
+		"{metadata: {uid: a}, spec: {name: '{{ .Release.Name }}'}}",
+		"nodeRegistration: {name: '{{ ds.meta_data.hostname }}'}",
+	} {
+		if err := mustParse(t, text)[0].Check(); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
 	}
 }
 
