@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodekit/nodekit/internal/fields"
 	"github.com/nodekit/nodekit/internal/kubeconfig"
+	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -63,11 +63,11 @@ A FILE is a file, a folder or - for stdin.`,
 				return c.explainLive(cmd.Context(), args[0], args[1])
 			}
 			documents, err := c.files.Read(cmd.Context(), args[0])
+			if err == nil && len(documents) == 0 {
+				err = &manifest.Error{File: inputName(args[0]), Message: "this holds no object", Fix: "give the output of kubectl get -o yaml --show-managed-fields"}
+			}
 			if err != nil {
 				return c.unreadable(cmd, c.output, err)
-			}
-			if len(documents) == 0 {
-				return fmt.Errorf("%s holds no object", args[0])
 			}
 			result, err := fields.ExplainDocuments(documents)
 			return errors.Join(err, c.write(result))

@@ -61,12 +61,17 @@ func (s *streams) readPools(ctx context.Context, opts fleet.Options, paths ...st
 	return pools, documents, err
 }
 
-func noPoolIn(path string) error {
+// inputName returns a PATH argument as findings name it.
+func inputName(path string) string {
 	if path == "-" {
-		path = manifest.Stdin
+		return manifest.Stdin
 	}
+	return path
+}
+
+func noPoolIn(path string) error {
 	return &manifest.Error{
-		File: path, Message: "there is no pool here",
+		File: inputName(path), Message: "there is no pool here",
 		Fix: "give a KubernetesNodes, Kubernetes or MachineDeployment object, its HelmRelease, or a pool's values",
 	}
 }

@@ -51,6 +51,10 @@ machine labels, autoscaler annotations and fingerprint.`,
   nodekit render pools/ -o json`,
 		Args: argsBetween(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// From an unset shell variable, this would print a fragment in place of a whole config.
+			if cmd.Flags().Changed("base") && c.base == "" {
+				return usageError(cmd, errors.New("--base is empty; give a file, or leave it out to print a fragment"))
+			}
 			return s.unreadable(cmd, c.output, c.run(cmd.Context(), args[0]))
 		},
 	}
@@ -150,9 +154,6 @@ func (c *renderCommand) baseFinding(p *pool.Pool, err error) report.Finding {
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
 		finding = fault.Finding()
 	}
-	finding.Rule, finding.Pool, finding.File = ruleBaseConflict, p.Name, c.base
-	if c.base == "-" {
-		finding.File = manifest.Stdin
-	}
+	finding.Rule, finding.Pool, finding.File = ruleBaseConflict, p.Name, inputName(c.base)
 	return finding
 }

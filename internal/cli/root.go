@@ -43,6 +43,7 @@ func Main() int {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	s := newStreams(stdin, stdout, stderr)
 	root := newRootCommand(s)
+	addStrictBuiltins(root)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
 	err := root.ExecuteContext(ctx)
 	if s.out.err != nil {
@@ -115,16 +116,32 @@ func argsBetween(least, most int) cobra.PositionalArgs {
 // groupCommand makes a command that only holds others. Cobra alone would answer
 // a misspelt subcommand with help and exit code 0.
 func groupCommand(use, short string, subcommands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   use,
-		Short: short,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(cmd, fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath()))
-			}
-			return cmd.Help()
-		},
-	}
+	cmd := &cobra.Command{Use: use, Short: short, RunE: runGroup}
 	cmd.AddCommand(subcommands...)
 	return cmd
+}
+
+func runGroup(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError(cmd, fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath()))
+	}
+	return cmd.Help()
+}
+
+// addStrictBuiltins adds cobra's own commands, and has them refuse a misspelt name
+// too: a shell would otherwise source the help text as its completion script.
+func addStrictBuiltins(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, runGroup
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		}
+	}
 }

@@ -113,11 +113,8 @@ func (s *streams) readWorkloads(ctx context.Context, paths []string, opts worklo
 	}
 	var errs []error
 	for _, path := range manifest.PathsWithout(paths, set.Files) {
-		if path == "-" {
-			path = manifest.Stdin
-		}
 		errs = append(errs, &manifest.Error{
-			File: path, Message: "there is no workload here",
+			File: inputName(path), Message: "there is no workload here",
 			Fix: "give rendered Pods, Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs or DaemonSets",
 		})
 	}

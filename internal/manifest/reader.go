@@ -110,6 +110,8 @@ func (w *walker) path(path string) {
 	}
 	info, err := os.Stat(path)
 	switch {
+	case path == "":
+		w.errs = append(w.errs, &Error{File: `""`, Message: "the path is empty", Fix: "give a file, a folder or - for stdin"})
 	case err != nil:
 		w.fail(path, err)
 	case info.IsDir():
