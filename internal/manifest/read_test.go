@@ -219,6 +219,18 @@ func TestTemplatesThatAreMeant(t *testing.T) {
 	}
 }
 
+func TestLongListIsRefusedBeforeParsing(t *testing.T) {
+	for _, margin := range []string{"", "  "} {
+		item := margin + "- metadata:\n" + margin + "    finalizers:\n" + margin + "    - a\n"
+		for items, refused := range map[int]bool{maxDocuments: false, maxDocuments + 1: true} {
+			text := "kind: List\nitems:\n" + strings.Repeat(item, items) + "other:\n" + item
+			if fault := checkBulk([]byte(text)); (fault != nil) != refused {
+				t.Errorf("%d items indented by %d: got %v", items, len(margin), fault)
+			}
+		}
+	}
+}
+
 func TestLineOf(t *testing.T) {
 	root := mustParse(t, "spec:\n  labels:\n    a: 1\n    a.b/c: 2\n    x]y:\n      3\n  taints:\n  - key: a\n\n    effect: b\n")[0].Root
 	for path, want := range map[string]int{

@@ -72,13 +72,29 @@ func checkBulk(data []byte) *Error {
 		}
 		return n
 	}
-	if count("\n---\n", "\n--- ") > maxDocuments || count("\n- apiVersion: ", "\n- kind: ") > maxDocuments {
+	if count("\n---\n", "\n--- ") > maxDocuments || count("\n- apiVersion: ", "\n- kind: ") > maxDocuments || listItems(data) > maxDocuments {
 		return tooManyDocuments()
 	}
 	if count("\n", ",", "[", "{", "- ")-count(",\n", "[\n", "{\n") > maxValues {
 		return &Error{Message: fmt.Sprintf("the file has more than the limit of %d lines and values", maxValues), Fix: "give a smaller part of it"}
 	}
 	return nil
+}
+
+// listItems counts the items of the first YAML List, however they are indented.
+func listItems(data []byte) (n int) {
+	_, items, _ := bytes.Cut(data, []byte("\nitems:\n"))
+	margin := items[:len(items)-len(bytes.TrimLeft(items, " "))]
+	for line := range bytes.Lines(items) {
+		rest, inside := bytes.CutPrefix(line, margin)
+		switch {
+		case inside && isMarker(rest, "-"):
+			n++
+		case line[0] != ' ' && line[0] != '#' && line[0] != '\n':
+			return n
+		}
+	}
+	return n
 }
 
 // tidy removes what the YAML parser would stumble on, and keeps every line in place.
