@@ -7,7 +7,7 @@ if ! [[ $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ ]]; then
   echo "VERSION is $version; give one such as v0.1.0" >&2
   exit 2
 fi
-PATH=$PWD/.tools/bin:$PATH
+PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PWD/.tools/bin:$PATH
 command -v helm >/dev/null || hack/tools.sh test
 
 # Built aside, so that a failure leaves no half of a release.
@@ -21,13 +21,11 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 w
   mkdir "$stage/$name"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$stage/$name/" \
     -ldflags "-s -w -X $(go list -m)/internal/cli.version=$version" ./cmd/nodekit
-  cp LICENSE README.md "$stage/$name"
-  if [ "$os" = windows ]; then
-    # git can write a zip file, and is at hand where zip may not be.
-    (cd "$stage/$name" && git init -q && git add -f . && git archive --prefix "$name/" -o "../dist/$name.zip" "$(git write-tree)")
-  else
-    tar -C "$stage" -czf "$stage/dist/$name.tar.gz" "$name"
-  fi
+  cp -R LICENSE README.md docs "$stage/$name"
+  format=tar.gz
+  if [ "$os" = windows ]; then format=zip; fi
+  # git writes both formats on any system, and records no user's name.
+  (cd "$stage/$name" && git init -q && git add -f . && git archive --prefix "$name/" -o "../dist/$name.$format" "$(git write-tree)")
 done
 for chart in nodekit nodekit-policy csinode-syncer; do
   helm package "charts/$chart" --version "${version#v}" --app-version "$version" --destination "$stage/dist" >/dev/null

@@ -9,7 +9,8 @@ PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$prefix/bin:$PATH
 
 usable() {
   case $1 in
-    golangci-lint) golangci-lint version --short 2>/dev/null | grep -q '^v\?2\.' ;;
+    # Only v2 has fmt and reads our configuration. conda-forge's build states no version.
+    golangci-lint) golangci-lint fmt --help >/dev/null 2>&1 ;;
     *) command -v "$1" >/dev/null ;;
   esac
 }

@@ -51,7 +51,10 @@ func (e *Explanations) addDocument(d *manifest.Document) error {
 	if err = e.add(obj, d.File, d.Root.Line()); err == nil {
 		return nil
 	}
-	fault := &manifest.Error{File: d.File, Line: d.Root.LineOf("metadata.managedFields"), Message: d.Object() + ": " + err.Error()}
+	fault := &manifest.Error{File: d.File, Line: d.Root.LineOf("metadata.managedFields"), Message: err.Error()}
+	if d.Kind != "" {
+		fault.Message = d.Object() + ": " + fault.Message
+	}
 	if errors.Is(err, ssa.ErrNoManagedFields) {
 		fault.Fix = "kubectl leaves them out unless asked: use kubectl get -o yaml --show-managed-fields"
 	}
