@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -296,7 +297,9 @@ func setField(value any, path ...string) func(object) {
 func addItem(item any, path ...string) func(object) {
 	return func(obj object) {
 		items, _, _ := unstructured.NestedSlice(obj.Object, path...)
-		if !slices.ContainsFunc(items, func(have any) bool { return cmp.Equal(have, item) }) {
+		// A file of the provider's is still there after it has gained a checksum.
+		same := cmpopts.IgnoreMapEntries(func(key string, _ any) bool { return key == "checksum" })
+		if !slices.ContainsFunc(items, func(have any) bool { return cmp.Equal(have, item, same) }) {
 			setField(append(items, item), path...)(obj)
 		}
 	}
