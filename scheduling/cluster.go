@@ -36,7 +36,7 @@ type Cluster struct {
 	StorageClasses         []*storagev1.StorageClass
 }
 
-// Pool is a set of identical nodes that can grow.
+// Pool is a set of nodes that can grow: all alike, or each of one of its instance types.
 type Pool struct {
 	// Name must be unique among the pools.
 	Name string
@@ -59,6 +59,10 @@ type Pool struct {
 	// zero, and that includes "pods".
 	Allocatable corev1.ResourceList
 
+	// InstanceTypes are the kinds of node that the pool can add, in place of
+	// Allocatable. The pool takes a pod if one of them does.
+	InstanceTypes []InstanceType
+
 	// AttachLimits is the number of volumes that one node can attach, by CSI
 	// driver. A driver that is not listed has no limit.
 	AttachLimits map[string]int
@@ -74,6 +78,27 @@ type Pool struct {
 	// MaxNodes is the size that the pool may grow to, existing nodes included.
 	// Nil means no limit.
 	MaxNodes *int
+
+	// Limits caps the sum of the allocatable resources of the pool's nodes,
+	// existing ones included. A resource that is not listed has no limit.
+	Limits corev1.ResourceList
+}
+
+// InstanceType is one kind of node that a [Pool] can add.
+type InstanceType struct {
+	// Name may repeat within a pool with other labels, as for a zone or for spot.
+	Name string
+
+	// Labels are added to the pool's, and replace those of the same key.
+	Labels map[string]string
+
+	// Allocatable is as in [Pool].
+	Allocatable corev1.ResourceList
+
+	// Price is that of one node, in any unit that the whole cluster shares.
+	// Zero means not known: the cost is then estimated from the node's CPU,
+	// memory and devices.
+	Price float64
 }
 
 // Node is a node that exists, with what runs on it.

@@ -20,6 +20,8 @@ type Solution struct {
 	Nodes []PlannedNode
 	// NewNodes is the number of nodes added to each pool. A pool that did not grow is left out.
 	NewNodes map[string]int
+	// Cost is the sum of the prices of the new nodes. One without a price adds nothing.
+	Cost float64
 	// Order lists the placed pods. With all of Nodes and their daemons in
 	// place, kube-scheduler accepts each pod on its node when they come in this
 	// order. Spread and affinity can forbid another order.
@@ -54,6 +56,10 @@ type PlannedNode struct {
 	// Name is <pool>-sim-<n> for a simulated node, and is its hostname too.
 	Name string
 	Pool string
+	// InstanceType and Price are those of a simulated node of a pool that has
+	// instance types. Object has the labels that tell types of one name apart.
+	InstanceType string
+	Price        float64
 	// Existing is set for a node of [Cluster.Nodes], and New for one that has to
 	// be added. One that a pool's MinNodes provides has neither.
 	Existing, New bool
