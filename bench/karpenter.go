@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,48 +27,70 @@ import (
 // does. The stand-ins for the API server and the cloud, and the translation of
 // the pools, are made here so that they are not timed.
 func karpenterSolver(pools []scheduling.Pool) solver {
+	karpv1.WellKnownLabels.Insert(modelLabel) // as a cloud provider does for the labels of its types
 	var nodePools []*karpv1.NodePool
 	instanceTypes := map[string][]*cloudprovider.InstanceType{}
 	for _, pool := range pools {
-		nodePool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: pool.Name}}
-		template := &nodePool.Spec.Template
-		template.Labels, template.Spec.Taints = pool.Labels, pool.Taints
-		template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: "example.com", Kind: "NodeClass", Name: "default"}
-		nodePools = append(nodePools, nodePool)
-
-		offered := map[string]string{
-			corev1.LabelTopologyZone:    pool.Labels[corev1.LabelTopologyZone],
-			karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeOnDemand,
+		// Karpenter compares prices only within a NodePool, so all priced types share one.
+		// It cannot cap the nodes of one type there, and is spared those caps.
+		name := pool.Name
+		if len(pool.InstanceTypes) > 0 {
+			name = "priced"
 		}
-		labels := requirements.NewLabelRequirements(offered)
-		labels.Add(requirements.NewRequirement(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, pool.Name))
-		instanceTypes[pool.Name] = []*cloudprovider.InstanceType{{
-			Name: pool.Name, Requirements: labels, Capacity: pool.Allocatable, Overhead: &cloudprovider.InstanceTypeOverhead{},
-			Offerings: cloudprovider.Offerings{{Requirements: requirements.NewLabelRequirements(offered), Price: 1, Available: true}},
-		}}
+		if instanceTypes[name] == nil {
+			nodePool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}
+			template := &nodePool.Spec.Template
+			template.Labels, template.Spec.Taints = pool.Labels, pool.Taints
+			template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: "example.com", Kind: "NodeClass", Name: "default"}
+			nodePools = append(nodePools, nodePool)
+		}
+		for _, t := range typesOf(&pool) {
+			instanceTypes[name] = append(instanceTypes[name], karpenterType(t, pool.Labels[corev1.LabelTopologyZone]))
+		}
 	}
 	client := fakeclient.NewFakeClient()
 	cluster := state.NewCluster(clock.RealClock{}, client, fakecloud.NewCloudProvider())
 	recorder := events.NewRecorder(&record.FakeRecorder{})
 
-	return func(ctx context.Context, pods []*corev1.Pod) (map[string]int, error) {
+	return func(ctx context.Context, pods []*corev1.Pod) (func() ([]node, error), error) {
 		ctx = injection.WithControllerName(options.ToContext(ctx, &options.Options{IgnoreDRARequests: true}), "bench")
 		pods = slices.Clone(pods) // Solve sorts them
 		topology, err := karpenter.NewTopology(ctx, client, cluster, nil, nodePools, instanceTypes, pods)
 		if err != nil {
 			return nil, err
 		}
-		results, err := karpenter.NewScheduler(ctx, client, nodePools, cluster, nil, topology, instanceTypes, nil, recorder, clock.RealClock{}, nil, nil).Solve(ctx, pods)
-		if err != nil {
-			return nil, err
-		}
-		if len(results.PodErrors) > 0 {
-			return nil, fmt.Errorf("%d pods were not placed", len(results.PodErrors))
-		}
-		nodes := map[string]int{}
-		for _, claim := range results.NewNodeClaims {
-			nodes[claim.NodePoolName]++
-		}
-		return nodes, nil
+		scheduler := karpenter.NewScheduler(ctx, client, nodePools, cluster, nil, topology, instanceTypes,
+			nil, recorder, clock.RealClock{}, nil, nil)
+		results, err := scheduler.Solve(ctx, pods)
+		return func() (nodes []node, _ error) {
+			empty := catalogue(pools)
+			for _, claim := range results.NewNodeClaims {
+				// A claim leaves the choice among its types to the cloud, which launches the cheapest.
+				cheapest := slices.MinFunc(claim.InstanceTypeOptions, func(a, b *cloudprovider.InstanceType) int {
+					return cmp.Compare(a.Offerings[0].Price, b.Offerings[0].Price)
+				})
+				n := empty[cheapest.Name]
+				n.pods = claim.Pods
+				nodes = append(nodes, n)
+			}
+			return nodes, nil
+		}, err
+	}
+}
+
+func karpenterType(t scheduling.InstanceType, zone string) *cloudprovider.InstanceType {
+	offered := map[string]string{corev1.LabelTopologyZone: zone, karpv1.CapacityTypeLabelKey: karpv1.CapacityTypeOnDemand}
+	labels := requirements.NewLabelRequirements(offered)
+	labels.Add(requirements.NewRequirement(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpIn, t.Name))
+	// A well-known label that a type leaves undefined would match every pod.
+	if model, ok := t.Labels[modelLabel]; ok {
+		labels.Add(requirements.NewRequirement(modelLabel, corev1.NodeSelectorOpIn, model))
+	} else {
+		labels.Add(requirements.NewRequirement(modelLabel, corev1.NodeSelectorOpDoesNotExist))
+	}
+	offering := &cloudprovider.Offering{Requirements: requirements.NewLabelRequirements(offered), Price: t.Price, Available: true}
+	return &cloudprovider.InstanceType{
+		Name: t.Name, Requirements: labels, Capacity: t.Allocatable,
+		Overhead: &cloudprovider.InstanceTypeOverhead{}, Offerings: cloudprovider.Offerings{offering},
 	}
 }

@@ -1,27 +1,38 @@
 // Command bench runs Karpenter's scheduler and nodekit's in one process, on the
-// same pools and pods, and prints a Markdown table of their CPU time, memory
-// and cores bought. It fails if either leaves a pod unplaced, or if nodekit
-// buys more cores.
+// same pools and pods, and prints Markdown tables of their CPU time and of what
+// they buy. It fails if either leaves a pod unplaced or breaks a rule, or if
+// nodekit pays more.
+//
+// With -loads it runs the priced loads of a folder, in the format of [loadFile].
+// Without, it runs the synthetic loads, and priced ones of its own making.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/nodekit/nodekit/scheduling/internal/load"
+	"github.com/nodekit/nodekit/scheduling"
 )
 
-type row struct {
-	kind load.Kind
-	pods int
+// A problem is one batch of pods for an empty cluster.
+type problem struct {
+	name  string
+	pools []scheduling.Pool
+	size  int
+	// pods returns new objects on each call.
+	pods func() ([]*corev1.Pod, error)
+	// bound is a proven lower bound on the price. It is zero for pools without prices.
+	bound float64
 }
 
 type settings struct {
@@ -35,68 +46,73 @@ type settings struct {
 }
 
 func main() {
-	smoke := flag.Bool("smoke", false, "run each load once, at the smallest size")
-	alone := flag.Bool("alone", false, "leave Karpenter out, which takes minutes")
-	flag.Parse()
 	log.SetLogger(logr.Discard())
-
-	s := settings{compareUpTo: 10_000, least: 3 * time.Second, podsInTurn: 100_000}
-	var rows []row
-	for _, kind := range []load.Kind{load.Plain, load.Relax, load.Topo} {
-		rows = append(rows, row{kind, 1000}, row{kind, 10_000}, row{kind, 100_000})
-	}
-	rows = append(rows, row{load.Distinct, 5000})
-	if *smoke {
-		s.least, s.podsInTurn = 0, 1000
-		rows = []row{{load.Plain, 1000}, {load.Relax, 1000}, {load.Topo, 1000}, {load.Distinct, 1000}}
-	}
-	if *alone {
-		s.compareUpTo = 0
-	}
-	if err := printTable(context.Background(), os.Stdout, rows, s); err != nil {
+	if err := run(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func printTable(ctx context.Context, w io.Writer, rows []row, s settings) error {
-	const format = "| %-8s | %7v | %12s | %10s | %12s | %12s | %10s | %15s | %13v |\n"
-	fmt.Fprintf(w, format, "Load", "Pods", "Karpenter ms", "nodekit ms", "Times faster", "Karpenter MB", "nodekit MB", "Karpenter cores", "nodekit cores")
-	fmt.Fprintln(w, "|----------|--------:|-------------:|-----------:|-------------:|-------------:|-----------:|----------------:|--------------:|")
-	for _, r := range rows {
-		ours, theirs, err := compare(ctx, r, s)
-		if err != nil {
-			return fmt.Errorf("%s, %d pods: %w", r.kind, r.pods, err)
-		}
-		cpu, ratio, megabytes, cores := "", "", "", ""
-		if theirs != nil {
-			cpu, ratio = fmt.Sprintf("%.0f", theirs.cpu.Seconds()*1000), fmt.Sprintf("%.0f", theirs.cpu.Seconds()/ours.cpu.Seconds())
-			megabytes, cores = fmt.Sprintf("%.0f", theirs.megabytes), fmt.Sprint(theirs.cores)
-		}
-		fmt.Fprintf(w, format, r.kind, r.pods, cpu, fmt.Sprintf("%.2f", ours.cpu.Seconds()*1000), ratio, megabytes, fmt.Sprintf("%.1f", ours.megabytes), cores, ours.cores)
-		if theirs != nil && ours.cores > theirs.cores {
-			return fmt.Errorf("%s, %d pods: nodekit bought more cores than Karpenter", r.kind, r.pods)
-		}
+func run(ctx context.Context) error {
+	s := settings{compareUpTo: 10_000, podsInTurn: 100_000}
+	folder := flag.String("loads", "", "run the loads in this `folder`'s JSON files")
+	only := flag.String("run", "", "run only the loads whose name matches this `regexp`")
+	alone := flag.Bool("alone", false, "leave Karpenter out, which takes minutes")
+	smoke := flag.Bool("smoke", false, "run only loads of up to 1,000 pods, once each")
+	flag.DurationVar(&s.least, "time", 3*time.Second, "CPU time for each solver and load, at the least; 0 runs each once")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q: give a folder with -loads", flag.Arg(0))
 	}
-	return nil
+	pattern, err := regexp.Compile(*only)
+	if err != nil {
+		return fmt.Errorf("-run: %w", err)
+	}
+	if *smoke || s.least == 0 {
+		s.least, s.podsInTurn = 0, 0
+	}
+	if *alone {
+		s.compareUpTo = 0
+	}
+
+	var synthetic, priced []problem
+	if *folder == "" {
+		synthetic, priced = syntheticLoads(), pricedLoads()
+	} else if priced, err = readLoads(*folder); err != nil {
+		return err
+	}
+	skipped := func(p problem) bool { return !pattern.MatchString(p.name) || *smoke && p.size > 1000 }
+	synthetic, priced = slices.DeleteFunc(synthetic, skipped), slices.DeleteFunc(priced, skipped)
+	if len(synthetic)+len(priced) == 0 {
+		return errors.New("no load is selected")
+	}
+	return errors.Join(printCores(ctx, os.Stdout, synthetic, s), printPrices(ctx, os.Stdout, priced, s))
 }
 
-func compare(ctx context.Context, r row, s settings) (ours result, theirs *result, err error) {
-	batches := make([][]*corev1.Pod, s.podsInTurn/r.pods)
+// compare measures both sides. Karpenter's result is nil if it was left out.
+func compare(ctx context.Context, p problem, s settings) (ours result, theirs *result, err error) {
+	batches := make([][]*corev1.Pod, max(1, s.podsInTurn/p.size))
 	for i := range batches {
-		if batches[i], err = load.Pods(r.kind, r.pods); err != nil {
+		if batches[i], err = p.pods(); err != nil {
 			return ours, nil, err
 		}
 	}
-	if ours, err = measure(ctx, nodekitSolver(load.Pools()), batches, s.least); err != nil {
-		return ours, nil, fmt.Errorf("nodekit: %w", err)
+	ours, err = measure(ctx, nodekitSolver(p.pools), batches, s.least)
+	if err == nil {
+		err = errors.Join(checkPods(ours.nodes, p), checkMaxNodes(ours.nodes, p.pools))
 	}
-	if r.pods > s.compareUpTo {
+	if err != nil {
+		return ours, nil, fmt.Errorf("%s, %d pods: nodekit: %w", p.name, p.size, err)
+	}
+	if p.size > s.compareUpTo {
 		return ours, nil, nil
 	}
-	other, err := measure(ctx, karpenterSolver(load.Pools()), batches, s.least)
+	other, err := measure(ctx, karpenterSolver(p.pools), batches, s.least)
+	if err == nil {
+		err = checkPods(other.nodes, p)
+	}
 	if err != nil {
-		return ours, nil, fmt.Errorf("karpenter: %w", err)
+		return ours, nil, fmt.Errorf("%s, %d pods: Karpenter: %w", p.name, p.size, err)
 	}
 	return ours, &other, nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -11,34 +12,81 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodekit/nodekit/scheduling"
-	"github.com/nodekit/nodekit/scheduling/internal/load"
 )
 
-// A solver places every pod or fails, and returns the number of new nodes of each pool.
-type solver func(context.Context, []*corev1.Pod) (map[string]int, error)
+// A solver places a batch. The function that it returns lists the nodes, and is not timed.
+type solver func(context.Context, []*corev1.Pod) (func() ([]node, error), error)
+
+// A node is one that a solver buys.
+type node struct {
+	pool *scheduling.Pool
+	scheduling.InstanceType
+	pods []*corev1.Pod
+}
+
+// typesOf returns a pool's instance types, or one that stands for the pool.
+func typesOf(pool *scheduling.Pool) []scheduling.InstanceType {
+	if len(pool.InstanceTypes) > 0 {
+		return pool.InstanceTypes
+	}
+	return []scheduling.InstanceType{{Name: pool.Name, Allocatable: pool.Allocatable, Price: 1}}
+}
+
+// catalogue returns an empty node of each instance type, by the type's name.
+// Sizes and prices are taken from there, and not on a solver's word.
+func catalogue(pools []scheduling.Pool) map[string]node {
+	nodes := map[string]node{}
+	for i := range pools {
+		for _, t := range typesOf(&pools[i]) {
+			nodes[t.Name] = node{pool: &pools[i], InstanceType: t}
+		}
+	}
+	return nodes
+}
 
 func nodekitSolver(pools []scheduling.Pool) solver {
-	return func(ctx context.Context, pods []*corev1.Pod) (map[string]int, error) {
+	return func(ctx context.Context, pods []*corev1.Pod) (func() ([]node, error), error) {
 		s, errs := scheduling.New(scheduling.Cluster{Pools: pools})
 		if len(errs) > 0 {
 			return nil, errs.ToAggregate()
 		}
 		solution, err := s.Solve(ctx, pods)
-		if err != nil {
-			return nil, err
-		}
-		if unplaced := len(pods) - len(solution.Order); unplaced > 0 {
-			return nil, fmt.Errorf("%d pods were not placed", unplaced)
-		}
-		return solution.NewNodes, nil
+		return func() (nodes []node, _ error) {
+			empty := catalogue(pools)
+			for _, planned := range solution.Nodes {
+				n, ok := empty[cmp.Or(planned.InstanceType, planned.Pool)]
+				if !ok || n.pool.Name != planned.Pool {
+					return nil, fmt.Errorf("pool %s has no instance type %q", planned.Pool, planned.InstanceType)
+				}
+				for _, i := range planned.Pods {
+					n.pods = append(n.pods, pods[i])
+				}
+				nodes = append(nodes, n)
+			}
+			return nodes, nil
+		}, err
 	}
 }
 
-// A result is the mean of the runs of one solver on one load.
+// A result is the mean of the runs of one solver on one load, and the nodes of the last.
 type result struct {
 	cpu       time.Duration
 	megabytes float64
-	cores     int
+	nodes     []node
+}
+
+func (r *result) cores() (cores int64) {
+	for _, n := range r.nodes {
+		cores += n.Allocatable.Cpu().Value()
+	}
+	return cores
+}
+
+func (r *result) cost() (cost float64) {
+	for _, n := range r.nodes {
+		cost += n.Price
+	}
+	return cost
 }
 
 // measure runs the solver on one batch after another until it has used the
@@ -55,7 +103,7 @@ func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least t
 	}
 	for runs := 1; ; runs++ {
 		cycles := gcCycles()
-		nodes, err := solve(ctx, batches[runs%len(batches)])
+		list, err := solve(ctx, batches[runs%len(batches)])
 		if err != nil {
 			return result{}, err
 		}
@@ -65,11 +113,12 @@ func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least t
 		}
 		if least == 0 || now-start >= least && gcCycles() > cycles {
 			runtime.ReadMemStats(&after)
+			nodes, err := list()
 			return result{
 				cpu:       (now - start) / time.Duration(runs),
 				megabytes: float64(after.TotalAlloc-before.TotalAlloc) / 1e6 / float64(runs),
-				cores:     load.Cores(load.Pools(), nodes),
-			}, nil
+				nodes:     nodes,
+			}, err
 		}
 	}
 }
