@@ -3,8 +3,10 @@ package kubeconfig
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -39,13 +41,22 @@ func (f echoFilter) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// pluginFilter drops the output of a credential plugin from the error that quotes it.
+// pluginFilter drops the output of a credential plugin, or the reply of an OIDC issuer, from the error that quotes it.
 type pluginFilter struct{ next http.RoundTripper }
+
+// issuerStatus matches OAuth's error code, or else the HTTP status. The rest of a reply may quote a token.
+var issuerStatus = regexp.MustCompile(`oauth2: (?:"([a-z_]+)"|cannot fetch token: (\d+))`)
 
 func (f pluginFilter) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := f.next.RoundTrip(request)
-	if err != nil && strings.Contains(err.Error(), "getting credentials: decoding stdout") {
+	if err == nil {
+		return response, nil
+	}
+	if strings.Contains(err.Error(), "getting credentials: decoding stdout") {
 		return nil, errors.New("getting credentials: the exec plugin did not print an ExecCredential")
 	}
-	return response, err
+	if status := issuerStatus.FindStringSubmatch(err.Error()); status != nil {
+		return nil, fmt.Errorf("the OIDC issuer refused to refresh the token (%s); log in again", status[1]+status[2])
+	}
+	return nil, err
 }

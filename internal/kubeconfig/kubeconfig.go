@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // auth-provider: oidc, as in kubectl
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -23,25 +24,61 @@ func Load(path, context string) (config *rest.Config, namespace string, err erro
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
 	// Each file is tried alone first, so that a parse error can be told without quoting it.
 	for _, file := range rules.GetLoadingPrecedence() {
-		if looksInline(file) {
-			return nil, "", errors.New("the kubeconfig must be given as a path, not as its content")
-		}
-		if _, err := clientcmd.LoadFromFile(file); err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
-			return nil, "", fmt.Errorf("kubeconfig %s: %s", file, describeLoadError(err))
+		_, err := readFile(file)
+		if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
+			return nil, "", err
 		}
 	}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
-	config, err = loader.ClientConfig()
+	config, namespace, err = resolve(loader, "kubeconfig")
+	if errors.Is(err, errNoContext) {
+		err = errors.New("no cluster is configured: set KUBECONFIG, or use --kubeconfig and --context")
+	}
+	return config, namespace, err
+}
+
+// LoadFile is Load for one file alone. It never falls back to the environment or
+// to a pod's credentials, which would be another cluster's.
+func LoadFile(path, context string) (config *rest.Config, namespace string, err error) {
+	raw, err := readFile(path)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := clientcmd.ResolveLocalPaths(raw); err != nil {
+		return nil, "", fmt.Errorf("kubeconfig %s: %s", path, withoutSecrets(err, raw))
+	}
+	access := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path} // where a refreshed OIDC token is saved
+	loader := clientcmd.NewNonInteractiveClientConfig(*raw, context, &clientcmd.ConfigOverrides{}, access)
+	return resolve(loader, "kubeconfig "+path)
+}
+
+var errNoContext = errors.New("it has no current context with a server")
+
+func readFile(path string) (*clientcmdapi.Config, error) {
+	if looksInline(path) {
+		return nil, errors.New("the kubeconfig must be given as a path, not as its content")
+	}
+	raw, err := clientcmd.LoadFromFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig %s: %w", path, withoutContent(err))
+	}
+	return raw, nil
+}
+
+// resolve returns the loader's configuration and namespace. Its errors start with name.
+func resolve(loader clientcmd.ClientConfig, name string) (*rest.Config, string, error) {
+	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no cluster is configured: set KUBECONFIG, or use --kubeconfig and --context")
-	} else if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", name, errNoContext)
+	}
+	if err != nil {
 		raw, _ := loader.RawConfig() // without it there is nothing to quote either
-		return nil, "", fmt.Errorf("kubeconfig: %s", withoutSecrets(err, &raw))
+		return nil, "", fmt.Errorf("%s: %s", name, withoutSecrets(err, &raw))
 	}
 	if err := moveUserinfo(config); err != nil {
-		return nil, "", fmt.Errorf("kubeconfig: %w", err)
+		return nil, "", fmt.Errorf("%s: %w", name, err)
 	}
-	namespace, _, _ = loader.Namespace() // it fails only where ClientConfig has
+	namespace, _, _ := loader.Namespace() // it fails only where ClientConfig has
 	return config, namespace, nil
 }
 
@@ -77,14 +114,14 @@ func moveUserinfo(config *rest.Config) error {
 // client-go's parse errors can quote the whole file, so only these parts are kept.
 var harmlessLoadError = regexp.MustCompile(`yaml: line \d+|duplicate name "[^"]*"|illegal base64 data|into Go struct field [\w.-]+`)
 
-func describeLoadError(err error) string {
+func withoutContent(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err.Error()
+		return pathErr.Err
 	}
 	if part := harmlessLoadError.FindString(err.Error()); part != "" {
-		return "it cannot be parsed (" + strings.Replace(part, "into Go struct field", "wrong type of", 1) + ")"
+		return fmt.Errorf("it cannot be parsed (%s)", strings.Replace(part, "into Go struct field", "wrong type of", 1))
 	}
-	return "it is not a kubeconfig"
+	return errors.New("it is not a kubeconfig")
 }
 
 // looksInline reports whether content was put where a path belongs.
