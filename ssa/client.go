@@ -242,8 +242,8 @@ func (s *session) mergePatch(ctx context.Context, patch []byte, want []*entry) e
 	return nil
 }
 
-func readReply(reply Object) (*ledger, error) {
-	l, err := readLedger(reply)
+func readReply(reply Object) (*entryList, error) {
+	l, err := readEntries(reply)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnexpectedReply, err)
 	}

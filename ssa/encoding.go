@@ -102,66 +102,21 @@ func closingQuote(raw []byte, i int) int {
 	return len(raw)
 }
 
-// appendFields writes what Set.ToJSON writes, in a third of the time.
-func appendFields(out []byte, b branch) (_ []byte, err error) {
-	out = append(out, '{')
-	if b.member && b.below != nil {
-		out = append(out, `".":{},`...)
-	}
-	each(b.below, func(child branch) {
-		if err == nil {
-			out, err = appendKey(out, child.element)
-		}
-		if err == nil {
-			out, err = appendFields(append(out, ':'), child)
-			out = append(out, ',')
-		}
-	})
-	return append(bytes.TrimSuffix(out, []byte(",")), '}'), err
-}
-
-func appendKey(out []byte, pe fieldpath.PathElement) ([]byte, error) {
-	if pe.FieldName != nil && needsNoEscape(*pe.FieldName) {
-		return append(append(append(out, `"f:`...), *pe.FieldName...), '"'), nil
-	}
-	if pe.Key != nil && len(*pe.Key) == 1 {
-		if key := (*pe.Key)[0]; key.Value.IsString() && needsNoEscape(key.Name) && needsNoEscape(key.Value.AsString()) {
-			out = append(append(append(out, `"k:{\"`...), key.Name...), `\":\"`...)
-			return append(append(out, key.Value.AsString()...), `\"}"`...), nil
-		}
-	}
-	key, err := fieldpath.SerializePathElement(pe)
-	if err != nil {
-		return out, err
-	}
-	quoted, err := json.Marshal(key)
-	return append(out, quoted...), err
-}
-
-func needsNoEscape(text string) bool {
-	for _, c := range []byte(text) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
-}
-
-// glimpse is part of a field set as it is stored: JSON in a typed object, maps in an unstructured one.
-type glimpse struct {
+// rawFields is part of a field set as it is stored: JSON in a typed object, maps in an unstructured one.
+type rawFields struct {
 	raw  []byte
 	tree map[string]any
 }
 
-func (g glimpse) exists() bool { return g.raw != nil || g.tree != nil }
+func (f rawFields) exists() bool { return f.raw != nil || f.tree != nil }
 
-func (g glimpse) child(name string) glimpse {
-	for key, value, rest := nextMember(g.raw); key != nil; key, value, rest = nextMember(rest) {
+func (f rawFields) child(name string) rawFields {
+	for key, value, rest := nextMember(f.raw); key != nil; key, value, rest = nextMember(rest) {
 		if string(key) == name {
-			return glimpse{raw: value}
+			return rawFields{raw: value}
 		}
 	}
-	return glimpse{tree: asMap(g.tree[name])}
+	return rawFields{tree: asMap(f.tree[name])}
 }
 
 // nextMember splits off the first member of a JSON object whose values are all

@@ -34,7 +34,7 @@ type Field struct {
 // Explain reads an object's managedFields against its content. It has no schema, so
 // it takes a container that is owned, with nothing in it owned, for an atomic value.
 func Explain(obj Object) (Explanation, error) {
-	l, err := readLedger(obj)
+	l, err := readEntries(obj)
 	if err != nil {
 		return Explanation{}, err
 	}
@@ -90,7 +90,7 @@ func ownable(content map[string]any) map[string]any {
 	return content
 }
 
-func warnOfEntries(l *ledger) {
+func warnOfEntries(l *entryList) {
 	for _, e := range l.entries {
 		if e.anonymous() {
 			l.warn(ReasonAnonymousOwner, nil, "%s stands for writers that the server no longer knows; an unforced apply conflicts with it", e.Owner)
@@ -140,8 +140,8 @@ func (x *explainer) flag(r risk) {
 	x.risks[r] = x.note(x.risks[r])
 }
 
-// exposure is how what is inside a container can be deleted without being named.
-type exposure struct {
+// deletionRisk is how what is inside a container can be deleted without being named.
+type deletionRisk struct {
 	// itemOwner applied the enclosing list item, and can remove it whole.
 	itemOwner *entry
 	// orphans is the danger to an unowned value here, if there is one.
@@ -149,8 +149,8 @@ type exposure struct {
 }
 
 // walk visits the children of a container, given the claims on the container.
-func (x *explainer) walk(path string, v any, claims []claim, outer *exposure) {
-	exposed := x.exposure(path, claims, outer)
+func (x *explainer) walk(path string, v any, claims []claim, outer *deletionRisk) {
+	enclosing := x.deletionRisk(path, claims, outer)
 	for _, child := range childrenOf(path, v, claims) {
 		var inner []claim
 		for _, c := range claims {
@@ -159,14 +159,14 @@ func (x *explainer) walk(path string, v any, claims []claim, outer *exposure) {
 			}
 		}
 		x.path = append(x.path, child.element)
-		x.visit(childPath(path, child.element), child.value, inner, exposed)
+		x.visit(childPath(path, child.element), child.value, inner, enclosing)
 		x.path = x.path[:len(x.path)-1]
 	}
 }
 
-func (x *explainer) exposure(path string, claims []claim, outer *exposure) *exposure {
+func (x *explainer) deletionRisk(path string, claims []claim, outer *deletionRisk) *deletionRisk {
 	if outer == nil || path == "metadata" || path == "spec" || path == "status" {
-		return &exposure{}
+		return &deletionRisk{}
 	}
 	e := *outer
 	var applier *entry
@@ -197,7 +197,7 @@ func markers(claims []claim) (owners []*entry) {
 	return owners
 }
 
-func (x *explainer) visit(path string, v any, claims []claim, exposed *exposure) {
+func (x *explainer) visit(path string, v any, claims []claim, enclosing *deletionRisk) {
 	owners := markers(claims)
 	inside := slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.below == nil })
 	isItem := x.path[len(x.path)-1].FieldName == nil
@@ -216,8 +216,8 @@ func (x *explainer) visit(path string, v any, claims []claim, exposed *exposure)
 	}
 	if len(owners) == 0 && !granular {
 		x.Unowned.set = x.note(x.Unowned.set)
-		if exposed.orphans != nil {
-			x.flag(*exposed.orphans)
+		if enclosing.orphans != nil {
+			x.flag(*enclosing.orphans)
 		}
 	}
 	for _, e := range owners {
@@ -226,15 +226,15 @@ func (x *explainer) visit(path string, v any, claims []claim, exposed *exposure)
 				x.flag(risk{ReasonStuck, e, other})
 			}
 		}
-		if exposed.itemOwner != nil && !granular && !slices.Contains(owners, exposed.itemOwner) {
-			x.flag(risk{ReasonForeignInItem, exposed.itemOwner, e})
+		if enclosing.itemOwner != nil && !granular && !slices.Contains(owners, enclosing.itemOwner) {
+			x.flag(risk{ReasonForeignInItem, enclosing.itemOwner, e})
 		}
 		if len(inside) == 1 && inside[0].Operation == applyOp && inside[0].entry != e && !isItem && isSpec(nameOf(branch{element: x.path[0]})) {
 			x.flag(risk{ReasonForeignMarker, inside[0].entry, e})
 		}
 	}
 	if granular {
-		x.walk(path, v, claims, exposed)
+		x.walk(path, v, claims, enclosing)
 	}
 }
 

@@ -94,9 +94,6 @@ func isPlainName(name string) bool {
 func literal(v any) string {
 	switch v := v.(type) {
 	case string:
-		if needsNoEscape(v) {
-			return `"` + v + `"`
-		}
 		return strconv.Quote(v)
 	case int64:
 		return literal(float64(v))

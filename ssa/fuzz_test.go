@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"testing"
 
@@ -37,12 +38,12 @@ func FuzzFieldSet(f *testing.F) {
 		typed := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{
 			stored("app", applyOp, raw), stored("meta", applyOp, []byte(`{"f:metadata":{"f:labels":{"f:a":{}}}}`)),
 		}}}
-		plain := opts.plainlySettled(typed)
+		plain := opts.inLayoutByRawFields(typed)
 		set, err := decodeFields(raw)
 		if err != nil {
 			return
 		}
-		written, err := appendFields(nil, branch{below: set})
+		written, err := cmp.Or(set, &fieldpath.Set{}).ToJSON()
 		if err != nil || !json.Valid(written) {
 			t.Fatalf("wrote %s: %v", written, err)
 		}
@@ -51,7 +52,7 @@ func FuzzFieldSet(f *testing.F) {
 			t.Fatalf("read %s, and wrote what the server reads as %s: %v", FieldSet{set}, FieldSet{&reread}, err)
 		}
 		// The quick check reads keys as the server writes them, with no needless escapes.
-		if _, ok := (&Lifecycle{opts}).settled(typed); plain && !ok && !bytes.Contains(raw, []byte(`\u`)) {
+		if _, ok := (&Lifecycle{opts}).inLayout(typed); plain && !ok && !bytes.Contains(raw, []byte(`\u`)) {
 			t.Fatal("the quick check passes an object that needs work")
 		}
 

@@ -22,15 +22,15 @@ func (o *Options) unsyncedOf(s *fieldpath.Set) *fieldpath.Set {
 }
 
 // splitMetadata passes to the metadata manager the synced keys that the spec manager applied.
-func (o *Options) splitMetadata(l *ledger) {
+func (o *Options) splitMetadata(l *entryList) {
 	spec := l.applier(o.Manager)
 	if synced := o.syncedOf(spec.fields()); synced != nil && o.MetadataManager != "" {
 		l.move(spec, l.ensureApplier(o.MetadataManager, spec.APIVersion), union(synced, metadataOf(spec.set, "labels")))
 	}
 }
 
-// settle divides between the two managers what one of them applied at creation.
-func (o *Options) settle(l *ledger) {
+// divideAfterCreate divides between the two managers what one of them applied at creation.
+func (o *Options) divideAfterCreate(l *entryList) {
 	o.splitMetadata(l)
 	metadata := l.applier(o.MetadataManager)
 	if unsynced := o.unsyncedOf(metadata.fields()); unsynced != nil {
@@ -44,7 +44,7 @@ func (o *Options) settle(l *ledger) {
 // createdByApply reports whether the spec manager owns a spec that no source wrote
 // before it. A source that came later cannot share a field with it, since an update
 // owns only what it changes, and cannot have marked the spec as its creator.
-func (o *Options) createdByApply(l *ledger) bool {
+func (o *Options) createdByApply(l *entryList) bool {
 	spec := specOf(l.applier(o.Manager).fields())
 	if spec == nil {
 		return false
@@ -58,7 +58,7 @@ func (o *Options) createdByApply(l *ledger) bool {
 
 // isOld reports whether an object predates the two managers. A source's entry proves
 // nothing by itself, because a provider may go on writing under that name.
-func (o *Options) isOld(l *ledger) bool {
+func (o *Options) isOld(l *entryList) bool {
 	spec := l.applier(o.Manager)
 	if o.Strategy == StrategyOrphan {
 		return o.triggered(spec) && !o.createdByApply(l)
@@ -69,17 +69,17 @@ func (o *Options) isOld(l *ledger) bool {
 	return len(o.sources(l)) > 0 && !o.createdByApply(l)
 }
 
-func (o *Options) hasRemovedVersion(l *ledger) bool {
+func (o *Options) hasRemovedVersion(l *entryList) bool {
 	return slices.ContainsFunc(l.entries, func(e *entry) bool {
 		return e.set != nil && slices.Contains(o.RemovedVersions, e.APIVersion)
 	})
 }
 
-// plainlySettled recognises the usual two-manager object without decoding or
+// inLayoutByRawFields recognises the usual two-manager object without decoding or
 // allocating. False means only that a closer look is needed.
-func (o *Options) plainlySettled(obj Object) bool {
+func (o *Options) inLayoutByRawFields(obj Object) bool {
 	found := false
-	fits := func(manager, operation, apiVersion, subresource string, fields glimpse) bool {
+	fits := func(manager, operation, apiVersion, subresource string, fields rawFields) bool {
 		switch {
 		case slices.Contains(o.RemovedVersions, apiVersion):
 			return false
@@ -101,7 +101,7 @@ func (o *Options) plainlySettled(obj Object) bool {
 				return false
 			}
 			raw, err := e.FieldsV1.MarshalJSON()
-			if err != nil || !fits(e.Manager, string(e.Operation), e.APIVersion, e.Subresource, glimpse{raw: raw}) {
+			if err != nil || !fits(e.Manager, string(e.Operation), e.APIVersion, e.Subresource, rawFields{raw: raw}) {
 				return false
 			}
 		}
@@ -111,7 +111,7 @@ func (o *Options) plainlySettled(obj Object) bool {
 	for _, item := range entries {
 		e := asMap(item)
 		text := func(key string) string { s, _ := e[key].(string); return s }
-		if !fits(text("manager"), text("operation"), text("apiVersion"), text("subresource"), glimpse{tree: asMap(e["fieldsV1"])}) {
+		if !fits(text("manager"), text("operation"), text("apiVersion"), text("subresource"), rawFields{tree: asMap(e["fieldsV1"])}) {
 			return false
 		}
 	}
@@ -119,7 +119,7 @@ func (o *Options) plainlySettled(obj Object) bool {
 }
 
 // holdsOnly reports whether an entry's metadata is all synced, or all not.
-func (o *Options) holdsOnly(metadata glimpse, synced bool) bool {
+func (o *Options) holdsOnly(metadata rawFields, synced bool) bool {
 	if synced && (metadata.child("f:finalizers").exists() || metadata.child("f:ownerReferences").exists()) {
 		return false
 	}

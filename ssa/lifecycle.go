@@ -95,20 +95,20 @@ func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Resu
 // object, an interrupted creation, an entry at a removed version, or entries that are
 // missing. It sends no request, and is cheap enough for every reconcile.
 func (lc *Lifecycle) NeedsMigration(live Object) bool {
-	if !isNil(live) && lc.opts.plainlySettled(live) {
+	if !isNil(live) && lc.opts.inLayoutByRawFields(live) {
 		return false
 	}
-	_, ok := lc.settled(live)
+	_, ok := lc.inLayout(live)
 	return !ok
 }
 
-// settled returns the entries of an object that is in the two-manager layout.
-func (lc *Lifecycle) settled(live Object) (*ledger, bool) {
-	l, err := readLedger(live)
+// inLayout returns the entries of an object that is in the two-manager layout.
+func (lc *Lifecycle) inLayout(live Object) (*entryList, bool) {
+	l, err := readEntries(live)
 	if err != nil || lc.opts.hasRemovedVersion(l) || lc.opts.isOld(l) {
 		return nil, false
 	}
-	lc.opts.settle(l)
+	lc.opts.divideAfterCreate(l)
 	return l, !l.edited
 }
 
@@ -122,7 +122,7 @@ func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (
 	o := &lc.opts
 	s := &migration{session: *lc.session(c), opts: o, last: last}
 	return s.run(ctx, live, func() error {
-		l, err := s.open(ctx)
+		l, err := s.readOrRebuild(ctx)
 		if err != nil {
 			return err
 		}
@@ -134,11 +134,11 @@ func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (
 		if err != nil {
 			return err
 		}
-		o.settle(l)
+		o.divideAfterCreate(l)
 		if o.isOld(l) {
 			l.seed(o.MetadataManager) // nothing else shows that it has been migrated
 		}
-		return s.close(ctx, l)
+		return s.finish(ctx, l)
 	})
 }
 
@@ -157,10 +157,10 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 	o := &lc.opts
 	synced := map[string]map[string]any{"labels": want.strings("labels"), "annotations": want.strings("annotations")}
 	maps.DeleteFunc(synced["annotations"], func(key string, _ any) bool { return o.isSpecAnnotation(key) })
-	inSync := func(l *ledger) bool {
+	inSync := func(l *entryList) bool {
 		return l.ownsExactly(o.MetadataManager, "labels", synced["labels"]) && l.ownsExactly(o.MetadataManager, "annotations", synced["annotations"])
 	}
-	if l, ok := lc.settled(live); ok && inSync(l) {
+	if l, ok := lc.inLayout(live); ok && inSync(l) {
 		return unchanged(live)
 	}
 
@@ -203,8 +203,8 @@ func unchanged(live Object) (Result, error) {
 }
 
 // prepare completes an interrupted creation, and returns the entries as they then are.
-func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*ledger, error) {
-	l, err := readLedger(s.Object)
+func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*entryList, error) {
+	l, err := readEntries(s.Object)
 	switch {
 	case errors.Is(err, ErrNoManagedFields):
 		return nil, fmt.Errorf("%w: %w", ErrNeedsMigration, err)
@@ -213,7 +213,7 @@ func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*ledger, error) {
 	case lc.opts.isOld(l) || lc.opts.hasRemovedVersion(l):
 		return nil, ErrNeedsMigration
 	}
-	if lc.opts.settle(l); !l.edited {
+	if lc.opts.divideAfterCreate(l); !l.edited {
 		return l, nil
 	}
 	p, err := l.plan(lc.opts.targets()...)
@@ -223,7 +223,7 @@ func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*ledger, error) {
 	if err := s.write(ctx, p); err != nil {
 		return nil, err
 	}
-	return readLedger(s.Object)
+	return readEntries(s.Object)
 }
 
 func stringsOf(obj Object, name string) map[string]string {
@@ -234,7 +234,7 @@ func stringsOf(obj Object, name string) map[string]string {
 }
 
 // ownsExactly reports whether a manager's labels or annotations are want, with the live values.
-func (l *ledger) ownsExactly(manager, name string, want map[string]any) bool {
+func (l *entryList) ownsExactly(manager, name string, want map[string]any) bool {
 	owned, live := inMetadata(l.applier(manager).fields(), name).below, stringsOf(l.object, name)
 	for key, value := range want {
 		if current, ok := live[key]; !ok || current != value || !named(owned, key).member {
@@ -247,7 +247,7 @@ func (l *ledger) ownsExactly(manager, name string, want map[string]any) bool {
 // state puts labels or annotations into an apply body. An applier that drops its last
 // key takes the unowned ones with it, unless it states the empty map. That is done
 // only when needed, since on an object with none it counts as a change every time.
-func (l *ledger) state(body map[string]any, manager, name string, want map[string]any) {
+func (l *entryList) state(body map[string]any, manager, name string, want map[string]any) {
 	if len(want) > 0 {
 		asMap(body["metadata"])[name] = want
 		return
@@ -264,7 +264,7 @@ func (l *ledger) state(body map[string]any, manager, name string, want map[strin
 }
 
 // applyAndCheck applies, and makes sure that the server went on tracking the object's owners.
-func (s *session) applyAndCheck(ctx context.Context, manager string, body map[string]any, before *ledger) (*ledger, error) {
+func (s *session) applyAndCheck(ctx context.Context, manager string, body map[string]any, before *entryList) (*entryList, error) {
 	reply, err := s.apply(ctx, manager, body, false)
 	if err != nil {
 		return nil, err

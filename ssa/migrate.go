@@ -27,14 +27,14 @@ func (m *Migrator) Migrate(ctx context.Context, c Client, live, last Object) (Re
 func (m *Migrator) run(ctx context.Context, c Client, live, last Object, preview bool) (Result, error) {
 	s := &migration{session: session{client: c, offline: m.opts.Offline}, opts: &m.opts, last: last, preview: preview}
 	return s.run(ctx, live, func() error {
-		l, err := s.open(ctx)
+		l, err := s.readOrRebuild(ctx)
 		if err != nil {
 			return err
 		}
 		if err := s.migrate(ctx, l); err != nil {
 			return err
 		}
-		return s.close(ctx, l)
+		return s.finish(ctx, l)
 	})
 }
 
@@ -47,13 +47,13 @@ type migration struct {
 	rebuilt bool
 
 	// The dry run is kept between attempts, which keeps short the time in which they can conflict.
-	rehearsed *intent
-	reply     Object
-	whyNot    string
+	dryRunOf *intent
+	reply    Object
+	whyNot   string
 }
 
-func (s *migration) open(ctx context.Context) (*ledger, error) {
-	l, err := readLedger(s.Object)
+func (s *migration) readOrRebuild(ctx context.Context) (*entryList, error) {
+	l, err := readEntries(s.Object)
 	if errors.Is(err, ErrNoManagedFields) {
 		l, err = s.rebuild(ctx)
 	}
@@ -66,7 +66,7 @@ func (s *migration) open(ctx context.Context) (*ledger, error) {
 // rebuild sends an apply that states nothing. If the server truly has no entries,
 // it credits every field to before-first-apply. If only our copy lacks them, nothing
 // is written, whereas a patch that set entries would erase the real ones.
-func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
+func (s *migration) rebuild(ctx context.Context) (*entryList, error) {
 	if s.opts.Strategy != StrategySelective {
 		return nil, fmt.Errorf("%w, and only the selective strategy can rebuild them", ErrNoManagedFields)
 	}
@@ -77,7 +77,7 @@ func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, and to rebuild them: %w", ErrNoManagedFields, err)
 	}
-	if _, _, err := s.rehearse(ctx, last); err != nil {
+	if _, _, err := s.dryRun(ctx, last); err != nil {
 		return nil, err
 	}
 	if !s.preview && !s.offline {
@@ -92,14 +92,14 @@ func (s *migration) rebuild(ctx context.Context) (*ledger, error) {
 	if !s.preview {
 		s.accept(reply)
 	}
-	l, err := readLedger(reply)
+	l, err := readEntries(reply)
 	s.rebuilt = err == nil && isRebuilt(l)
 	return l, err
 }
 
 const rebuildManager = probeManager + "-rebuild"
 
-func isRebuilt(l *ledger) bool {
+func isRebuilt(l *entryList) bool {
 	return len(l.entries) == 1 && l.entries[0].Manager == beforeFirstApply
 }
 
@@ -112,18 +112,18 @@ func (s *migration) tryRebuild(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("rebuilding managedFields: %w", err)
 	}
-	l, err := readLedger(reply)
+	l, err := readEntries(reply)
 	if err != nil || !isRebuilt(l) {
 		return err
 	}
 	return s.migrate(ctx, l)
 }
 
-func (s *migration) migrate(ctx context.Context, l *ledger) error {
-	return s.opts.migrate(l, s.last, func(last *intent) (Object, string, error) { return s.rehearse(ctx, last) })
+func (s *migration) migrate(ctx context.Context, l *entryList) error {
+	return s.opts.migrate(l, s.last, func(last *intent) (Object, string, error) { return s.dryRun(ctx, last) })
 }
 
-func (s *migration) close(ctx context.Context, l *ledger) error {
+func (s *migration) finish(ctx context.Context, l *entryList) error {
 	p, err := l.plan(s.opts.targets()...)
 	if err != nil {
 		return err
@@ -142,15 +142,15 @@ func (s *session) dryRunAsNew(ctx context.Context, manager string, in *intent) (
 	return s.apply(ctx, manager, body, true)
 }
 
-// rehearse is the rehearser that asks the server.
-func (s *migration) rehearse(ctx context.Context, last *intent) (Object, string, error) {
+// dryRun is the dryRunFunc of a migration that has a client.
+func (s *migration) dryRun(ctx context.Context, last *intent) (Object, string, error) {
 	if why := s.whyNoDryRun(); why != "" {
 		return nil, why, nil
 	}
 	if err := last.load(); err != nil {
 		return nil, "", err
 	}
-	if s.rehearsed != nil && equal(s.rehearsed.content, last.content) {
+	if s.dryRunOf != nil && equal(s.dryRunOf.content, last.content) {
 		return s.reply, s.whyNot, nil
 	}
 	reply, err := s.dryRunAsNew(ctx, s.opts.Manager, last)
@@ -164,6 +164,6 @@ func (s *migration) rehearse(ctx context.Context, last *intent) (Object, string,
 	default:
 		s.reply, s.whyNot = reply, ""
 	}
-	s.rehearsed = last
+	s.dryRunOf = last
 	return s.reply, s.whyNot, nil
 }

@@ -35,7 +35,7 @@ func NewMigrator(opts Options) (*Migrator, field.ErrorList) {
 // fields. If it is nil, the offline rule releases whatever else the sources own inside
 // the list items of last, and leaves them the defaults elsewhere.
 func (m *Migrator) Plan(live, last, dryRun Object) (Plan, error) {
-	l, err := readLedger(live)
+	l, err := readEntries(live)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -45,10 +45,10 @@ func (m *Migrator) Plan(live, last, dryRun Object) (Plan, error) {
 	return l.plan(m.opts.targets()...)
 }
 
-// rehearser returns the reply to a dry run of last, or else why there is none.
-type rehearser func(last *intent) (reply Object, whyNot string, err error)
+// dryRunFunc returns the reply to a dry run of last, or else why there is none.
+type dryRunFunc func(last *intent) (reply Object, whyNot string, err error)
 
-func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error) {
+func (o *Options) migrate(l *entryList, last Object, dryRun dryRunFunc) (err error) {
 	if err := relabel(l, o.RemovedVersions); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error
 	case StrategyWhole:
 		o.whole(l)
 	default:
-		err = o.rehearseAndSelect(l, last, rehearse)
+		err = o.migrateSelective(l, last, dryRun)
 	}
 	for _, e := range o.sources(l) {
 		l.record.Kept = append(l.record.Kept, Holding{e.Owner, FieldSet{e.set}})
@@ -79,7 +79,7 @@ func (o *Options) migrate(l *ledger, last Object, rehearse rehearser) (err error
 	return err
 }
 
-func (o *Options) rehearseAndSelect(l *ledger, last Object, rehearse rehearser) error {
+func (o *Options) migrateSelective(l *entryList, last Object, dryRun dryRunFunc) error {
 	sources := o.sources(l)
 	written, err := readLast(last, l.object)
 	if len(sources) == 0 && (err == nil || isNil(last)) {
@@ -92,7 +92,7 @@ func (o *Options) rehearseAndSelect(l *ledger, last Object, rehearse rehearser) 
 	if !slices.ContainsFunc(sources, func(e *entry) bool { return specOf(e.set) != nil }) {
 		return o.selective(l, written, nil)
 	}
-	reply, whyNot, err := rehearse(written)
+	reply, whyNot, err := dryRun(written)
 	if err != nil {
 		return err
 	}
@@ -101,14 +101,14 @@ func (o *Options) rehearseAndSelect(l *ledger, last Object, rehearse rehearser) 
 			"and another writer's field inside an item loses its owner", whyNot)
 		return o.selective(l, written, nil)
 	}
-	dry, err := readRehearsal(reply, l.object, written, o.Manager)
+	dry, err := readDryRun(reply, l.object, written, o.Manager)
 	if err != nil {
 		return err
 	}
 	return o.selective(l, written, dry)
 }
 
-func (o *Options) orphan(l *ledger) {
+func (o *Options) orphan(l *entryList) {
 	target := l.applier(o.Manager)
 	switch {
 	case !o.triggered(target):
@@ -130,7 +130,7 @@ func (o *Options) triggered(target *entry) bool {
 	return named(inMetadata(target.fields(), "labels").below, o.TriggerLabel).exists()
 }
 
-func (o *Options) whole(l *ledger) {
+func (o *Options) whole(l *entryList) {
 	sources := o.sources(l)
 	slices.SortStableFunc(sources, func(a, b *entry) int {
 		return slices.Index(o.From, a.Manager) - slices.Index(o.From, b.Manager)
@@ -160,7 +160,7 @@ func PlanCutMetadata(live Object, manager string) (Plan, error) {
 	if errs := validateManager(manager, field.NewPath("manager")); len(errs) > 0 {
 		return Plan{}, errs.ToAggregate()
 	}
-	l, err := readLedger(live)
+	l, err := readEntries(live)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -180,7 +180,7 @@ func PlanDrop(live Object, manager, next string) (Plan, error) {
 	if len(errs) > 0 {
 		return Plan{}, errs.ToAggregate()
 	}
-	l, err := readLedger(live)
+	l, err := readEntries(live)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -199,7 +199,7 @@ func PlanRelabel(live Object, removedVersions ...string) (Plan, error) {
 	if errs := validateVersions(removedVersions, field.NewPath("removedVersions")); len(errs) > 0 {
 		return Plan{}, errs.ToAggregate()
 	}
-	l, err := readLedger(live)
+	l, err := readEntries(live)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -212,7 +212,7 @@ func PlanRelabel(live Object, removedVersions ...string) (Plan, error) {
 	return l.plan()
 }
 
-func relabel(l *ledger, removedVersions []string) error {
+func relabel(l *entryList, removedVersions []string) error {
 	var live map[string]any
 	for _, e := range slices.Clone(l.entries) {
 		if e.set == nil || !slices.Contains(removedVersions, e.APIVersion) {

@@ -161,7 +161,7 @@ func (o *Options) isSource(e *entry) bool {
 	return slices.Contains(o.From, e.Manager) || o.Strategy == StrategySelective && e.anonymous()
 }
 
-func (o *Options) sources(l *ledger) []*entry {
+func (o *Options) sources(l *entryList) []*entry {
 	return slices.DeleteFunc(slices.Clone(l.entries), func(e *entry) bool { return !o.isSource(e) })
 }
 

@@ -7,15 +7,15 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// rehearsal is the server's reply to a dry run of last as a new object.
-type rehearsal struct {
+// dryRunReply is the server's reply to a dry run of last as a new object.
+type dryRunReply struct {
 	// content is last with the server's defaults, in the server's spelling.
 	content map[string]any
 	// applied is what a manager that applies last comes to own.
 	applied *fieldpath.Set
 }
 
-func readRehearsal(reply, live Object, last *intent, manager string) (*rehearsal, error) {
+func readDryRun(reply, live Object, last *intent, manager string) (*dryRunReply, error) {
 	path := field.NewPath("dryRun")
 	if apiVersion, kind := typeOf(reply); apiVersion != "" && (apiVersion != last.apiVersion || last.kind != "" && kind != last.kind) {
 		return nil, field.Invalid(path, apiVersion+" "+kind, "must have the version and kind of last")
@@ -27,18 +27,18 @@ func readRehearsal(reply, live Object, last *intent, manager string) (*rehearsal
 	if err != nil {
 		return nil, invalid(path, err.Error())
 	}
-	l, err := readLedger(reply)
+	l, err := readEntries(reply)
 	if err != nil {
 		return nil, invalid(path, err.Error())
 	}
 	if l.applier(manager) == nil {
 		return nil, invalid(path, fmt.Sprintf("has no Apply entry for %q", manager))
 	}
-	return &rehearsal{content, l.applier(manager).set}, nil
+	return &dryRunReply{content, l.applier(manager).set}, nil
 }
 
 // selective hands what last states to the target managers. dry is nil for the offline rule.
-func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
+func (o *Options) selective(l *entryList, last *intent, dry *dryRunReply) error {
 	live, err := contentOf(l.object)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 	sources := o.sources(l)
 	o.selectMetadata(l, sources, live, last)
 
-	root := place{live: live}
+	root := position{live: live}
 	if dry != nil {
 		root.dry, root.applied = dry.content, dry.applied
 	}
@@ -61,20 +61,20 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 				return err
 			}
 		}
-		sortSource := func() (verdict, *sorter) {
-			s := &sorter{rehearsed: dry != nil}
+		classifySource := func() (partition, *classifier) {
+			s := &classifier{hasDryRun: dry != nil}
 			root.last = last.content
-			return s.sort(specOf(source.set), root), s
+			return s.classify(specOf(source.set), root), s
 		}
-		verdict, s := sortSource()
+		parts, s := classifySource()
 		if s.needsLast && last.content == nil {
 			if err := last.load(); err != nil {
 				return err
 			}
-			verdict, s = sortSource()
+			parts, s = classifySource()
 		}
 		errs = append(errs, s.errs...)
-		withheld := union(verdict.kept, verdict.released)
+		withheld := union(parts.kept, parts.released)
 		given := minus(specOf(source.set), withheld)
 		if source.APIVersion != l.apiVersion && given != nil {
 			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move", source.Owner, printable(source.APIVersion), l.apiVersion)
@@ -85,15 +85,15 @@ func (o *Options) selective(l *ledger, last *intent, dry *rehearsal) error {
 				return err
 			}
 			rest := filter(source.set, func(b branch) bool { return !isSpec(nameOf(b)) })
-			l.exchange(source, target, union(rest, withheld), union(verdict.taken, minus(given, verdict.respelled)))
+			l.exchange(source, target, union(rest, withheld), union(parts.taken, minus(given, parts.respelled)))
 		}
-		l.release(source, verdict.released)
+		l.release(source, parts.released)
 	}
 	return errs.ToAggregate()
 }
 
 // specTarget returns the spec manager's entry, at the version of the paths that it is about to get.
-func (o *Options) specTarget(l *ledger, live map[string]any) (*entry, error) {
+func (o *Options) specTarget(l *entryList, live map[string]any) (*entry, error) {
 	target := l.ensureApplier(o.Manager, l.apiVersion)
 	if target.APIVersion == l.apiVersion {
 		return target, nil
@@ -108,7 +108,7 @@ func (o *Options) specTarget(l *ledger, live map[string]any) (*entry, error) {
 }
 
 // selectMetadata sorts labels and annotations, whose paths are the same in every version.
-func (o *Options) selectMetadata(l *ledger, sources []*entry, live map[string]any, last *intent) {
+func (o *Options) selectMetadata(l *entryList, sources []*entry, live map[string]any, last *intent) {
 	twoManagers := o.MetadataManager != ""
 	manager := o.targets()[0]
 	// What was being applied already says best which keys are synced. Any other
@@ -142,26 +142,26 @@ func (o *Options) selectMetadata(l *ledger, sources []*entry, live map[string]an
 	}
 }
 
-// place is one position in all that the sorter consults. What is absent there is nil.
-type place struct {
+// position is one place in all that the classifier consults. What is absent there is nil.
+type position struct {
 	live, last, dry any
-	// applied is the rehearsal's set below this position, and others that of the other entries.
+	// applied is the dry run's set below this position, and others that of the other entries.
 	applied, others *fieldpath.Set
 	// inItem is true inside a list item that last has.
 	inItem bool
 }
 
-// verdict divides a source's fields. The rest, which is usually most, goes to the target.
-type verdict struct {
+// partition divides a source's fields. The rest, which is usually most, goes to the target.
+type partition struct {
 	kept, released *fieldpath.Set
 	// If a container has changed between atomic and granular, the source gives
 	// the paths in respelled and the target takes those in taken instead.
 	respelled, taken *fieldpath.Set
 }
 
-// sorter walks a source's own paths, because only the server knows the schema that made them.
-type sorter struct {
-	rehearsed bool
+// classifier walks a source's own paths, because only the server knows the schema that made them.
+type classifier struct {
+	hasDryRun bool
 	// needsLast is set where the dry run cannot stand in for last: at a value that differs
 	// from the live one, as a webhook may have rewritten it, or at a container that may have become atomic.
 	needsLast bool
@@ -169,7 +169,7 @@ type sorter struct {
 	errs      field.ErrorList
 }
 
-func (s *sorter) sort(owned *fieldpath.Set, at place) (v verdict) {
+func (s *classifier) classify(owned *fieldpath.Set, at position) (v partition) {
 	if owned == nil {
 		return v
 	}
@@ -179,7 +179,7 @@ func (s *sorter) sort(owned *fieldpath.Set, at place) (v verdict) {
 	}
 	live, dry := open(at.live, names), open(at.dry, names)
 	last, faults := pair(at.last, live, names)
-	if !s.rehearsed { // a rehearsal has filled in the missing keys
+	if !s.hasDryRun { // a dry run has filled in the missing keys
 		for _, fault := range faults {
 			s.fail(fault)
 		}
@@ -187,28 +187,28 @@ func (s *sorter) sort(owned *fieldpath.Set, at place) (v verdict) {
 	each(owned, func(b branch) {
 		pe, id := b.element, elementID(b.element, names)
 		applied := branchAt(at.applied, pe)
-		child := place{
+		child := position{
 			live: live.get(pe, id), last: last.get(pe, id), dry: dry.get(pe, id),
 			applied: applied.below, others: branchAt(at.others, pe).below, inItem: at.inItem,
 		}
 		stated := child.last != nil
-		if s.rehearsed {
+		if s.hasDryRun {
 			stated = applied.exists()
 		}
-		if stated && live.index[id] == repeated && s.rehearsed {
+		if stated && live.index[id] == repeated && s.hasDryRun {
 			s.fail(childPath("", pe) + " is ambiguous: several live items have these keys")
 		}
 		if stated {
-			s.sortStated(&v, b, applied, child)
+			s.classifyStated(&v, b, applied, child)
 		} else {
-			s.sortUnstated(&v, b, child)
+			s.classifyUnstated(&v, b, child)
 		}
 	})
 	return v
 }
 
-// sortStated decides on a child that last has.
-func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
+// classifyStated decides on a child that last has.
+func (s *classifier) classifyStated(v *partition, b, applied branch, at position) {
 	unchanged := func() bool {
 		return at.live != nil && (equal(at.live, at.last) || equal(at.live, at.dry))
 	}
@@ -222,14 +222,14 @@ func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
 		if becameAtomic || applied.below != nil {
 			v.respelled, v.taken = with(v.respelled, b), with(v.taken, applied)
 		}
-	case isValue && at.inItem && !s.rehearsed:
+	case isValue && at.inItem && !s.hasDryRun:
 		v.released = with(v.released, b)
 	case isValue || becameAtomic: // someone else has changed it since
 		v.kept, s.needsLast = with(v.kept, b), true
 	default:
 		// An update marks every container that it creates, and an apply only some. A
 		// mark left with the source would turn the container null when its content goes.
-		applyMarks := !isField || applied.member || !s.rehearsed && isEmptyMap(at.last)
+		applyMarks := !isField || applied.member || !s.hasDryRun && isEmptyMap(at.last)
 		if b.below != nil && applied.below != nil && b.below.Equals(applied.below) && equal(at.live, at.dry) {
 			b.below = nil // no default and no other writer's field is inside, so there is nothing to sort
 		}
@@ -238,10 +238,10 @@ func (s *sorter) sortStated(v *verdict, b, applied branch, at place) {
 	}
 }
 
-// sortUnstated decides on a child that last lacks: a default, or another writer's field.
-func (s *sorter) sortUnstated(v *verdict, b branch, at place) {
+// classifyUnstated decides on a child that last lacks: a default, or another writer's field.
+func (s *classifier) classifyUnstated(v *partition, b branch, at position) {
 	switch {
-	case !s.rehearsed && at.inItem: // left with the source, it would block removing the list
+	case !s.hasDryRun && at.inItem: // left with the source, it would block removing the list
 		v.released = with(v.released, b)
 	case at.dry == nil:
 		v.kept = with(v.kept, b)
@@ -255,9 +255,9 @@ func (s *sorter) sortUnstated(v *verdict, b branch, at place) {
 }
 
 // descend sorts the content of a container. The source's mark on it is given, unless it is released.
-func (s *sorter) descend(v *verdict, b branch, at place, releaseMark bool) {
+func (s *classifier) descend(v *partition, b branch, at position, releaseMark bool) {
 	s.path = append(s.path, b.element)
-	inner := s.sort(b.below, at)
+	inner := s.classify(b.below, at)
 	s.path = s.path[:len(s.path)-1]
 	v.kept = with(v.kept, branch{element: b.element, below: inner.kept})
 	v.released = with(v.released, branch{b.element, b.member && releaseMark, inner.released})
@@ -265,7 +265,7 @@ func (s *sorter) descend(v *verdict, b branch, at place, releaseMark bool) {
 	v.taken = with(v.taken, branch{element: b.element, below: inner.taken})
 }
 
-func (s *sorter) fail(problem string) {
+func (s *classifier) fail(problem string) {
 	path := "last"
 	for _, pe := range s.path {
 		path = childPath(path, pe)

@@ -27,7 +27,7 @@ func (lc *Lifecycle) UpdateSpec(ctx context.Context, c Client, live, desired Obj
 	if err != nil {
 		return Result{}, about(live, err)
 	}
-	if l, ok := lc.settled(live); ok && lc.upToDate(l, want) {
+	if l, ok := lc.inLayout(live); ok && lc.upToDate(l, want) {
 		return unchanged(live)
 	}
 	s := lc.session(c)
@@ -101,7 +101,7 @@ func specFields(content map[string]any) map[string]any {
 }
 
 // specAnnotations returns those of want, and the in-progress one while it is the spec manager's.
-func (lc *Lifecycle) specAnnotations(l *ledger, want *intent) map[string]any {
+func (lc *Lifecycle) specAnnotations(l *entryList, want *intent) map[string]any {
 	annotations := map[string]any{}
 	if key := lc.opts.InProgressAnnotation; lc.inProgress(l.object) && named(inMetadata(l.applier(lc.opts.Manager).fields(), "annotations").below, key).member {
 		annotations[key] = l.object.GetAnnotations()[key]
@@ -116,7 +116,7 @@ func (lc *Lifecycle) specAnnotations(l *ledger, want *intent) map[string]any {
 
 // upToDate reports whether an apply is sure to change nothing. False may be wrong:
 // only the server knows that 0.5 is 500m, or what it adds to an atomic list.
-func (lc *Lifecycle) upToDate(l *ledger, want *intent) bool {
+func (lc *Lifecycle) upToDate(l *entryList, want *intent) bool {
 	live, err := contentOf(l.object)
 	return err == nil &&
 		l.ownsExactly(lc.opts.Manager, "annotations", lc.specAnnotations(l, want)) &&
@@ -197,7 +197,7 @@ func (s *session) mayBeEmpty(ctx context.Context, manager string, want *intent, 
 }
 
 // applySpec applies spec, unless a dry run shows that this would change nothing.
-func (lc *Lifecycle) applySpec(ctx context.Context, s *session, before *ledger, want *intent, spec map[string]any) (*ledger, error) {
+func (lc *Lifecycle) applySpec(ctx context.Context, s *session, before *entryList, want *intent, spec map[string]any) (*entryList, error) {
 	manager := lc.opts.Manager
 	owned := before.applier(manager).fields()
 	body := s.locked()
@@ -218,7 +218,7 @@ func (lc *Lifecycle) applySpec(ctx context.Context, s *session, before *ledger, 
 		}
 		if err == nil {
 			changesValue = !equal(specFields(reply.Object), specFields(s.Object.Object)) || !maps.Equal(reply.GetAnnotations(), s.Object.GetAnnotations())
-			if would, err := readLedger(reply); err == nil && !changesValue && sameSet(owned, would.applier(manager).fields()) {
+			if would, err := readEntries(reply); err == nil && !changesValue && sameSet(owned, would.applier(manager).fields()) {
 				return before, nil
 			}
 		}
@@ -256,7 +256,7 @@ func ownedItems(owned *fieldpath.Set, list any) (items []any) {
 }
 
 // noteKept names the owners of what outlived an apply that left it out.
-func (s *session) noteKept(manager string, before, after *ledger) {
+func (s *session) noteKept(manager string, before, after *entryList) {
 	was, is := before.applier(manager).fields(), after.applier(manager).fields()
 	for _, e := range after.entries {
 		spec := leftBehind(specOf(was), is, e.set)

@@ -101,10 +101,10 @@ func resolve(groups []*restmapper.APIGroupResources, name string) (*meta.RESTMap
 			continue
 		}
 		// kubectl would pick one of several custom types, which is no way to choose what to write to.
-		rivals, _ := mapper.ResourcesFor(candidate) // it fails only where KindFor has
+		matches, _ := mapper.ResourcesFor(candidate) // it fails only where KindFor has
 		names := sets.New[string]()
-		for _, rival := range rivals {
-			names.Insert(rival.GroupResource().String())
+		for _, match := range matches {
+			names.Insert(match.GroupResource().String())
 		}
 		if names.Len() > 1 && kind.Group != candidate.Group && strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io") {
 			return nil, fmt.Errorf("%q names several types; use one of %s", name, strings.Join(sets.List(names), ", "))

@@ -125,13 +125,13 @@ func (m *Migration) Fix(err error) string {
 // All migrates every selected object. One that fails does not stop the rest, unless
 // several in a row show that the cluster is out of reach.
 func (m *Migration) All(ctx context.Context, s Selection) error {
-	const patience = 3
+	const maxUnanswered = 3
 	unanswered := 0
 	return m.Resource.Each(ctx, s, func(obj *unstructured.Unstructured) error {
 		err := m.One(ctx, obj)
 		if _, lost := errors.AsType[*url.Error](err); !lost && !apierrors.IsUnauthorized(err) {
 			unanswered = 0
-		} else if unanswered++; unanswered == patience {
+		} else if unanswered++; unanswered == maxUnanswered {
 			return fmt.Errorf("lost the cluster: %w", err)
 		}
 		return ctx.Err()

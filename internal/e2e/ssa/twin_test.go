@@ -25,8 +25,8 @@ import (
 // The twin test gives an old object and a twin, born in the two-manager layout by plain
 // applies, the same random writes. A migration is right if the two never differ.
 
-// contender is one way to migrate, with the outcomes of its runs.
-type contender struct {
+// method is one way to migrate, with the outcomes of its runs.
+type method struct {
 	name string
 	opts ssa.Options
 	// exact makes any difference from the twin fail the test.
@@ -54,18 +54,18 @@ func (c *cluster) testTwin(t *testing.T) {
 		opts.InProgressAnnotation, opts.Offline = "", offline
 		return opts
 	}
-	contenders := []*contender{
+	methods := []*method{
 		{name: "selective", opts: options(ssa.StrategySelective, false), exact: true},
 		{name: "selective, from before-first-apply", opts: options(ssa.StrategySelective, false), exact: true, erased: true},
 		{name: "selective, offline", opts: options(ssa.StrategySelective, true)},
 		{name: "orphan", opts: options(ssa.StrategyOrphan, false)},
 		{name: "csaupgrade", opts: options(ssa.StrategyWhole, false), csaupgrade: true},
 	}
-	for _, k := range contenders {
+	for _, k := range methods {
 		k.outcomes = map[string]int{}
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		w := c.newWorld(t, contenders)
+		w := c.newTwinRun(t, methods)
 		for range rapid.IntRange(1, 3).Draw(t, "early writes") {
 			w.provide(t)
 		}
@@ -78,14 +78,14 @@ func (c *cluster) testTwin(t *testing.T) {
 
 	columns := []string{outcomeSame, outcomeStale, outcomeLost, outcomeError}
 	table := "| migration | " + strings.Join(columns, " | ") + " |"
-	for _, k := range contenders {
+	for _, k := range methods {
 		table += "\n| " + k.name + " |"
 		for _, column := range columns {
 			table += fmt.Sprintf(" %d |", k.outcomes[column])
 		}
 	}
 	t.Log("\n" + table)
-	if runs := contenders[0].outcomes[outcomeSame]; runs >= 20 && (contenders[3].outcomes[outcomeStale] == 0 || contenders[4].outcomes[outcomeLost] == 0) {
+	if runs := methods[0].outcomes[outcomeSame]; runs >= 20 && (methods[3].outcomes[outcomeStale] == 0 || methods[4].outcomes[outcomeLost] == 0) {
 		t.Error("the test no longer sees the known faults of orphan and csaupgrade")
 	}
 }
@@ -98,16 +98,16 @@ func setFlag(t *testing.T, name, value string) {
 	t.Cleanup(func() { _ = flag.Set(name, before) }) // it held this value a moment ago
 }
 
-// subject is a contender's object in one run.
+// subject is a method's object in one run.
 type subject struct {
-	*contender
+	*method
 	lifecycle *ssa.Lifecycle
 	live      object
 	migrated  bool
 	outcome   string
 }
 
-type world struct {
+type twinRun struct {
 	api      api
 	twin     object
 	subjects []*subject
@@ -121,22 +121,22 @@ func named(obj object, name string) object {
 	return obj
 }
 
-func (c *cluster) newWorld(t *rapid.T, contenders []*contender) *world {
+func (c *cluster) newTwinRun(t *rapid.T, methods []*method) *twinRun {
 	a := c.nodeConfigs(t)
-	w := &world{api: a, last: nodeConfig(c.newName(), metadata)}
+	w := &twinRun{api: a, last: nodeConfig(c.newName(), metadata)}
 	w.last.Object["spec"] = randomSpec(t)
 	w.last.SetLabels(randomLabels(t))
 	a.apply(specManager, w.last)
 	a.apply(metadataManager, labelsOnly(w.last))
 	w.twin = a.apply(specManager, withoutLabels(w.last))
 
-	for _, k := range contenders {
+	for _, k := range methods {
 		old := a.post(legacy, named(w.last, c.newName()))
 		if k.erased {
 			a.clearEntries(old)
 		}
 		live := a.apply(specManager, labelsOnly(old))
-		w.subjects = append(w.subjects, &subject{contender: k, lifecycle: valid(ssa.NewLifecycle(k.opts)), live: live, outcome: outcomeSame})
+		w.subjects = append(w.subjects, &subject{method: k, lifecycle: valid(ssa.NewLifecycle(k.opts)), live: live, outcome: outcomeSame})
 	}
 	return w
 }
@@ -148,7 +148,7 @@ func withoutLabels(obj object) object {
 }
 
 // step runs an action on each subject that still equals the twin, and compares them again.
-func (w *world) step(t *rapid.T, twinErr error, action func(*subject) (object, error)) {
+func (w *twinRun) step(t *rapid.T, twinErr error, action func(*subject) (object, error)) {
 	if twinErr != nil && !apierrors.IsInvalid(twinErr) {
 		t.Fatalf("the twin: %v", twinErr)
 	}
@@ -206,7 +206,7 @@ func leaves(v any) sets.Set[string] {
 	return all
 }
 
-func (w *world) migrate(t *rapid.T) {
+func (w *twinRun) migrate(t *rapid.T) {
 	w.step(t, nil, func(s *subject) (object, error) {
 		if s.csaupgrade && !s.migrated {
 			patch := must(csaupgrade.UpgradeManagedFieldsPatch(s.live, sets.New(legacy), specManager))
@@ -222,7 +222,7 @@ func (w *world) migrate(t *rapid.T) {
 	})
 }
 
-func (w *world) sync(t *rapid.T) {
+func (w *twinRun) sync(t *rapid.T) {
 	w.migrate(t)
 	w.last.SetLabels(randomLabels(t))
 	w.twin = w.api.apply(metadataManager, labelsOnly(w.last))
@@ -232,7 +232,7 @@ func (w *world) sync(t *rapid.T) {
 	})
 }
 
-func (w *world) update(t *rapid.T) {
+func (w *twinRun) update(t *rapid.T) {
 	w.migrate(t)
 	next := w.last.DeepCopy()
 	spec := randomSpec(t)
@@ -252,7 +252,7 @@ func (w *world) update(t *rapid.T) {
 
 // provide writes under the legacy name. Its values are never the controller's or a default:
 // who set such a value cannot be told afterwards by any method.
-func (w *world) provide(t *rapid.T) {
+func (w *twinRun) provide(t *rapid.T) {
 	edit := providerEdits[rapid.SampledFrom(slices.Sorted(maps.Keys(providerEdits))).Draw(t, "provider")]
 	write := func(obj object) (object, error) {
 		obj = obj.DeepCopy()

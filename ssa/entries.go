@@ -52,8 +52,8 @@ func (o Owner) anonymous() bool {
 	return o.Operation == updateOp && (o.Manager == beforeFirstApply || o.Manager == ancientChanges)
 }
 
-// ledger is a working copy of an object's entries that records each edit for a Plan.
-type ledger struct {
+// entryList is a working copy of an object's entries that records each edit for a Plan.
+type entryList struct {
 	object Object
 	// apiVersion is the object's, or "" if it does not say.
 	apiVersion string
@@ -61,11 +61,9 @@ type ledger struct {
 	record     Plan
 	released   *fieldpath.Set
 	edited     bool
-	// size is the length of the field sets as they were read.
-	size int
 }
 
-func readLedger(obj Object) (*ledger, error) {
+func readEntries(obj Object) (*entryList, error) {
 	if isNil(obj) {
 		return nil, errNilObject
 	}
@@ -76,14 +74,11 @@ func readLedger(obj Object) (*ledger, error) {
 	if len(stored) == 0 {
 		return nil, ErrNoManagedFields
 	}
-	l := &ledger{object: obj}
+	l := &entryList{object: obj}
 	l.apiVersion, _ = typeOf(obj)
 	l.entries, errs = decodeEntries(stored)
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
-	}
-	for _, e := range l.entries {
-		l.size += len(e.raw)
 	}
 	return l, nil
 }
@@ -122,7 +117,7 @@ func decodeEntries(stored []metav1.ManagedFieldsEntry) (entries []*entry, errs f
 	return entries, errs
 }
 
-func (l *ledger) find(o Owner) *entry {
+func (l *entryList) find(o Owner) *entry {
 	for _, e := range l.entries {
 		if e.identity() == o.identity() {
 			return e
@@ -132,12 +127,12 @@ func (l *ledger) find(o Owner) *entry {
 }
 
 // applier returns a manager's Apply entry for the main resource, or nil.
-func (l *ledger) applier(manager string) *entry {
+func (l *entryList) applier(manager string) *entry {
 	return l.find(Owner{Manager: manager, Operation: applyOp})
 }
 
 // ensure returns the entry of an owner, adding it if need be. An entry that stays empty is not written.
-func (l *ledger) ensure(o Owner) *entry {
+func (l *entryList) ensure(o Owner) *entry {
 	e := l.find(o)
 	if e == nil {
 		e = &entry{Owner: o}
@@ -146,12 +141,12 @@ func (l *ledger) ensure(o Owner) *entry {
 	return e
 }
 
-func (l *ledger) ensureApplier(manager, apiVersion string) *entry {
+func (l *entryList) ensureApplier(manager, apiVersion string) *entry {
 	return l.ensure(Owner{Manager: manager, Operation: applyOp, APIVersion: apiVersion})
 }
 
 // owned returns every field of the entries that pass the test; of all, if it is nil.
-func (l *ledger) owned(test func(*entry) bool) (all *fieldpath.Set) {
+func (l *entryList) owned(test func(*entry) bool) (all *fieldpath.Set) {
 	for _, e := range l.entries {
 		if test == nil || test(e) {
 			all = union(all, e.set)
@@ -161,7 +156,7 @@ func (l *ledger) owned(test func(*entry) bool) (all *fieldpath.Set) {
 }
 
 // move transfers fields that from owns.
-func (l *ledger) move(from, to *entry, fields *fieldpath.Set) {
+func (l *entryList) move(from, to *entry, fields *fieldpath.Set) {
 	if fields != nil {
 		l.exchange(from, to, minus(from.set, fields), fields)
 	}
@@ -169,7 +164,7 @@ func (l *ledger) move(from, to *entry, fields *fieldpath.Set) {
 
 // exchange is a move stated by what from is left with and what to takes, which
 // may spell the same fields differently.
-func (l *ledger) exchange(from, to *entry, left, taken *fieldpath.Set) {
+func (l *entryList) exchange(from, to *entry, left, taken *fieldpath.Set) {
 	var raw []byte
 	if to.set == nil && taken == from.set {
 		raw = from.raw
@@ -187,7 +182,7 @@ func (l *ledger) exchange(from, to *entry, left, taken *fieldpath.Set) {
 }
 
 // release takes from an entry fields that it owns.
-func (l *ledger) release(from *entry, fields *fieldpath.Set) {
+func (l *entryList) release(from *entry, fields *fieldpath.Set) {
 	if fields == nil {
 		return
 	}
@@ -209,7 +204,7 @@ func seedFields() *fieldpath.Set {
 	return fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "name"))
 }
 
-func (l *ledger) seed(manager string) {
+func (l *entryList) seed(manager string) {
 	apiVersion := l.apiVersion
 	if apiVersion == "" {
 		apiVersion = l.entries[0].APIVersion
@@ -220,12 +215,12 @@ func (l *ledger) seed(manager string) {
 	l.edited = true
 }
 
-func (l *ledger) warn(reason Reason, fields *fieldpath.Set, format string, args ...any) {
+func (l *entryList) warn(reason Reason, fields *fieldpath.Set, format string, args ...any) {
 	l.record.Warnings = append(l.record.Warnings, Warning{reason, fmt.Sprintf(format, args...), FieldSet{fields}})
 }
 
-// plan closes the ledger. The first of the target managers is seeded if no entry is left.
-func (l *ledger) plan(targets ...string) (Plan, error) {
+// plan turns the edits into a Plan. The first of the target managers is seeded if no entry is left.
+func (l *entryList) plan(targets ...string) (Plan, error) {
 	if !l.edited {
 		return l.record, nil
 	}
@@ -236,7 +231,7 @@ func (l *ledger) plan(targets ...string) (Plan, error) {
 	if !slices.ContainsFunc(l.entries, func(e *entry) bool { return e.set != nil }) {
 		l.seed(targets[0])
 	}
-	p, scratch := l.record, make([]byte, 0, l.size)
+	p := l.record
 	if l.released != nil {
 		p.Orphaned.set = unownedValues(l.released, l.owned(nil))
 	}
@@ -252,48 +247,25 @@ func (l *ledger) plan(targets ...string) (Plan, error) {
 		if e.set == nil {
 			continue
 		}
-		stored, err := e.encode(scratch)
+		stored, err := e.encode()
 		if err != nil {
 			return Plan{}, fmt.Errorf("encoding the fields of %s: %w", e.Owner, err)
 		}
 		p.ManagedFields = append(p.ManagedFields, stored)
 	}
-	var err error
-	if p.Patch, err = encodePatch(resourceVersion, p.ManagedFields); err != nil {
+	metadata := metav1.ObjectMeta{ResourceVersion: resourceVersion, ManagedFields: p.ManagedFields}
+	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": metadata})
+	if err != nil {
 		return Plan{}, err
 	}
+	p.Patch = patch
 	return p, nil
 }
 
-// encodePatch splices in the field sets, which json.Marshal would scan once more.
-func encodePatch(resourceVersion string, entries []metav1.ManagedFieldsEntry) ([]byte, error) {
-	version, err := json.Marshal(resourceVersion)
-	if err != nil {
-		return nil, err
-	}
-	parts := [][]byte{[]byte(`{"metadata":{"resourceVersion":`), version, []byte(`,"managedFields":[`)}
-	for i, e := range entries {
-		fields, err := e.FieldsV1.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		e.FieldsV1 = nil
-		head, err := json.Marshal(e)
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 {
-			parts = append(parts, []byte(","))
-		}
-		parts = append(parts, head[:len(head)-1], []byte(`,"fieldsV1":`), fields, []byte("}"))
-	}
-	return slices.Concat(append(parts, []byte("]}}"))...), nil
-}
-
-func (e *entry) encode(scratch []byte) (stored metav1.ManagedFieldsEntry, err error) {
+func (e *entry) encode() (stored metav1.ManagedFieldsEntry, err error) {
 	raw := bytes.TrimSpace(e.raw)
 	if len(raw) == 0 {
-		if raw, err = appendFields(scratch, branch{below: e.set}); err != nil {
+		if raw, err = e.set.ToJSON(); err != nil {
 			return stored, err
 		}
 	}
