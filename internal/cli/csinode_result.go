@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodekit/nodekit/csinode"
 	"github.com/nodekit/nodekit/csinode/syncer"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -103,7 +104,7 @@ func csinodeFailure(r syncer.Result) report.Finding {
 
 func (r csinodeResult) write(s *streams, output string) error {
 	if output == outputJSON {
-		return report.WriteJSON(s.out, r)
+		return printers.WriteJSON(s.out, r)
 	}
 	counts, outOfStep := map[csinode.Action]int{}, 0
 	for _, mirror := range r.Mirrors {
@@ -120,7 +121,7 @@ func (r csinodeResult) write(s *streams, output string) error {
 				paint = s.style.Red
 			}
 			fmt.Fprintln(s.out, paint(string(step.Action)), s.style.Bold(report.Safe(mirror.Name)))
-			report.WriteWrapped(s.out, "  ", step.Message)
+			printers.WriteWrapped(s.out, "  ", step.Message)
 		}
 	}
 	if len(counts) > 0 {
@@ -134,7 +135,7 @@ func (r csinodeResult) write(s *streams, output string) error {
 			shown = append(shown, f)
 		}
 	}
-	report.WriteFindings(s.out, s.style, shown)
+	printers.WriteFindings(s.out, s.style, shown)
 	if more := len(r.Findings) - len(shown); more > 0 {
 		fmt.Fprintf(s.out, "%s like these; -o json lists all.\n\n", report.Plural(more, "more finding"))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/nodekit/nodekit/internal/fields"
 	"github.com/nodekit/nodekit/internal/kubeconfig"
 	"github.com/nodekit/nodekit/internal/manifest"
-	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/printers"
 )
 
 func newFieldsCommand(s *streams) *cobra.Command {
@@ -96,7 +96,7 @@ func (c *explainCommand) explainLive(ctx context.Context, typeName, name string)
 
 func (c *explainCommand) write(result fields.Explanations) error {
 	if c.output == outputJSON {
-		return report.WriteJSON(c.out, result)
+		return printers.WriteJSON(c.out, result)
 	}
 	result.WriteText(c.out, c.style)
 	return nil

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/internal/fields"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/ssa"
 )
@@ -177,7 +178,7 @@ func (c *migrateCommand) run(ctx context.Context, args []string, last *unstructu
 	// What was done is told even when the run was cut short.
 	result := m.Result()
 	if !text {
-		err = errors.Join(err, report.WriteJSON(c.out, result))
+		err = errors.Join(err, printers.WriteJSON(c.out, result))
 	} else if err == nil || !named && m.Count() > 0 {
 		result.WriteSummary(c.out)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/impact"
 	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/workload"
 )
@@ -98,13 +99,13 @@ func (c *planCommand) write(plan report.Plan) error {
 	}
 	switch c.output {
 	case outputJSON:
-		return errors.Join(report.WriteJSON(c.out, plan), result)
+		return errors.Join(printers.WriteJSON(c.out, plan), result)
 	case outputMarkdown:
-		plan.WriteMarkdown(c.out, result == nil)
+		printers.PlanMarkdown(c.out, plan, result == nil)
 	case outputGitHub:
-		plan.WriteGitHub(c.out)
+		printers.PlanGitHub(c.out, plan)
 	default:
-		plan.WriteText(c.out, c.style)
+		printers.PlanText(c.out, c.style, plan)
 	}
 	return result
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodekit/nodekit/internal/cli/clitest"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/testenv"
 )
@@ -358,7 +359,7 @@ func TestTheSampleFleetLosesItsGPUs(t *testing.T) {
 	}
 	result := clitest.Run(t, "", append(args, "--fail-on", "never")...)
 	lines := strings.Split(strings.TrimSpace(result.Stdout), "\n")
-	if result.Code != 0 || len(lines) > 23 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > report.Width }) {
+	if result.Code != 0 || len(lines) > 23 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > printers.Width }) {
 		t.Errorf("exit code %d, and this does not fit a terminal:\n%s", result.Code, result.Stdout)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/labels"
@@ -117,11 +118,11 @@ func (s *streams) unreadable(cmd *cobra.Command, output string, err error) error
 	switch findings = findings.Sorted(); {
 	case len(findings) == 0:
 	case output == outputJSON:
-		return errors.Join(err, report.WriteJSON(s.out, findingsResult{findings}))
+		return errors.Join(err, printers.WriteJSON(s.out, findingsResult{findings}))
 	case output == outputMarkdown:
-		findings.WriteMarkdown(s.out, cmd.Name(), false, "the input cannot be read")
+		printers.FindingsMarkdown(s.out, findings, cmd.Name(), false, "the input cannot be read")
 	case output == outputGitHub:
-		findings.WriteGitHub(s.out)
+		printers.FindingsGitHub(s.out, findings)
 	}
 	return err
 }

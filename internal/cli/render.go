@@ -12,6 +12,7 @@ import (
 	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -93,9 +94,9 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 		result.Pools = []renderedPool{}
 	}
 	if c.output == outputJSON {
-		return errors.Join(report.WriteJSON(c.out, result), failed)
+		return errors.Join(printers.WriteJSON(c.out, result), failed)
 	}
-	report.WriteFindings(c.err, report.Style{}, result.Findings)
+	printers.WriteFindings(c.err, printers.Style{}, result.Findings)
 	for _, rendered := range result.Pools {
 		if rendered.Bootstrap == "" {
 			fmt.Fprintf(c.err, "Pool %s has no bootstrap labels or taints.\n", report.Safe(rendered.Name))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/manifest"
-	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 )
@@ -63,9 +63,9 @@ func (c *scheduleCommand) run(ctx context.Context) error {
 		result = errFindings
 	}
 	if c.output == outputJSON {
-		return errors.Join(report.WriteJSON(c.out, schedule), result)
+		return errors.Join(printers.WriteJSON(c.out, schedule), result)
 	}
-	schedule.WriteText(c.out, c.style)
+	printers.ScheduleText(c.out, c.style, schedule)
 	return result
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/cli"
 	"github.com/nodekit/nodekit/internal/cli/clitest"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -262,7 +263,7 @@ func TestSchedule(t *testing.T) {
 				t.Errorf("exit code %d, want %d (-want +got):\n%s%s", result.Code, tt.code, diff, result.Stderr)
 			}
 			text := clitest.Run(t, "", args...)
-			if text.Code != tt.code || len(schedule.Findings) > 0 && !strings.Contains(text.Stdout, "Findings: "+schedule.Findings.Summary()+".") {
+			if text.Code != tt.code || len(schedule.Findings) > 0 && !strings.Contains(text.Stdout, "Findings: "+printers.CountFindings(schedule.Findings)+".") {
 				t.Errorf("the text disagrees: %+v", text)
 			}
 		})

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nodekit/nodekit/internal/manifest"
-	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/printers"
 )
 
 // streams are a command's input and outputs: results go to out, progress to err.
@@ -18,7 +18,7 @@ type streams struct {
 	// files reads a PATH argument, "-" included.
 	files *manifest.Reader
 	// style is for out.
-	style report.Style
+	style printers.Style
 }
 
 func newStreams(stdin io.Reader, stdout, stderr io.Writer) *streams {
@@ -26,7 +26,7 @@ func newStreams(stdin io.Reader, stdout, stderr io.Writer) *streams {
 	color := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	return &streams{
 		in: stdin, out: &checkedWriter{w: stdout}, err: stderr,
-		files: manifest.NewReader(stdin), style: report.Style{Color: color},
+		files: manifest.NewReader(stdin), style: printers.Style{Color: color},
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nodekit/nodekit/internal/impact"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -70,17 +71,17 @@ func (c *validateCommand) run(ctx context.Context, paths []string) error {
 	}
 	switch c.output {
 	case outputJSON:
-		return errors.Join(report.WriteJSON(c.out, findingsResult{findings}), result)
+		return errors.Join(printers.WriteJSON(c.out, findingsResult{findings}), result)
 	case outputMarkdown:
-		findings.WriteMarkdown(c.out, "validate", result == nil, summary)
+		printers.FindingsMarkdown(c.out, findings, "validate", result == nil, summary)
 		return result
 	case outputGitHub:
-		findings.WriteGitHub(c.out)
+		printers.FindingsGitHub(c.out, findings)
 	default:
-		report.WriteFindings(c.out, c.style, findings)
+		printers.WriteFindings(c.out, c.style, findings)
 	}
 	if len(findings) > 0 {
-		summary += "; " + findings.Summary()
+		summary += "; " + printers.CountFindings(findings)
 	}
 	fmt.Fprintln(c.out, summary+".")
 	return result

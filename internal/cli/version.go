@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -36,7 +37,7 @@ func newVersionCommand(s *streams) *cobra.Command {
 		Args:    argsBetween(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if output == outputJSON {
-				return report.WriteJSON(s.out, versionResult{Findings: report.Findings{}, Version: currentVersion()})
+				return printers.WriteJSON(s.out, versionResult{Findings: report.Findings{}, Version: currentVersion()})
 			}
 			fmt.Fprintln(s.out, "nodekit", currentVersion())
 			return nil

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/ssa"
 )
@@ -99,7 +100,7 @@ func (e *Explanations) add(obj *unstructured.Unstructured, file string, line int
 }
 
 // WriteText writes a table of fields for each object, and then what is in danger.
-func (e Explanations) WriteText(w io.Writer, style report.Style) {
+func (e Explanations) WriteText(w io.Writer, style printers.Style) {
 	const widestColumn = 60
 	for i, x := range e.Objects {
 		if i > 0 {
@@ -129,10 +130,10 @@ func (e Explanations) WriteText(w io.Writer, style report.Style) {
 			fmt.Fprintf(w, "  %-*s  %s\n", width, report.Safe(f.Path), text)
 		}
 		fmt.Fprintln(w)
-		report.WriteFindings(w, style, x.findings)
+		printers.WriteFindings(w, style, x.findings)
 		summary := fmt.Sprintf("%s, %d shared, %d with no owner", report.Plural(len(x.Fields), "field"), x.Shared.Len(), x.Unowned.Len())
 		if len(x.findings) > 0 {
-			summary += "; " + x.findings.Summary()
+			summary += "; " + printers.CountFindings(x.findings)
 		}
 		fmt.Fprintln(w, summary+".")
 	}

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/ssa"
 )
@@ -185,7 +186,7 @@ func (r Migrations) withoutSource() (n int) {
 }
 
 // WriteText writes the plan and the findings of an object.
-func (o Outcome) WriteText(w io.Writer, style report.Style) {
+func (o Outcome) WriteText(w io.Writer, style printers.Style) {
 	section := func(heading string, fields ssa.FieldSet) {
 		if fields.Len() > 0 {
 			fmt.Fprintf(w, "  %s\n", heading)
@@ -211,5 +212,5 @@ func (o Outcome) WriteText(w io.Writer, style report.Style) {
 		section(style.Red("deleted if the next apply leaves them out:"), o.Deletable)
 		fmt.Fprintln(w)
 	}
-	report.WriteFindings(w, style, o.findings)
+	printers.WriteFindings(w, style, o.findings)
 }

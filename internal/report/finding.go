@@ -1,10 +1,8 @@
-// Package report holds findings and writes results for terminals and machines.
+// Package report holds findings and results as data, and the words that they share.
 package report
 
 import (
 	"cmp"
-	"encoding/json"
-	"io"
 	"slices"
 	"strconv"
 )
@@ -71,12 +69,4 @@ func (fs Findings) Count(severity Severity) int {
 		}
 	}
 	return n
-}
-
-// WriteJSON writes a command's result as one indented object.
-func WriteJSON[T any](w io.Writer, result T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
 }

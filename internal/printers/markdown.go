@@ -1,9 +1,11 @@
-package report
+package printers
 
 import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 const (
@@ -13,12 +15,12 @@ const (
 	tableBytes = 30_000
 )
 
-// WriteMarkdown writes the plan as a pull request comment.
-func (p Plan) WriteMarkdown(w io.Writer, passed bool) {
-	writeVerdict(w, "plan", passed, p.Summary(), p.Findings)
+// PlanMarkdown writes the plan as a pull request comment.
+func PlanMarkdown(w io.Writer, p report.Plan, passed bool) {
+	writeVerdict(w, "plan", passed, planSummary(p), p.Findings)
 	var rows [][]string
 	for _, disruptive := range []bool{true, false} { // what matters most stays above the fold
-		for _, pool := range p.changed() {
+		for _, pool := range changedPools(p) {
 			if pool.Action.Disruptive() != disruptive {
 				continue
 			}
@@ -26,7 +28,7 @@ func (p Plan) WriteMarkdown(w io.Writer, passed bool) {
 				rows = append(rows, []string{code(pool.Name), effectCell(pool.Action), "", ""})
 			}
 			for _, change := range pool.Changes {
-				rows = append(rows, []string{code(pool.Name), effectCell(change.Effect), code(change.Field), change.describe(code)})
+				rows = append(rows, []string{code(pool.Name), effectCell(change.Effect), code(change.Field), describe(change, code)})
 			}
 		}
 	}
@@ -34,33 +36,33 @@ func (p Plan) WriteMarkdown(w io.Writer, passed bool) {
 	writeFindingsTable(w, p.Findings)
 }
 
-// WriteMarkdown writes a command's findings as a pull request comment.
-func (fs Findings) WriteMarkdown(w io.Writer, command string, passed bool, summary string) {
+// FindingsMarkdown writes a command's findings as a pull request comment.
+func FindingsMarkdown(w io.Writer, fs report.Findings, command string, passed bool, summary string) {
 	writeVerdict(w, command, passed, summary, fs)
 	writeFindingsTable(w, fs)
 }
 
-func writeVerdict(w io.Writer, command string, passed bool, summary string, findings Findings) {
+func writeVerdict(w io.Writer, command string, passed bool, summary string, findings report.Findings) {
 	verdict := "passed"
 	if !passed {
 		verdict = "failed"
-	} else if findings.Count(Error) > 0 {
+	} else if findings.Count(report.Error) > 0 {
 		verdict = "found errors"
 	}
 	if len(findings) > 0 {
-		summary += "; " + findings.Summary()
+		summary += "; " + CountFindings(findings)
 	}
 	fmt.Fprintf(w, "### nodekit %s %s: %s\n", command, verdict, summary)
 }
 
-func effectCell(action Action) string {
+func effectCell(action report.Action) string {
 	if action.Disruptive() {
 		return "**" + string(action) + "**"
 	}
 	return string(action)
 }
 
-func writeFindingsTable(w io.Writer, findings Findings) {
+func writeFindingsTable(w io.Writer, findings report.Findings) {
 	rows := make([][]string, len(findings))
 	for i, f := range findings {
 		var where []string
@@ -97,7 +99,7 @@ func writeTable(w io.Writer, title string, header []string, rows [][]string) {
 		fmt.Fprint(w, "\n</details>\n")
 	}
 	if written < len(rows) {
-		fmt.Fprintf(w, "\nLeft out to fit a comment: %s. The text and JSON output have them all.\n", Plural(len(rows)-written, "row"))
+		fmt.Fprintf(w, "\nLeft out to fit a comment: %s. The text and JSON output have them all.\n", report.Plural(len(rows)-written, "row"))
 	}
 }
 
@@ -108,7 +110,7 @@ func code(text string) string {
 	}
 	// A table ends its cell at "|" even in a code span. With a backslash before it,
 	// parsers disagree on whether the escape holds, so that pair is spelt out.
-	text = strings.ReplaceAll(Safe(text), `\|`, `\\x7c`)
+	text = strings.ReplaceAll(report.Safe(text), `\|`, `\\x7c`)
 	text = strings.ReplaceAll(text, "|", `\|`)
 	fence := "`"
 	for strings.Contains(text, fence) {
@@ -132,7 +134,7 @@ func prose(text string) string {
 		}
 	}
 	open := 0 // brackets keep a snippet of YAML in one span
-	for word := range strings.FieldsSeq(Safe(text)) {
+	for word := range strings.FieldsSeq(report.Safe(text)) {
 		if open <= 0 && isPlainWord(word) {
 			flush()
 			parts = append(parts, word)

@@ -1,4 +1,4 @@
-package report
+package printers
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"pgregory.net/rapid"
+
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 // hostile generates text made of what means something to a terminal, Markdown or a runner.
@@ -16,11 +18,11 @@ var hostile = rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{
 	"**", "_", "[", "]", "(", ")", "{", "}", "@all", "#1", "https://example.com", "&amp;", "$x$", "-", "~~",
 }), 1, 8), func(parts []string) string { return strings.Join(parts, "") })
 
-func hostilePlan(t *rapid.T) Plan {
+func hostilePlan(t *rapid.T) report.Plan {
 	text := func() string { return hostile.Draw(t, "text") }
-	return Plan{
-		Pools:    []PoolPlan{{Name: text(), File: text(), Line: 1, Action: Replace, Changes: []Change{{Field: text(), From: new(text()), To: new(text()), Effect: Replace}}}},
-		Findings: Findings{{Severity: Error, Rule: "rule", Pool: text(), Object: text(), Field: text(), File: text(), Line: 2, Message: text(), Fix: text()}},
+	return report.Plan{
+		Pools:    []report.PoolPlan{{Name: text(), File: text(), Line: 1, Action: report.Replace, Changes: []report.Change{{Field: text(), From: new(text()), To: new(text()), Effect: report.Replace}}}},
+		Findings: report.Findings{{Severity: report.Error, Rule: "rule", Pool: text(), Object: text(), Field: text(), File: text(), Line: 2, Message: text(), Fix: text()}},
 	}
 }
 
@@ -33,7 +35,7 @@ func requirePrintable(t *rapid.T, output string) {
 func TestTextStaysTextInATerminal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var out strings.Builder
-		hostilePlan(t).WriteText(&out, Style{})
+		PlanText(&out, Style{}, hostilePlan(t))
 		requirePrintable(t, out.String())
 	})
 }
@@ -56,7 +58,7 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 	ours := strings.NewReplacer("**error**", "", "**replace**", "", " -> ", "")
 	rapid.Check(t, func(t *rapid.T) {
 		var out strings.Builder
-		hostilePlan(t).WriteMarkdown(&out, false)
+		PlanMarkdown(&out, hostilePlan(t), false)
 		requirePrintable(t, out.String())
 		lines := strings.Split(out.String(), "\n")
 		if len(lines) != 14 || strings.Contains(out.String(), `\\|`) {
@@ -80,7 +82,7 @@ func TestTextStaysTextInAnnotations(t *testing.T) {
 	command := regexp.MustCompile(`^::(error|warning) file=[^,:]*,line=\d,title=nodekit \w+::`)
 	rapid.Check(t, func(t *rapid.T) {
 		var out strings.Builder
-		hostilePlan(t).WriteGitHub(&out)
+		PlanGitHub(&out, hostilePlan(t))
 		requirePrintable(t, out.String())
 		lines := strings.Split(out.String(), "\n")
 		if len(lines) != 4 || !command.MatchString(lines[0]) || !command.MatchString(lines[1]) || strings.Contains(out.String(), "##[") {
@@ -97,7 +99,7 @@ func TestPunctuationStaysOutsideCode(t *testing.T) {
 
 func TestAnnotation(t *testing.T) {
 	var out strings.Builder
-	Findings{{Severity: Note, Rule: "r", Pool: "p", Field: "f", File: "./a,b/c.yaml", Line: 3, Message: "50%", Fix: "x"}}.WriteGitHub(&out)
+	FindingsGitHub(&out, report.Findings{{Severity: report.Note, Rule: "r", Pool: "p", Field: "f", File: "./a,b/c.yaml", Line: 3, Message: "50%", Fix: "x"}})
 	if want := "::notice file=a%2Cb/c.yaml,line=3,title=nodekit r::p f: 50%25%0Afix: x\n"; out.String() != want {
 		t.Errorf("got %q", out.String())
 	}
@@ -109,14 +111,14 @@ func TestLongListsFoldAndFitAComment(t *testing.T) {
 		11:   {"<details><summary>1 more</summary>", "</details>"},
 		5000: {"</details>", "Left out to fit a comment"},
 	} {
-		var plan Plan
+		var plan report.Plan
 		for i := range pools {
-			plan.Pools = append(plan.Pools, PoolPlan{Name: fmt.Sprint("pool-", i), Action: Create})
-			plan.Findings = append(plan.Findings, Finding{Severity: Note, Rule: "r", Message: "m"})
+			plan.Pools = append(plan.Pools, report.PoolPlan{Name: fmt.Sprint("pool-", i), Action: report.Create})
+			plan.Findings = append(plan.Findings, report.Finding{Severity: report.Note, Rule: "r", Message: "m"})
 		}
-		plan.Pools[pools-1].Action = Delete
+		plan.Pools[pools-1].Action = report.Delete
 		var out strings.Builder
-		plan.WriteMarkdown(&out, true)
+		PlanMarkdown(&out, plan, true)
 		visible, _, folded := strings.Cut(out.String(), "<details>")
 		if out.Len() > 65_536 || folded != (pools > 10) || !strings.Contains(visible, "**delete**") {
 			t.Errorf("%d pools: %d bytes, starting with:\n%s", pools, out.Len(), visible)

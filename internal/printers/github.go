@@ -1,4 +1,4 @@
-package report
+package printers
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 // The runner also reads "##[command]" anywhere in a line, so that is broken up too.
@@ -15,13 +17,13 @@ var (
 	commandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C", "##[", "## [")
 )
 
-// WriteGitHub writes the plan as GitHub Actions annotations, and then its summary.
-func (p Plan) WriteGitHub(w io.Writer) {
-	p.Findings.WriteGitHub(w)
-	for _, pool := range p.changed() {
-		lines := []string{"pool " + pool.Name + " " + pool.Action.phrase()}
+// PlanGitHub writes the plan as GitHub Actions annotations, and then its summary.
+func PlanGitHub(w io.Writer, p report.Plan) {
+	FindingsGitHub(w, p.Findings)
+	for _, pool := range changedPools(p) {
+		lines := []string{"pool " + pool.Name + " " + phrase(pool.Action)}
 		for _, change := range pool.Changes {
-			lines = append(lines, fmt.Sprintf("%s: %s %s", change.Effect, change.Field, change.describe(Safe)))
+			lines = append(lines, fmt.Sprintf("%s: %s %s", change.Effect, change.Field, describe(change, report.Safe)))
 		}
 		level := "notice"
 		if pool.Action.Disruptive() {
@@ -29,14 +31,14 @@ func (p Plan) WriteGitHub(w io.Writer) {
 		}
 		writeAnnotation(w, level, pool.File, pool.Line, string(pool.Action), lines)
 	}
-	fmt.Fprintf(w, "Plan: %s.\n", p.Summary())
+	fmt.Fprintf(w, "Plan: %s.\n", planSummary(p))
 }
 
-// WriteGitHub writes each finding as a GitHub Actions annotation at its file and line.
-func (fs Findings) WriteGitHub(w io.Writer) {
+// FindingsGitHub writes each finding as a GitHub Actions annotation at its file and line.
+func FindingsGitHub(w io.Writer, fs report.Findings) {
 	for _, f := range fs {
 		level := string(f.Severity)
-		if f.Severity == Note {
+		if f.Severity == report.Note {
 			level = "notice"
 		}
 		message := f.Message
@@ -54,14 +56,14 @@ func (fs Findings) WriteGitHub(w io.Writer) {
 func writeAnnotation(w io.Writer, level, file string, line int, title string, lines []string) {
 	var properties []string
 	if file != "" {
-		properties = append(properties, "file="+commandProperty.Replace(Safe(filepath.ToSlash(filepath.Clean(file)))))
+		properties = append(properties, "file="+commandProperty.Replace(report.Safe(filepath.ToSlash(filepath.Clean(file)))))
 		if line > 0 {
 			properties = append(properties, "line="+strconv.Itoa(line))
 		}
 	}
 	properties = append(properties, "title=nodekit "+commandProperty.Replace(title))
 	for i := range lines {
-		lines[i] = Safe(lines[i])
+		lines[i] = report.Safe(lines[i])
 	}
 	fmt.Fprintf(w, "::%s %s::%s\n", level, strings.Join(properties, ","), commandData.Replace(strings.Join(lines, "\n")))
 }
