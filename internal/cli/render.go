@@ -14,9 +14,8 @@ import (
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 )
-
-const ruleBaseConflict = "base-conflict"
 
 type renderCommand struct {
 	*streams
@@ -155,6 +154,6 @@ func (c *renderCommand) baseFinding(p *pool.Pool, err error) report.Finding {
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
 		finding = fault.Finding()
 	}
-	finding.Rule, finding.Pool, finding.File = ruleBaseConflict, p.Name, inputName(c.base)
+	finding.Rule, finding.Pool, finding.File = rules.BaseConflict, p.Name, inputName(c.base)
 	return finding
 }

@@ -36,7 +36,7 @@ func (r *reader) count(name string) (n int, ok bool) {
 	}
 	parsed, err := strconv.ParseInt(value.Text(), 10, 32)
 	if err != nil || parsed < 0 {
-		value.Fail(pool.RuleInvalidValue, rules.Quote(value.Node.Value())+" is not a whole number from 0 to 2147483647", "write one, in quotes")
+		value.Fail(rules.InvalidValue, rules.Quote(value.Node.Value())+" is not a whole number from 0 to 2147483647", "write one, in quotes")
 		return 0, false
 	}
 	return int(parsed), true
@@ -58,7 +58,7 @@ func (r *reader) readBounds() {
 		most = least
 	}
 	if r.Nodes.Min, r.Nodes.Max = least, most; least > most {
-		r.annotation(autoscaler.MinSize).Fail(pool.RuleInvalidValue, fmt.Sprintf("the minimum size, %d, is above the maximum, %d", least, most), "lower the minimum or raise the maximum")
+		r.annotation(autoscaler.MinSize).Fail(rules.InvalidValue, fmt.Sprintf("the minimum size, %d, is above the maximum, %d", least, most), "lower the minimum or raise the maximum")
 	}
 }
 
@@ -72,7 +72,7 @@ func (r *reader) readAdvertisedLists() {
 		return strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' })
 	}
 	dropped := func(v pool.Value, item, form string) {
-		v.Report(report.Warning, ruleAnnotation, "the autoscaler drops "+rules.Quote(item)+" in silence", "write each item as "+form+", with no space after a comma")
+		v.Report(report.Warning, rules.AnnotationMismatch, "the autoscaler drops "+rules.Quote(item)+" in silence", "write each item as "+form+", with no space after a comma")
 	}
 	at := r.annotation(autoscaler.Labels)
 	for _, item := range items(at) {
@@ -114,11 +114,11 @@ func (r *reader) readCapacity() {
 		r.Spec.GPUCount = count
 		fallthrough
 	case name != "":
-		r.deployment.Get("metadata", "annotations").Report(report.Warning, ruleAnnotation, "the autoscaler ignores gpu-type and gpu-count unless both are set", "set both")
+		r.deployment.Get("metadata", "annotations").Report(report.Warning, rules.AnnotationMismatch, "the autoscaler ignores gpu-type and gpu-count unless both are set", "set both")
 	}
 
 	if capacity.Cpu().IsZero() || capacity.Memory().IsZero() {
-		r.Nodes.Unsized = new(r.Finding(report.Error, pool.RulePoolSize, r.deployment.Get("metadata", "annotations").Place(),
+		r.Nodes.Unsized = new(r.Finding(report.Error, rules.PoolSize, r.deployment.Get("metadata", "annotations").Place(),
 			"the size of the pool's nodes is not known", "add the annotations "+autoscaler.CPU+" and "+autoscaler.Memory))
 		return
 	}
@@ -193,5 +193,5 @@ func (r *reader) compareAnnotation(name string, advertised, actual []string) {
 	if actual == nil {
 		fix = "remove it"
 	}
-	at.Report(report.Warning, ruleAnnotation, "the autoscaler goes by this annotation while the pool has no nodes, and it "+strings.Join(faults, " and "), fix)
+	at.Report(report.Warning, rules.AnnotationMismatch, "the autoscaler goes by this annotation while the pool has no nodes, and it "+strings.Join(faults, " and "), fix)
 }

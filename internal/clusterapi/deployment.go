@@ -28,13 +28,6 @@ const (
 )
 
 const (
-	ruleWrongRoute       = "label-wrong-route"
-	ruleAnnotation       = "annotation-mismatch"
-	ruleNodeTaints       = "talos-node-taints"
-	ruleTaintsOverridden = "taints-overridden"
-)
-
-const (
 	group          = "cluster.x-k8s.io"
 	kindDeployment = "MachineDeployment"
 )
@@ -79,7 +72,7 @@ func (r *reader) read() error {
 	}
 	r.ID = pool.ID{Namespace: d.Namespace, Cluster: r.deployment.Get("spec", "clusterName").Scalar(), Pool: d.Name}
 	if d.Name == "" {
-		r.deployment.Get("metadata", "name").Fail(pool.RulePoolName, "the object has no name", "set metadata.name")
+		r.deployment.Get("metadata", "name").Fail(rules.PoolName, "the object has no name", "set metadata.name")
 	}
 	machine := r.deployment.Get("spec", "template", "spec")
 	r.readSettings()
@@ -153,9 +146,9 @@ func (r *reader) readBootstrap(ref pool.Value) (*registration, error) {
 	const assumed = ", so the autoscaler's annotations are taken for the labels and taints that nodes register with"
 	switch {
 	case kind != KubeadmTemplate && kind != TalosTemplate:
-		ref.Report(report.Note, pool.RuleNotEvaluated, "only a "+TalosTemplate+" or "+KubeadmTemplate+" can be read"+assumed, "")
+		ref.Report(report.Note, rules.NotEvaluated, "only a "+TalosTemplate+" or "+KubeadmTemplate+" can be read"+assumed, "")
 	case d == nil:
-		ref.Report(report.Warning, pool.RuleNotEvaluated, fmt.Sprintf("the %s %s is not in the input%s", kind, rules.Quote(ref.Get("name").Scalar()), assumed), "add the template to the input")
+		ref.Report(report.Warning, rules.NotEvaluated, fmt.Sprintf("the %s %s is not in the input%s", kind, rules.Quote(ref.Get("name").Scalar()), assumed), "add the template to the input")
 	case kind == KubeadmTemplate:
 		r.Format = "capi-" + strings.TrimPrefix(d.APIVersion, d.Group()+"/")
 		return readKubeadm(r.Root(d).Get("spec", "template", "spec"), r.Format == "capi-v1beta1"), nil

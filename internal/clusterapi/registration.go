@@ -52,7 +52,7 @@ func (reg *registration) applyArgument(name string, v pool.Value) {
 		}
 	case "register-with-taints":
 		if len(reg.taints) > 0 {
-			v.Fail(ruleTaintsOverridden, "this argument replaces the config's list of taints, which is then ignored", "move its taints to that list, and remove the argument")
+			v.Fail(rules.TaintsOverridden, "this argument replaces the config's list of taints, which is then ignored", "move its taints to that list, and remove the argument")
 		}
 		reg.taints = nil
 		for _, item := range items() {
@@ -74,12 +74,12 @@ func readKubeadm(spec pool.Value, argumentsAreAMap bool) *registration {
 	known := []string{"name", "criSocket", "taints", "kubeletExtraArgs", "ignorePreflightErrors", "imagePullPolicy", "imagePullSerial"}
 	for _, entry := range node.Fields("a map of fields") {
 		if !slices.Contains(known, entry.Name()) && !entry.Misspelt(known) {
-			entry.Key.Report(report.Note, pool.RuleUnknownField, fmt.Sprintf("nodeRegistration has no field %.80q that nodekit knows, and Cluster API drops one that it lacks", entry.Name()),
+			entry.Key.Report(report.Note, rules.UnknownField, fmt.Sprintf("nodeRegistration has no field %.80q that nodekit knows, and Cluster API drops one that it lacks", entry.Name()),
 				"put labels in the node-labels argument, and taints in taints")
 		}
 	}
 	if first := spec.Get("initConfiguration", "nodeRegistration"); first.Node.Get("taints").Len() > 0 || strings.Contains(first.Node.Get("kubeletExtraArgs").Canonical(), "node-labels") {
-		first.Report(report.Warning, ruleWrongRoute, "a worker ignores initConfiguration, so these labels and taints do not reach it", "move them to joinConfiguration.nodeRegistration")
+		first.Report(report.Warning, rules.LabelWrongRoute, "a worker ignores initConfiguration, so these labels and taints do not reach it", "move them to joinConfiguration.nodeRegistration")
 	}
 	reg.addTaints(node.Get("taints"))
 	if arguments := node.Get("kubeletExtraArgs"); argumentsAreAMap {
@@ -111,7 +111,7 @@ func (r *reader) combine(reg *registration) {
 		case registered, selector.Get(key) != nil, rules.Under(domain, []string{"cluster.x-k8s.io", "app.kubernetes.io", "helm.sh"}):
 			// It reaches the Node by the other route, or is meant for the Machine.
 		default:
-			entry.Key.Report(report.Warning, ruleWrongRoute, rules.Quote(key)+" stays on the Machine: Cluster API does not copy it to the Node",
+			entry.Key.Report(report.Warning, rules.LabelWrongRoute, rules.Quote(key)+" stays on the Machine: Cluster API does not copy it to the Node",
 				"if it is meant for the Node, move it to the bootstrap template or use a node-restriction.kubernetes.io/ key")
 		}
 	}
@@ -139,7 +139,7 @@ func (r *reader) checkStrayLabels() {
 		for _, entry := range labelsAt.Entries("a map of strings") {
 			// A pattern for further synced keys may well match the object's own labels.
 			if _, arrives := r.Nodes.Labels[entry.Name()]; !arrives && (labels.Policy{}).Route(entry.Name()) == labels.RouteMachine {
-				entry.Key.Report(report.Warning, ruleWrongRoute, rules.Quote(entry.Name())+" does not reach the Machines or Nodes from here", "move it to spec.template.metadata.labels")
+				entry.Key.Report(report.Warning, rules.LabelWrongRoute, rules.Quote(entry.Name())+" does not reach the Machines or Nodes from here", "move it to spec.template.metadata.labels")
 			}
 		}
 	}
@@ -152,11 +152,11 @@ func (r *reader) addRegisteredLabel(key string, reg *registration) {
 	}
 	switch {
 	case !rules.KubeletAccepts(key) && r.policy.Route(key) == labels.RouteMachine:
-		l.at.Fail(ruleWrongRoute, "a node may not set "+rules.Quote(key)+" on itself: the kubelet does not start, or Talos applies none of its labels",
+		l.at.Fail(rules.LabelWrongRoute, "a node may not set "+rules.Quote(key)+" on itself: the kubelet does not start, or Talos applies none of its labels",
 			"move it to the MachineDeployment's spec.template.metadata.labels")
 	case reg.jinja && strings.Contains(key+l.value, "{{") && rules.KubeletAccepts(key):
 		r.filledAtBoot = append(r.filledAtBoot, key)
-		l.at.Report(report.Note, pool.RuleNotEvaluated, "the label "+rules.Quote(key)+" is filled in at boot, so it is left out", "")
+		l.at.Report(report.Note, rules.NotEvaluated, "the label "+rules.Quote(key)+" is filled in at boot, so it is left out", "")
 	case key == "gpu" && l.value == "on" && r.Spec.GPUCount > 0:
 		r.Spec.PlatformLabels, r.Nodes.Labels[key] = map[string]string{key: l.value}, l.value
 	default:

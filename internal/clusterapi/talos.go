@@ -10,6 +10,7 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 )
 
 // talosConfig is the four parts of a Talos config that bear on labels and taints.
@@ -46,7 +47,7 @@ func readTalos(spec pool.Value) (*registration, error) {
 	if spec.Get("generateType").Scalar() == "none" {
 		errs = append(errs, c.mergeText(spec.Get("data")))
 	} else if data := spec.Get("data"); data.Node.Value() != "" {
-		data.Report(report.Warning, pool.RuleNotEvaluated, "the provider ignores data unless generateType is none", "set generateType: none, or move the settings to strategicPatches")
+		data.Report(report.Warning, rules.NotEvaluated, "the provider ignores data unless generateType is none", "set generateType: none, or move the settings to strategicPatches")
 	}
 	for _, patch := range spec.Get("configPatches").Items("a list of JSON patch operations") {
 		for _, part := range c.parts() {
@@ -74,7 +75,7 @@ func (c *talosConfig) mergeText(text pool.Value) error {
 				part.merge(root.Get(part.path...), true)
 			}
 		case "KubeNodeConfig", "KubeletConfig":
-			root.Get("kind").Report(report.Warning, pool.RuleNotEvaluated, "the labels and taints in Talos 1.14's "+d.Kind+" are not read", "")
+			root.Get("kind").Report(report.Warning, rules.NotEvaluated, "the labels and taints in Talos 1.14's "+d.Kind+" are not read", "")
 		}
 	}
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
@@ -133,7 +134,7 @@ func (p *talosPart) applyJSONPatch(patch pool.Value) {
 		}
 	case simple && depth == 1 && p.applyToEntry(op, path[shared], value):
 	default:
-		patch.Report(report.Warning, pool.RuleNotEvaluated, "what this patch does to "+strings.Join(p.path, ".")+" is not worked out", "add, replace or remove whole entries")
+		patch.Report(report.Warning, rules.NotEvaluated, "what this patch does to "+strings.Join(p.path, ".")+" is not worked out", "add, replace or remove whole entries")
 	}
 }
 
@@ -181,7 +182,7 @@ func (c *talosConfig) registration() *registration {
 		}
 	}
 	for _, entry := range c.nodeTaints.entries {
-		entry.value.Fail(ruleNodeTaints, "a worker may not change its own taints, so with machine.nodeTaints it gets neither its taints nor its labels",
+		entry.value.Fail(rules.TalosNodeTaints, "a worker may not change its own taints, so with machine.nodeTaints it gets neither its taints nor its labels",
 			"move the taint to machine.kubelet.extraConfig.registerWithTaints")
 	}
 	return reg

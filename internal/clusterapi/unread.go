@@ -39,7 +39,7 @@ func Unread(documents []*manifest.Document, objects pool.Objects) []*pool.Pool {
 			continue
 		}
 		first[p.ID], p.Settings = p, map[string]pool.Setting{"": setting}
-		value.Report(report.Warning, pool.RuleNotEvaluated, what+" is not read, so its labels and taints, and what an edit does to its nodes, are not known", "")
+		value.Report(report.Warning, rules.NotEvaluated, what+" is not read, so its labels and taints, and what an edit does to its nodes, are not known", "")
 		unread = append(unread, p)
 	}
 	return unread

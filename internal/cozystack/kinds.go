@@ -126,13 +126,13 @@ func (a *application) readPool() *pool.Pool {
 	p.ID.Pool, prefixed = strings.CutPrefix(a.name, p.ID.Cluster+"-")
 	switch name := p.Root(a.document).Get("metadata", "name"); {
 	case p.ID.Cluster == "":
-		cluster.Fail(pool.RulePoolName, "the pool does not say which cluster it joins", "set cluster, and name the pool <cluster>-<pool>")
+		cluster.Fail(rules.PoolName, "the pool does not say which cluster it joins", "set cluster, and name the pool <cluster>-<pool>")
 	case !prefixed:
-		name.Fail(pool.RulePoolName, fmt.Sprintf("the name %s does not start with that of its cluster, %s", rules.Quote(a.name), rules.Quote(p.ID.Cluster)), "name the pool <cluster>-<pool>")
+		name.Fail(rules.PoolName, fmt.Sprintf("the name %s does not start with that of its cluster, %s", rules.Quote(a.name), rules.Quote(p.ID.Cluster)), "name the pool <cluster>-<pool>")
 	case len(a.name) > maxName:
-		name.Fail(pool.RulePoolName, fmt.Sprintf("the name has %d characters, and Cozystack allows %d", len(a.name), maxName), "shorten it")
+		name.Fail(rules.PoolName, fmt.Sprintf("the name has %d characters, and Cozystack allows %d", len(a.name), maxName), "shorten it")
 	case len(validation.IsDNS1123Subdomain(a.name)) > 0:
-		name.Fail(pool.RulePoolName, rules.Quote(a.name)+" is not a valid name", "use lower-case letters, digits and '-'")
+		name.Fail(rules.PoolName, rules.Quote(a.name)+" is not a valid name", "use lower-case letters, digits and '-'")
 	}
 	readValues(p, poolShape, nil)
 	return p
@@ -144,11 +144,11 @@ func (a *application) checkEnvelope(p *pool.Pool) {
 	known := []string{"apiVersion", "kind", "metadata", "spec", "status"}
 	for _, entry := range root.Fields("") {
 		if !slices.Contains(known, entry.Name()) && !entry.Misspelt(known) {
-			entry.Key.Fail(pool.RuleUnknownField, fmt.Sprintf("%.80q stands outside %s, so it would be ignored", entry.Name(), strings.Join(a.keys, ".")), "indent it")
+			entry.Key.Fail(rules.UnknownField, fmt.Sprintf("%.80q stands outside %s, so it would be ignored", entry.Name(), strings.Join(a.keys, ".")), "indent it")
 		}
 	}
 	if a.name == "" {
-		root.Get("metadata", "name").Fail(pool.RulePoolName, "the object has no name", "set metadata.name")
+		root.Get("metadata", "name").Fail(rules.PoolName, "the object has no name", "set metadata.name")
 	}
 	if a.document.Kind == kindRelease {
 		a.readRelease(p)

@@ -7,6 +7,7 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 )
 
 const releaseOnly = "release."
@@ -52,7 +53,7 @@ func (a *application) readRelease(p *pool.Pool) {
 	for _, source := range spec.Get("valuesFrom").Items("a list") {
 		if source.Get("name").Scalar() != "cozystack-values" { // the platform's own, which has no pool fields
 			sources = append(sources, source.Node)
-			source.Report(report.Warning, pool.RuleNotEvaluated, "values that come from another object are not read", "put the pool's values under spec.values")
+			source.Report(report.Warning, rules.NotEvaluated, "values that come from another object are not read", "put the pool's values under spec.values")
 		}
 	}
 	if sources != nil {

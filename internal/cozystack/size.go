@@ -36,7 +36,7 @@ func readSize(p *pool.Pool, values pool.Value, plain bool) {
 		}
 		instanceType = ""
 	case cpuGiven || memoryGiven:
-		values.Get("resources").Fail(pool.RulePoolSize, "only one of cpu and memory is given", "give both, or neither and use instanceType")
+		values.Get("resources").Fail(rules.PoolSize, "only one of cpu and memory is given", "give both, or neither and use instanceType")
 	}
 	if strings.HasPrefix(instanceType, "gn1.") { // these bring a GPU, but not the gpu label
 		p.Spec.GPUCount++
@@ -62,7 +62,7 @@ func readSize(p *pool.Pool, values pool.Value, plain bool) {
 		}
 		unsized(p, values.Get("instanceType"), fmt.Sprintf("the size of the instance type %s is not known", rules.Quote(instanceType)), fix)
 	} else {
-		p.Nodes.Unsized = new(p.Finding(report.Error, pool.RulePoolSize, values.Place(), "the size of the pool's nodes is not known", "give a valid instanceType, or resources"))
+		p.Nodes.Unsized = new(p.Finding(report.Error, rules.PoolSize, values.Place(), "the size of the pool's nodes is not known", "give a valid instanceType, or resources"))
 	}
 	if p.Nodes.Allocatable != nil {
 		p.Nodes.AddDefaultResources(autoscaler.DefaultGPUType, p.Spec.GPUCount)
@@ -91,8 +91,8 @@ func setting(p *pool.Pool, name string) string {
 // unsized only warns: a cluster may have instance types of its own, and only
 // placing pods needs the size.
 func unsized(p *pool.Pool, at pool.Value, message, fix string) {
-	at.Report(report.Warning, pool.RulePoolSize, message, fix)
-	p.Nodes.Unsized = new(p.Finding(report.Error, pool.RulePoolSize, at.Place(), message, fix))
+	at.Report(report.Warning, rules.PoolSize, message, fix)
+	p.Nodes.Unsized = new(p.Finding(report.Error, rules.PoolSize, at.Place(), message, fix))
 }
 
 func readAllocatable(p *pool.Pool, allocatable pool.Value) corev1.ResourceList {
@@ -131,7 +131,7 @@ func reserve(p *pool.Pool, values, sizedBy pool.Value, milliCPU, memory int64) {
 	} else if percent, err := strconv.ParseFloat(digits, 64); err == nil && 0 < percent && percent <= 100 {
 		freeMemory -= float64(memory) * percent / 100
 	} else {
-		eviction.Fail(pool.RuleInvalidValue, rules.Quote(digits+"%")+" is not a percentage above 0 and up to 100", "write one such as 7%, or a quantity such as 500Mi")
+		eviction.Fail(rules.InvalidValue, rules.Quote(digits+"%")+" is not a percentage above 0 and up to 100", "write one such as 7%, or a quantity such as 500Mi")
 	}
 	disk, ok := values.Get("diskSize").Quantity()
 	if !ok {

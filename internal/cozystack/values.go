@@ -10,6 +10,7 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/labels"
 )
 
@@ -68,7 +69,7 @@ func readSettings(p *pool.Pool, values pool.Value, s shape, parent string) {
 				setting.Template = TalosTemplate
 			}
 			if strings.Contains(setting.Value, "{{") {
-				entry.Value.Fail(pool.RuleInvalidValue, "this is an unrendered Helm template", "give the output of helm template")
+				entry.Value.Fail(rules.InvalidValue, "this is an unrendered Helm template", "give the output of helm template")
 			}
 			// The chart takes an empty string for absent, except where it selects nothing.
 			if setting.Value != "" || name == "storageClass" || name == "instanceType" {
@@ -88,10 +89,10 @@ func readUnknown(p *pool.Pool, entry pool.Entry, name string, known []string) {
 	p.Settings["?"+name] = pool.Setting{Place: entry.Value.Place(), Value: entry.Value.Node.Canonical(), Effect: pool.Unknown}
 	switch {
 	case strings.HasPrefix(name, "_") && p.Document.Group() == appsGroup:
-		entry.Key.Fail(pool.RuleUnknownField, "Cozystack refuses keys that begin with '_'", "remove it")
+		entry.Key.Fail(rules.UnknownField, "Cozystack refuses keys that begin with '_'", "remove it")
 	case strings.HasPrefix(name, "_"), entry.Misspelt(known):
 	default:
-		entry.Key.Report(report.Note, pool.RuleUnknownField,
+		entry.Key.Report(report.Note, rules.UnknownField,
 			fmt.Sprintf("%.80q is not a field that nodekit knows for Cozystack %s, so it is not checked", name, Revision), "")
 	}
 }
@@ -133,12 +134,12 @@ func readGPUs(gpus pool.Value) []string {
 	for _, gpu := range gpus.Items("a list with an entry for each GPU: [" + example + "]") {
 		for _, entry := range gpu.Fields(example) {
 			if entry.Name() != "name" && !entry.Misspelt([]string{"name"}) {
-				entry.Key.Fail(pool.RuleUnknownField, fmt.Sprintf("a GPU has no field %.80q", entry.Name()), "keep only name, and repeat the entry for each GPU")
+				entry.Key.Fail(rules.UnknownField, fmt.Sprintf("a GPU has no field %.80q", entry.Name()), "keep only name, and repeat the entry for each GPU")
 			}
 		}
 		name := gpu.Get("name").Scalar()
 		if name == "" && !gpu.Node.IsScalar() {
-			gpu.Fail(pool.RuleInvalidValue, "a GPU needs the name of a host device", "write it as "+example)
+			gpu.Fail(rules.InvalidValue, "a GPU needs the name of a host device", "write it as "+example)
 		}
 		devices = append(devices, name)
 	}
@@ -148,7 +149,7 @@ func readGPUs(gpus pool.Value) []string {
 func readBounds(p *pool.Pool, values pool.Value) {
 	p.Nodes.Min, p.Nodes.Max = values.Get("minReplicas").Int(0, 0), values.Get("maxReplicas").Int(0, 10)
 	if p.Nodes.Min > p.Nodes.Max {
-		values.Get("minReplicas").Fail(pool.RuleInvalidValue,
+		values.Get("minReplicas").Fail(rules.InvalidValue,
 			fmt.Sprintf("minReplicas, %d, is above maxReplicas, %d", p.Nodes.Min, p.Nodes.Max), "lower minReplicas or raise maxReplicas")
 	}
 }
@@ -160,7 +161,7 @@ func readPlainFields(p *pool.Pool, values pool.Value) {
 	case pool.Talos, pool.Kairos:
 		p.OS = name
 	default:
-		os.Fail(pool.RuleInvalidValue, fmt.Sprintf("%.80q is not an operating system that nodekit knows", name), "write talos or kairos")
+		os.Fail(rules.InvalidValue, fmt.Sprintf("%.80q is not an operating system that nodekit knows", name), "write talos or kairos")
 	}
 	if p.OS != pool.Talos {
 		p.Settings["os"] = pool.Setting{Place: os.Place(), Value: p.OS, Effect: pool.Replace}

@@ -21,11 +21,6 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// RuleDuplicate is the rule for a pool that is defined twice.
-const RuleDuplicate = "duplicate-pool"
-
-const ruleBackendLimit = "backend-limit"
-
 // Options says how pools are judged.
 type Options struct {
 	Policy bootstrap.Policy
@@ -66,7 +61,7 @@ func Load(documents []*manifest.Document, opts Options) ([]*pool.Pool, error) {
 			first[p.ID], distinct = p, append(distinct, p)
 			continue
 		}
-		p.Report(report.Error, RuleDuplicate, p.Locate(""),
+		p.Report(report.Error, rules.DuplicatePool, p.Locate(""),
 			fmt.Sprintf("this pool is also defined at %s:%d", kept.Document.File, kept.Line), "remove or rename one of the two")
 		kept.Findings = append(kept.Findings, p.Findings...)
 	}
@@ -102,7 +97,7 @@ func validate(p *pool.Pool, opts Options) {
 	// What could not be read as typed would fail again, for a reason that misleads.
 	misread := map[string]bool{}
 	for _, finding := range p.Findings {
-		if finding.Rule == pool.RuleWrongType {
+		if finding.Rule == rules.WrongType {
 			misread[finding.Field] = true
 		}
 	}
@@ -117,7 +112,7 @@ func validate(p *pool.Pool, opts Options) {
 		return
 	}
 	if _, err := opts.Backend(p).Render(layout.Registration); err != nil {
-		p.Report(report.Error, ruleBackendLimit, p.Locate(p.Path.Child("labels").String()), err.Error(), "")
+		p.Report(report.Error, rules.BackendLimit, p.Locate(p.Path.Child("labels").String()), err.Error(), "")
 	}
 }
 

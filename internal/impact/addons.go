@@ -11,6 +11,7 @@ import (
 	"github.com/nodekit/nodekit/internal/cozystack"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/scheduling"
 	"github.com/nodekit/nodekit/taints"
@@ -54,7 +55,7 @@ func Addons(pairs []Pair, known cozystack.Addons) report.Findings {
 			fix = overrideFix(e.Addon, e.Tolerations, needed[e.installation])
 		}
 		at := e.pool.Locate(e.pool.Path.Child("taints").Index(slices.Index(e.pool.Nodes.Taints, e.taints[0])).String())
-		findings[i] = e.pool.Finding(report.Warning, ruleDaemonExcluded, at, message, fix)
+		findings[i] = e.pool.Finding(report.Warning, rules.DaemonExcluded, at, message, fix)
 		findings[i].Object = e.object
 	}
 	return findings

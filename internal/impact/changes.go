@@ -16,11 +16,6 @@ import (
 	"github.com/nodekit/nodekit/taints"
 )
 
-const (
-	ruleSameName      = "template-name-unchanged"
-	ruleLabelReplaces = "label-replaces-nodes"
-)
-
 // comparison finds the changes to one pool.
 type comparison struct {
 	Pair
@@ -120,7 +115,7 @@ func (c *comparison) compareCozystack() {
 		if e.Template == cozystack.TalosTemplate && renamed {
 			e.Effect = pool.Replace
 		} else if e.Template == cozystack.TalosTemplate {
-			c.report(report.Warning, ruleSameName, e.Place,
+			c.report(report.Warning, rules.TemplateNameUnchanged, e.Place,
 				"this goes only into the TalosConfigTemplate, which refuses edits and keeps its name, so it may reach neither old nor new nodes",
 				"change a bootstrap label or a taint with it, so that the template gets a new name")
 		}
@@ -153,7 +148,7 @@ func (c *comparison) compareLabelsAndTaints() (renamed bool) {
 		return true
 	}
 	if c.After.OS == pool.Talos {
-		c.report(report.Warning, ruleSameName, c.After.Settings["gpus"].Place,
+		c.report(report.Warning, rules.TemplateNameUnchanged, c.After.Settings["gpus"].Place,
 			"the label gpu=on changes with this, but a pool with no bootstrap labels or taints keeps its TalosConfigTemplate's name, and that template refuses edits",
 			"add a bootstrap label or a taint with it, so that the template gets a new name")
 	}
@@ -202,7 +197,7 @@ func (c *comparison) suggestSyncedKey(key string, at pool.Place) {
 	} else if rules.Under(domain, []string{"nvidia.com", "cluster-api"}) || domain == "node.kubernetes.io" {
 		return // other components read these by their exact names
 	}
-	c.report(report.Note, ruleLabelReplaces, at,
+	c.report(report.Note, rules.LabelReplacesNodes, at,
 		"a node gets "+key+" only when it joins, so this edit replaces the pool's nodes",
 		"use node-restriction.kubernetes.io/"+name+", which changes in place and which a kubelet cannot set on itself")
 }
@@ -232,7 +227,7 @@ func (c *comparison) compareClusterAPI() {
 		_, has := c.After.Settings[content]
 		if !had || !has { // with a template missing from one side, there is nothing to compare
 			if has && e.key == content && !changed(e.Template) {
-				c.report(report.Warning, pool.RuleNotEvaluated, e.Place, "this template is not in BEFORE, so an edit to it cannot be seen", "add it to BEFORE")
+				c.report(report.Warning, rules.NotEvaluated, e.Place, "this template is not in BEFORE, so an edit to it cannot be seen", "add it to BEFORE")
 			}
 			continue
 		}
@@ -262,7 +257,7 @@ func (c *comparison) reportSameName(kind, name string, at pool.Place) {
 	case clusterapi.KubeadmTemplate:
 		consequence = "no node is replaced, and only machines made later get the edit"
 	}
-	c.report(report.Error, ruleSameName, at,
+	c.report(report.Error, rules.TemplateNameUnchanged, at,
 		fmt.Sprintf("the %s %s is edited but keeps its name: %s", kind, rules.Quote(name), consequence),
 		"give the template a new name, and point the MachineDeployment at it")
 }

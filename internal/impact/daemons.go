@@ -9,6 +9,7 @@ import (
 	"github.com/nodekit/nodekit/internal/cozystack"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
@@ -47,7 +48,7 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 		case daemon.Kind == workload.KindClusterPolicy: // whose list replaces the operator's default
 			fix = "set spec.daemonsets.tolerations to " + simulate.Tolerations(union(slices.Clone(daemon.Pod.Spec.Tolerations), needed))
 		}
-		a.report(daemon, severity, ruleDaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), message, fix)
+		a.report(daemon, severity, rules.DaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), message, fix)
 	}
 	// An unknown label, or an affinity that was not given, may hide a loss or make one up.
 	if len(excluding) > 0 && daemon.GPU.Vendor == "" || slices.ContainsFunc(a.changes, func(c change) bool {
@@ -79,7 +80,7 @@ func (a *analysis) judgeLastPool(daemon *workload.Workload, before, after map[st
 		return
 	}
 	why := after[a.after.pools[0].Name]
-	a.report(daemon, report.Warning, ruleDaemonStranded, had[0], simulate.FieldOf(why.Reason),
+	a.report(daemon, report.Warning, rules.DaemonStranded, had[0], simulate.FieldOf(why.Reason),
 		daemon.Object()+" ran only on "+strings.Join(had, " and ")+", and now runs on no pool; for one, "+why.Message(),
 		"if it is still needed, keep "+had[0]+", or let it run on another pool")
 }
@@ -142,7 +143,7 @@ func (a *analysis) losesGPUs(daemon *workload.Workload, c change) bool {
 func (a *analysis) judgeOutages() {
 	told := map[string]bool{}
 	for _, f := range a.findings {
-		told[f.Pool] = told[f.Pool] || f.Rule == ruleDaemonExcluded && f.Severity == report.Error
+		told[f.Pool] = told[f.Pool] || f.Rule == rules.DaemonExcluded && f.Severity == report.Error
 	}
 	for _, c := range a.changes {
 		if c.After != nil && c.After.Valid() && !told[c.After.Name] && (c.Before == nil || a.before.Outage(c.Before.Name) == nil) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/taints"
 )
@@ -29,7 +30,7 @@ func (a *analysis) judgeEvictions() {
 				runsOn = a.poolsOf(w)
 			}
 			if runsOn(c.After.Name) {
-				a.report(w, report.Warning, ruleExpires, c.After.Name, fmt.Sprintf("spec.tolerations[%d].tolerationSeconds", index),
+				a.report(w, report.Warning, rules.TolerationExpires, c.After.Name, fmt.Sprintf("spec.tolerations[%d].tolerationSeconds", index),
 					fmt.Sprintf("%s tolerates the taint %s for %d seconds, so each of its pods there is evicted after that time",
 						w.Object(), taints.Format(taint), max(*w.Pod.Spec.Tolerations[index].TolerationSeconds, 0)),
 					"put a toleration of that taint without tolerationSeconds first in the list, or use the effect NoSchedule")

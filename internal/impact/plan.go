@@ -111,7 +111,7 @@ func missingNamespaces(pairs []Pair) report.Findings {
 		id := pair.Pool().ID
 		other, found := bare[pool.ID{Cluster: id.Cluster, Pool: id.Pool}]
 		if p := other.Pool(); found && p.Document.Kind != "" && (pair.Before == nil && other.After == nil || pair.After == nil && other.Before == nil) {
-			findings = append(findings, p.Finding(report.Note, pool.RuleNotEvaluated, p.Locate("metadata"),
+			findings = append(findings, p.Finding(report.Note, rules.NotEvaluated, p.Locate("metadata"),
 				"this pool has no namespace, so it is not compared with the one in "+rules.Quote(id.Namespace), "set metadata.namespace, if the two are one pool"))
 		}
 	}
@@ -125,7 +125,7 @@ func newFindings(pair Pair) report.Findings {
 	if pair.Before != nil {
 		for _, f := range pair.Before.Findings {
 			old[fault{f.Rule, f.Field, f.Message}] = true
-			if f.Rule == fleet.RuleDuplicate {
+			if f.Rule == rules.DuplicatePool {
 				f.Severity, f.Fix = report.Warning, ""
 				f.Message += "; the plan starts from that one"
 				findings = append(findings, f)

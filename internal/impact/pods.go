@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
@@ -161,7 +162,7 @@ func (j *judgement) noteCaveats(t trend) {
 	})
 	notes := j.NotEvaluated(caveats)
 	if j.pod != j.Pod && j.then.unplaced == j.Replicas {
-		notes = append(notes, j.Finding(report.Note, workload.RuleNotEvaluated, j.Field("spec.affinity.podAffinity"),
+		notes = append(notes, j.Finding(report.Note, rules.NotEvaluated, j.Field("spec.affinity.podAffinity"),
 			"its required pod affinity is not checked, since none of its pods had a place before", "add the workloads that it must run beside"))
 	}
 	for _, note := range notes {
@@ -180,7 +181,7 @@ func (j *judgement) judgeSteps() {
 	nowTaints, nowWeight := tally(now.Steps)
 	if len(wasTaints) == 0 && len(nowTaints) > 0 {
 		tolerations := scheduling.Relax(&corev1.Pod{}, now.Steps).Spec.Tolerations
-		j.report(j.Workload, report.Warning, ruleLastResort, now.Pool, "spec.tolerations",
+		j.report(j.Workload, report.Warning, rules.WorkloadLastResort, now.Pool, "spec.tolerations",
 			fmt.Sprintf("%s now fits only on pools with a PreferNoSchedule taint that it does not tolerate, such as %s on %s", j.Object(), formatTaints(nowTaints), now.Pool),
 			"if that is meant, add to its tolerations: "+simulate.Tolerations(tolerations))
 	}
@@ -194,7 +195,7 @@ func (j *judgement) judgeSteps() {
 			dropped, field = append(dropped, strings.TrimPrefix(step.String(), "drop ")), cmp.Or(field, fieldOfStep(step))
 		}
 	}
-	j.report(j.Workload, report.Warning, rulePreference, j.nameOf(was.Pool), field,
+	j.report(j.Workload, report.Warning, rules.PreferenceLost, j.nameOf(was.Pool), field,
 		fmt.Sprintf("%s loses its %s, which %s met; its best pool is now %s", j.Object(), strings.Join(dropped, " and "), was.Pool, now.Pool),
 		"keep a pool that meets the preference and has no taint in its way, or update the preference")
 }
@@ -277,7 +278,7 @@ func (j *judgement) describeShortfall(t trend) report.Finding {
 	if more := len(j.now.Feasible) - len(causes); more > 0 {
 		causes = append(causes, "no room on "+report.Plural(more, "other pool"))
 	}
-	finding := j.Finding(report.Warning, ruleUnplaced, j.CountField(), fmt.Sprintf("%s has room for %d of %s, and had it for %d: %s",
+	finding := j.Finding(report.Warning, rules.ReplicasUnplaced, j.CountField(), fmt.Sprintf("%s has room for %d of %s, and had it for %d: %s",
 		j.Object(), j.Replicas-j.now.unplaced, report.Plural(j.Replicas, "replica"), j.Replicas-j.then.unplaced, strings.Join(causes, "; ")), fix)
 	if finding.Pool = j.now.Feasible[0].Pool; t.shrank != "" {
 		finding.Pool = j.nameOf(t.shrank)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/scheduling"
 )
@@ -42,7 +43,7 @@ func (j *judgement) reportStranded(rejections []scheduling.Rejection) {
 		severity, subject = report.Warning, subject+", which runs no pods now,"
 	}
 	field, fix := j.remedy(obstacles[0])
-	j.report(j.Workload, severity, ruleStranded, obstacles[0].written.Pool().Name, field, subject+" has no pool left: "+j.describe(obstacles), fix)
+	j.report(j.Workload, severity, rules.WorkloadStranded, obstacles[0].written.Pool().Name, field, subject+" has no pool left: "+j.describe(obstacles), fix)
 }
 
 // describe joins the pools that have the same reason.

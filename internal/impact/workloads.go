@@ -13,21 +13,10 @@ import (
 
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
-)
-
-// The rules of the workload analysis.
-const (
-	ruleDaemonExcluded = "daemon-excluded"
-	ruleDaemonStranded = "daemon-stranded"
-	ruleStranded       = "workload-stranded"
-	ruleExpires        = "toleration-expires"
-	ruleLastResort     = "workload-last-resort"
-	rulePreference     = "preference-lost"
-	ruleUnplaced       = "replicas-unplaced"
-	ruleScaleFromZero  = "scale-from-zero"
 )
 
 const nvidia = workload.NVIDIA
@@ -123,7 +112,7 @@ func (a *analysis) simulated(pair Pair) change {
 	c := change{pair, pair}
 	if c.After != nil && !c.After.Valid() && c.Before != nil {
 		if c.differs() {
-			a.findings = append(a.findings, c.After.Finding(report.Note, workload.RuleNotEvaluated, c.After.Locate(""),
+			a.findings = append(a.findings, c.After.Finding(report.Note, rules.NotEvaluated, c.After.Locate(""),
 				"the pool has errors, so workloads are judged as if it stayed as it was", "correct the errors and plan again"))
 		}
 		c.After = c.Before
@@ -183,7 +172,7 @@ func (c change) machinesDiffer() bool {
 func (a *analysis) noteBlindSpots(set *workload.Set) {
 	// The change causes none of these, so they do not fail it.
 	for _, finding := range set.Findings {
-		if finding.Severity = report.Note; finding.Rule == workload.RuleInvalid {
+		if finding.Severity = report.Note; finding.Rule == rules.WorkloadInvalid {
 			finding.Message += "; the workload is not evaluated"
 		}
 		a.findings = append(a.findings, finding)
@@ -202,7 +191,7 @@ func (a *analysis) noteBlindSpots(set *workload.Set) {
 		default:
 			continue
 		}
-		finding.Rule = workload.RuleNotEvaluated
+		finding.Rule = rules.NotEvaluated
 		a.findings = append(a.findings, finding)
 	}
 }

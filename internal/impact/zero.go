@@ -12,6 +12,7 @@ import (
 	"github.com/nodekit/nodekit/internal/autoscaler"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
@@ -93,7 +94,7 @@ func (a *analysis) reportWastedStarts(wasted wastedStarts) {
 
 // reportAtZero points at the pool's annotations, where the fix goes.
 func (a *analysis) reportAtZero(p *pool.Pool, w *workload.Workload, message, fix string) {
-	finding := p.Finding(report.Warning, ruleScaleFromZero, p.Root(p.Document).Get("metadata", "annotations").Place(), message, fix)
+	finding := p.Finding(report.Warning, rules.ScaleFromZero, p.Root(p.Document).Get("metadata", "annotations").Place(), message, fix)
 	finding.Object = w.Object()
 	a.findings = append(a.findings, finding)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 )
 
 // The limits on input. docs/limits.md states them.
@@ -20,8 +21,6 @@ const (
 	maxAliasBytes = 32 << 20
 )
 
-const ruleUnreadable = "unreadable-input"
-
 // Error says why an input cannot be read, and where.
 type Error struct {
 	File string
@@ -35,7 +34,7 @@ type Error struct {
 // Finding returns the error as a finding.
 func (e *Error) Finding() report.Finding {
 	return report.Finding{
-		Severity: report.Error, Rule: ruleUnreadable,
+		Severity: report.Error, Rule: rules.UnreadableInput,
 		File: e.File, Line: e.Line, Field: e.Field, Message: e.Message, Fix: e.Fix,
 	}
 }

@@ -16,18 +16,6 @@ import (
 	"github.com/nodekit/nodekit/taints"
 )
 
-// The rules that reading a pool applies.
-const (
-	RuleNotAString   = "not-a-string"
-	RuleWrongType    = "wrong-type"
-	RuleMisspelt     = "misspelt-field"
-	RuleUnknownField = "unknown-field"
-	RuleInvalidValue = "invalid-value"
-	RulePoolName     = "pool-name"
-	RulePoolSize     = "pool-size"
-	RuleNotEvaluated = "not-evaluated"
-)
-
 // Value is a node of a pool's input, which reports its own faults to the pool.
 // Each reading method takes null for absent.
 type Value struct {
@@ -106,7 +94,7 @@ func (v Value) Report(severity report.Severity, rule, message, fix string) {
 // Is reports whether the value has a type, and fails it if it has another.
 func (v Value) Is(want manifest.Type, example string) bool {
 	if !v.Absent() && v.Node.Type() != want {
-		v.Fail(RuleWrongType, fmt.Sprintf("this is %s, not %s", v.Node.Type(), want), "write it as "+example)
+		v.Fail(rules.WrongType, fmt.Sprintf("this is %s, not %s", v.Node.Type(), want), "write it as "+example)
 	}
 	return v.Node.Type() == want
 }
@@ -149,7 +137,7 @@ func (v Value) entries(example string, path func(string) *field.Path) []Entry {
 // Scalar returns a value that may be a string or a number, as Helm would print it.
 func (v Value) Scalar() string {
 	if !v.Absent() && !v.Node.IsScalar() {
-		v.Fail(RuleWrongType, fmt.Sprintf("this is %s, not a single value", v.Node.Type()), "write one string or number")
+		v.Fail(rules.WrongType, fmt.Sprintf("this is %s, not a single value", v.Node.Type()), "write one string or number")
 		return v.Node.JSON()
 	}
 	return v.Node.Value()
@@ -161,7 +149,7 @@ func (v Value) Text() string {
 	switch node := v.Node; {
 	case node == nil, node.Type() == manifest.String:
 	case node.Type() == manifest.Null:
-		v.Fail(RuleNotAString, "YAML reads this as null, which Helm and kubectl drop", "quote it: "+strconv.Quote(node.Text()))
+		v.Fail(rules.NotAString, "YAML reads this as null, which Helm and kubectl drop", "quote it: "+strconv.Quote(node.Text()))
 	case !node.IsScalar():
 		return v.Scalar()
 	default:
@@ -169,7 +157,7 @@ func (v Value) Text() string {
 		if node.Value() != node.Text() {
 			message += ", and Helm and kubectl turn it into " + node.Value()
 		}
-		v.Fail(RuleNotAString, message, "quote it: "+rules.Quote(node.Text()))
+		v.Fail(rules.NotAString, message, "quote it: "+rules.Quote(node.Text()))
 	}
 	return v.Node.Value()
 }
@@ -184,7 +172,7 @@ func (v Value) Int(least, fallback int) int {
 	}
 	n, err := strconv.ParseInt(v.Node.Value(), 10, 32)
 	if err != nil || int(n) < least {
-		v.Fail(RuleInvalidValue, fmt.Sprintf("%.80s is not a whole number from %d to 2147483647", v.Node.Text(), least), "write a number in that range")
+		v.Fail(rules.InvalidValue, fmt.Sprintf("%.80s is not a whole number from %d to 2147483647", v.Node.Text(), least), "write a number in that range")
 		return fallback
 	}
 	return int(n)
@@ -199,9 +187,9 @@ func (v Value) Quantity() (quantity resource.Quantity, ok bool) {
 	quantity, err := manifest.ParseQuantity(text)
 	switch {
 	case err != nil:
-		v.Fail(RuleInvalidValue, err.Error(), "write a Kubernetes quantity")
+		v.Fail(rules.InvalidValue, err.Error(), "write a Kubernetes quantity")
 	case quantity.Sign() < 0 || quantity.CmpInt64(1<<52) > 0:
-		v.Fail(RuleInvalidValue, text+" is not between 0 and 4Pi", "write a quantity in that range")
+		v.Fail(rules.InvalidValue, text+" is not between 0 and 4Pi", "write a quantity in that range")
 	default:
 		return quantity, true
 	}
@@ -212,7 +200,7 @@ func (v Value) Quantity() (quantity resource.Quantity, ok bool) {
 func (e Entry) Misspelt(known []string) bool {
 	meant, near := rules.Nearest(e.Key.Node.Text(), known)
 	if near {
-		e.Key.Fail(RuleMisspelt, fmt.Sprintf("there is no field %q, so it would be ignored", e.Key.Node.Text()), "write "+meant)
+		e.Key.Fail(rules.MisspeltField, fmt.Sprintf("there is no field %q, so it would be ignored", e.Key.Node.Text()), "write "+meant)
 	}
 	return near
 }
@@ -242,13 +230,13 @@ func (v Value) Taint(further ...string) corev1.Taint {
 		if meant, err := taints.Parse(v.Node.Value()); err == nil {
 			example = fmt.Sprintf("{key: %q, value: %q, effect: %s}", meant.Key, meant.Value, meant.Effect)
 		}
-		v.Fail(RuleWrongType, fmt.Sprintf("a taint is a map, and this is %s", v.Node.Type()), "write it as "+example)
+		v.Fail(rules.WrongType, fmt.Sprintf("a taint is a map, and this is %s", v.Node.Type()), "write it as "+example)
 		return corev1.Taint{Key: v.Node.Value()}
 	}
 	known := append([]string{"key", "value", "effect"}, further...)
 	for _, entry := range v.Fields(taintExample) {
 		if !slices.Contains(known, entry.Name()) && !entry.Misspelt(known) {
-			entry.Key.Fail(RuleUnknownField, fmt.Sprintf("a taint has no field %.80q", entry.Name()), "keep only "+strings.Join(known, ", "))
+			entry.Key.Fail(rules.UnknownField, fmt.Sprintf("a taint has no field %.80q", entry.Name()), "keep only "+strings.Join(known, ", "))
 		}
 	}
 	return corev1.Taint{Key: v.Get("key").Text(), Value: v.Get("value").Text(), Effect: corev1.TaintEffect(v.Get("effect").Scalar())}

@@ -16,27 +16,6 @@ const MaxEntries = 100
 // RolePrefix turns a role into its label key.
 const RolePrefix = "node-role.kubernetes.io/"
 
-// The names of the rules. They are stable: users match on them.
-const (
-	LabelKey       = "label-key"
-	LabelValue     = "label-value"
-	LabelRole      = "label-role"
-	LabelOwned     = "label-owned"
-	LabelReserved  = "label-reserved"
-	LabelNoRoute   = "label-no-route"
-	RoleName       = "role-name"
-	RoleDuplicate  = "role-duplicate"
-	TaintKey       = "taint-key"
-	TaintValue     = "taint-value"
-	TaintEffect    = "taint-effect"
-	TaintDuplicate = "taint-duplicate"
-	TaintReserved  = "taint-reserved"
-	TaintTimeAdded = "taint-time-added"
-	TooMany        = "too-many"
-	GPU            = "gpu"
-	PolicyOption   = "policy-option"
-)
-
 // Owner is a component that writes or reads a set of keys.
 type Owner struct {
 	// Name completes the sentence "this key belongs to".

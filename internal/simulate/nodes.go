@@ -7,10 +7,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -70,14 +70,14 @@ func (n *Nodes) read(d *manifest.Document) error {
 	}
 	_, faults := scheduling.New(scheduling.Cluster{Nodes: []scheduling.Node{node}})
 	for _, fault := range faults {
-		fail(pool.RuleInvalidValue, fault.Field[len("nodes[0].object."):], fault.ErrorBody(), "correct the field")
+		fail(rules.InvalidValue, fault.Field[len("nodes[0].object."):], fault.ErrorBody(), "correct the field")
 	}
 	switch {
 	case len(faults) > 0:
 	case n.Names.Has(d.Name):
-		fail(fleet.RuleDuplicate, "metadata.name", "this Node is given twice", "remove or rename one of the two")
+		fail(rules.DuplicatePool, "metadata.name", "this Node is given twice", "remove or rename one of the two")
 	case len(status.Allocatable) == 0:
-		fail(pool.RulePoolSize, "status.allocatable", "the size of the node is not known", "give status.allocatable: {cpu: 4, memory: 16Gi, pods: 110}")
+		fail(rules.PoolSize, "status.allocatable", "the size of the node is not known", "give status.allocatable: {cpu: 4, memory: 16Gi, pods: 110}")
 	default:
 		n.Usable = append(n.Usable, node)
 		n.Names.Insert(d.Name)

@@ -12,11 +12,10 @@ import (
 
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
-
-const ruleGPUUnavailable = "gpu-unavailable"
 
 // Outage says why pods cannot use the GPUs that a pool's machines have.
 type Outage struct {
@@ -114,7 +113,7 @@ func (c *Cluster) OutageFindings(pool string) (findings report.Findings) {
 	}
 	for i, daemon := range outage.Missing {
 		why := outage.causes[i]
-		finding := daemon.Finding(report.Warning, ruleGPUUnavailable, daemon.Field(FieldOf(why.Reason)),
+		finding := daemon.Finding(report.Warning, rules.GPUUnavailable, daemon.Field(FieldOf(why.Reason)),
 			fmt.Sprintf("pods cannot use the pool's GPUs without %s: %s", daemon.Object(), why.Message()), Remedy(why))
 		finding.Pool = pool
 		findings = append(findings, finding)

@@ -9,6 +9,7 @@ import (
 	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 	"github.com/nodekit/nodekit/taints"
@@ -83,7 +84,7 @@ func (s *scheduler) usable(pools []*pool.Pool) (usable []*pool.Pool) {
 		if p.Valid() && p.Nodes.Unsized == nil {
 			usable = append(usable, p)
 		} else if p.Valid() { // the error takes the place of the pool's own warning
-			findings = append(slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Rule == pool.RulePoolSize }), *p.Nodes.Unsized)
+			findings = append(slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Rule == rules.PoolSize }), *p.Nodes.Unsized)
 		}
 		s.result.Findings = append(s.result.Findings, findings...)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -103,7 +104,7 @@ func (r *reader) isFirst(w *Workload) bool {
 		return true
 	}
 	if first.Replicas != w.Replicas || !equality.Semantic.DeepEqual(first.Pod.Labels, w.Pod.Labels) || !equality.Semantic.DeepEqual(&first.Pod.Spec, &w.Pod.Spec) {
-		r.Findings = append(r.Findings, w.Finding(report.Warning, RuleDuplicate, "",
+		r.Findings = append(r.Findings, w.Finding(report.Warning, rules.DuplicateWorkload, "",
 			fmt.Sprintf("this differs from the same object at %s:%d, which is the one that counts", first.Document.File, first.Document.Root.Line()),
 			"give one version of it, such as the output of kustomize build"))
 	}
@@ -113,7 +114,7 @@ func (r *reader) isFirst(w *Workload) bool {
 func (r *reader) noteUnreadKind(d *manifest.Document) {
 	if d.Kind != "" && !isWorkload(d) && d.Root.Get("spec", "template", "spec", "containers") != nil {
 		r.Findings = append(r.Findings, report.Finding{
-			Severity: report.Note, Rule: RuleNotEvaluated, Object: d.Kind + "/" + cmp.Or(d.Namespace, corev1.NamespaceDefault) + "/" + d.Name,
+			Severity: report.Note, Rule: rules.NotEvaluated, Object: d.Kind + "/" + cmp.Or(d.Namespace, corev1.NamespaceDefault) + "/" + d.Name,
 			File: d.File, Line: d.Root.Line(), Message: "this has a pod template, but its kind is not read", Fix: "add its pods or ReplicaSets, from kubectl get",
 		})
 	}
@@ -268,7 +269,7 @@ func (r *reader) unpin(w *Workload) {
 func (r *reader) validate(w *Workload) {
 	fail := func(field, message string) {
 		w.Invalid = true
-		r.Findings = append(r.Findings, w.Finding(report.Error, RuleInvalid, field, "the API server would refuse this: "+message, "correct the field"))
+		r.Findings = append(r.Findings, w.Finding(report.Error, rules.WorkloadInvalid, field, "the API server would refuse this: "+message, "correct the field"))
 	}
 	if w.Replicas < 0 {
 		w.Replicas = 0

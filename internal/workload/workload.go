@@ -10,14 +10,8 @@ import (
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/scheduling"
-)
-
-// The rules that reading workloads applies.
-const (
-	RuleInvalid      = "workload-invalid"
-	RuleDuplicate    = "duplicate-workload"
-	RuleNotEvaluated = "not-evaluated"
 )
 
 // MaxPods bounds the replicas of all workloads together. docs/limits.md states it.
@@ -115,14 +109,14 @@ func (w *Workload) Finding(severity report.Severity, rule, field, message, fix s
 func (w *Workload) NotEvaluated(caveats []scheduling.Caveat) report.Findings {
 	var notes report.Findings
 	for _, c := range w.Caveats {
-		notes = append(notes, w.Finding(report.Note, RuleNotEvaluated, c.Field, c.Message, c.Fix))
+		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, c.Field, c.Message, c.Fix))
 	}
 	for _, c := range caveats {
 		field := w.Field(c.Field)
 		if c.Kind == scheduling.CaveatVolume {
 			field = w.volumeField(c.Field)
 		}
-		notes = append(notes, w.Finding(report.Note, RuleNotEvaluated, field, c.Message, ""))
+		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, field, c.Message, ""))
 	}
 	return notes
 }

@@ -1,0 +1,65 @@
+package rules
+
+// This file names the rule of each finding. The names are stable: users match on them.
+
+// Input.
+const (
+	UnreadableInput = "unreadable-input"
+	NotAString      = "not-a-string"
+	WrongType       = "wrong-type"
+	InvalidValue    = "invalid-value"
+	MisspeltField   = "misspelt-field"
+	UnknownField    = "unknown-field"
+	DuplicatePool   = "duplicate-pool"
+	PoolName        = "pool-name"
+	PoolSize        = "pool-size"
+	NotEvaluated    = "not-evaluated"
+)
+
+// Labels and taints.
+const (
+	LabelKey       = "label-key"
+	LabelValue     = "label-value"
+	LabelRole      = "label-role"
+	LabelOwned     = "label-owned"
+	LabelReserved  = "label-reserved"
+	LabelNoRoute   = "label-no-route"
+	RoleName       = "role-name"
+	RoleDuplicate  = "role-duplicate"
+	TaintKey       = "taint-key"
+	TaintValue     = "taint-value"
+	TaintEffect    = "taint-effect"
+	TaintDuplicate = "taint-duplicate"
+	TaintReserved  = "taint-reserved"
+	TaintTimeAdded = "taint-time-added"
+	TooMany        = "too-many"
+	GPU            = "gpu"
+	BackendLimit   = "backend-limit"
+	BaseConflict   = "base-conflict"
+	PolicyOption   = "policy-option"
+)
+
+// Rollouts and Cluster API.
+const (
+	LabelReplacesNodes    = "label-replaces-nodes"
+	TemplateNameUnchanged = "template-name-unchanged"
+	LabelWrongRoute       = "label-wrong-route"
+	TalosNodeTaints       = "talos-node-taints"
+	TaintsOverridden      = "taints-overridden"
+	AnnotationMismatch    = "annotation-mismatch"
+)
+
+// Workloads.
+const (
+	DaemonExcluded     = "daemon-excluded"
+	DaemonStranded     = "daemon-stranded"
+	WorkloadStranded   = "workload-stranded"
+	TolerationExpires  = "toleration-expires"
+	WorkloadLastResort = "workload-last-resort"
+	PreferenceLost     = "preference-lost"
+	ReplicasUnplaced   = "replicas-unplaced"
+	ScaleFromZero      = "scale-from-zero"
+	GPUUnavailable     = "gpu-unavailable"
+	WorkloadInvalid    = "workload-invalid"
+	DuplicateWorkload  = "duplicate-workload"
+)
