@@ -55,16 +55,16 @@ func (s Subject) checkBases(r bootstrap.Registration, earlierTaints []corev1.Tai
 	// Two pools' labels together could be past a backend's limit, so this has one.
 	earlier := bootstrap.Pool{Labels: map[string]string{"bootstraptest": "earlier"}, Taints: earlierTaints}
 	// The same keys with other values: labels must give way, and taints be refused.
-	rivals := []bootstrap.Pool{earlier, {PlatformLabels: r.Labels()}}
-	for key, value := range rivals[1].PlatformLabels {
-		rivals[1].PlatformLabels[key] = otherThan(value)
+	others := []bootstrap.Pool{earlier, {PlatformLabels: r.Labels()}}
+	for key, value := range others[1].PlatformLabels {
+		others[1].PlatformLabels[key] = otherThan(value)
 	}
 	if ours := r.Taints(); len(ours) > 0 {
 		ours[0].Value = otherThan(ours[0].Value)
-		rivals = append(rivals, bootstrap.Pool{Taints: ours[:1]})
+		others = append(others, bootstrap.Pool{Taints: ours[:1]})
 	}
-	for _, rival := range rivals {
-		base, err := s.checkMerge(s.Base, register(rival))
+	for _, other := range others {
+		base, err := s.checkMerge(s.Base, register(other))
 		if err == nil && base != nil {
 			_, err = s.checkMerge(base, r)
 		}
@@ -105,6 +105,9 @@ func (s Subject) checkMerge(base []byte, r bootstrap.Registration) ([]byte, erro
 		return nil, fmt.Errorf("an empty registration must leave the base byte for byte, and gives:\n%s", merged)
 	}
 	if err := s.readsAs(merged, labels, list); err != nil {
+		return nil, err
+	}
+	if err := s.checkRest(base, merged); err != nil {
 		return nil, err
 	}
 	for _, held := range []bootstrap.Registration{r, register(bootstrap.Pool{Taints: r.Taints()}), register(bootstrap.Pool{PlatformLabels: r.Labels()})} {

@@ -79,3 +79,11 @@ func ExampleInvalidPool() {
 	fmt.Println(len(errs), "fault")
 	// Output: 1 fault
 }
+
+func ExampleEditFor() {
+	var policy bootstrap.Policy
+	edit := bootstraptest.EditFor(policy, bootstrap.EffectInPlace).Example(1)
+	plan, _ := policy.Plan(edit.From, edit.To, nil)
+	fmt.Println(plan.Effect())
+	// Output: in-place
+}

@@ -1,11 +1,10 @@
 package bootstraptest
 
 import (
-	"strconv"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"github.com/nodekit/nodekit/bootstrap"
@@ -15,6 +14,9 @@ import (
 // maxLabelBytes keeps the labels, joined as k=v,k=v, within what every backend
 // can carry, with room for a base's own.
 const maxLabelBytes = 800
+
+// gpuLabel is the platform label of a generated pool with GPUs.
+const gpuLabel = "gpu"
 
 // lookalikes are valid names that some YAML version reads as another type.
 func lookalikes() []string {
@@ -47,34 +49,96 @@ func key(prefixes ...string) *rapid.Generator[string] {
 // one included. They have labels for both routes, empty values, keys of the greatest
 // length, taints that share a key, and names such as on, 010 and 1.10 that YAML
 // misreads without quotes. Joined with commas, the labels take at most 800 bytes.
-func ValidPool() *rapid.Generator[bootstrap.Pool] {
-	labelKey := key("node-restriction.kubernetes.io/", "team.node-restriction.kubernetes.io/", "node.cluster.x-k8s.io/",
-		"node.kubernetes.io/", "team.kubelet.kubernetes.io/").Filter(func(key string) bool {
-		_, owned := rules.OwnerOf(rules.LabelOwners(), key)
-		return !owned && key != "gpu"
+func ValidPool() *rapid.Generator[bootstrap.Pool] { return ValidPoolFor(bootstrap.Policy{}) }
+
+// ValidPoolFor is [ValidPool] for a policy of your own. A policy does not list its
+// keys, so name in keys those that it allows or syncs, and labels and taints use
+// them too. A key that the policy refuses is left out.
+func ValidPoolFor(policy bootstrap.Policy, keys ...string) *rapid.Generator[bootstrap.Pool] {
+	return newEntries(policy, keys).pools()
+}
+
+// entries generates the parts of a pool. Its policy may refuse some of them.
+type entries struct {
+	policy             bootstrap.Policy
+	labelKey, taintKey *rapid.Generator[string]
+}
+
+func newEntries(policy bootstrap.Policy, keys []string) entries {
+	e := entries{
+		policy: policy,
+		labelKey: key("node-restriction.kubernetes.io/", "team.node-restriction.kubernetes.io/", "node.cluster.x-k8s.io/",
+			"node.kubernetes.io/", "team.kubelet.kubernetes.io/"),
+		taintKey: rapid.OneOf(rapid.SampledFrom([]string{"dedicated", "nvidia.com/gpu"}), key(), key()),
+	}
+	widen := func(usual *rapid.Generator[string], more []string, accepts func(string) bool) *rapid.Generator[string] {
+		more = slices.DeleteFunc(more, func(key string) bool { return !accepts(key) })
+		if len(more) == 0 {
+			return usual
+		}
+		return rapid.OneOf(usual, rapid.SampledFrom(more), usual)
+	}
+	e.labelKey = widen(e.labelKey, slices.Concat(keys, ownedLabelKeys(), noRouteLabelKeys()), e.acceptsLabel)
+	e.taintKey = widen(e.taintKey, slices.Concat(keys, reservedTaintKeys()), e.acceptsTaint)
+	return e
+}
+
+func (e entries) acceptsRole(role string) bool {
+	return len(e.policy.Labels.ValidateRoles([]string{role}, nil)) == 0
+}
+
+func (e entries) acceptsLabel(key string) bool {
+	return key != gpuLabel && len(e.policy.Labels.Validate(map[string]string{key: ""}, nil)) == 0
+}
+
+func (e entries) acceptsTaint(key string) bool {
+	return len(e.policy.Taints.Validate([]corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}, nil)) == 0
+}
+
+func (e entries) taint() *rapid.Generator[corev1.Taint] {
+	values, effects := value(), rapid.SampledFrom(rules.Effects())
+	return rapid.Custom(func(t *rapid.T) corev1.Taint {
+		effect := corev1.TaintEffect(effects.Draw(t, "effect"))
+		return corev1.Taint{Key: e.taintKey.Draw(t, "key"), Value: values.Draw(t, "value"), Effect: effect}
 	})
+}
+
+// setLabel sets a label unless the policy refuses it or it does not fit.
+func (e entries) setLabel(pool *bootstrap.Pool, key, value string) bool {
+	size := len(gpuLabel+"=on,=") + len(key) + len(value)
+	for otherKey, otherValue := range pool.Labels {
+		if otherKey != key {
+			size += len(otherKey) + len(otherValue) + len(",=")
+		}
+	}
+	if size > maxLabelBytes || !e.acceptsLabel(key) {
+		return false
+	}
+	pool.Labels[key] = value
+	return true
+}
+
+// pools drops the entries that the policy refuses. A filter on whole pools would
+// starve under a strict policy.
+func (e entries) pools() *rapid.Generator[bootstrap.Pool] {
 	type label struct{ key, value string }
-	labelValue, taintKey := value(), rapid.OneOf(rapid.SampledFrom([]string{"dedicated", "nvidia.com/gpu"}), key(), key())
+	values := value()
 	labels := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) label {
-		return label{labelKey.Draw(t, "key"), labelValue.Draw(t, "value")}
+		return label{e.labelKey.Draw(t, "key"), values.Draw(t, "value")}
 	}), 0, 10)
-	taints := rapid.SliceOfNDistinct(rapid.Custom(func(t *rapid.T) corev1.Taint {
-		effect := rapid.SampledFrom(rules.Effects()).Draw(t, "effect")
-		return corev1.Taint{Key: taintKey.Draw(t, "key"), Value: labelValue.Draw(t, "value"), Effect: corev1.TaintEffect(effect)}
-	}), 0, 5, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) })
-	roles := rapid.SliceOfNDistinct(name().Filter(func(role string) bool { return role != "control-plane" }), 0, 3, rapid.ID)
+	taints := rapid.SliceOfNDistinct(e.taint(), 0, 5, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) })
+	roles := rapid.SliceOfNDistinct(name(), 0, 3, rapid.ID)
 
 	return rapid.Custom(func(t *rapid.T) bootstrap.Pool {
-		pool := bootstrap.Pool{Roles: roles.Draw(t, "roles"), Labels: map[string]string{}}
-		size := len("gpu=on")
+		pool := bootstrap.Pool{Labels: map[string]string{}}
+		pool.Roles = slices.DeleteFunc(roles.Draw(t, "roles"), func(role string) bool { return !e.acceptsRole(role) })
 		for _, label := range labels.Draw(t, "labels") {
-			if more := len(label.key) + len(label.value) + len(",="); size+more <= maxLabelBytes {
-				pool.Labels[label.key], size = label.value, size+more
-			}
+			e.setLabel(&pool, label.key, label.value)
 		}
-		pool.Taints = taints.Draw(t, "taints")
-		if pool.GPUCount = rapid.SampledFrom([]int{0, 0, 0, 1, 8}).Draw(t, "gpus"); pool.GPUCount > 0 {
-			pool.PlatformLabels = map[string]string{"gpu": "on"}
+		pool.Taints = slices.DeleteFunc(taints.Draw(t, "taints"), func(taint corev1.Taint) bool { return !e.acceptsTaint(taint.Key) })
+		pool.GPUCount = rapid.SampledFrom([]int{0, 0, 0, 1, 8}).Draw(t, "gpus")
+		if pool.GPUCount > 0 {
+			pool.PlatformLabels = map[string]string{gpuLabel: "on"}
 		}
 		return pool
 	})
@@ -89,64 +153,5 @@ func Registration() *rapid.Generator[bootstrap.Registration] {
 			t.Fatalf("the default policy refuses a generated pool: %v", errs)
 		}
 		return layout.Registration
-	})
-}
-
-// InvalidPool generates pools that the default [bootstrap.Policy] refuses. Each is
-// a valid pool with one fault added, in its roles, labels or taints.
-func InvalidPool() *rapid.Generator[bootstrap.Pool] {
-	pools := ValidPool()
-	tooLong := strings.Repeat("x", 64)
-	badName := rapid.SampledFrom([]string{"a b", " a", "a,b", "a=b", "a:b", "-a", "a.", "é", "a\n", `"a"`, "$a", tooLong})
-	badValue := rapid.OneOf(badName, rapid.Just("ml/vision"))
-	badKey := rapid.OneOf(badName, rapid.SampledFrom([]string{"", "/a", "example.com/", "a/b/c", "Example.com/a", "a..b/c", strings.Repeat("d", 254) + "/a"}))
-	oneOf := func(t *rapid.T, texts ...string) string { return rapid.SampledFrom(texts).Draw(t, "text") }
-	taint := func(pool *bootstrap.Pool, key, value, effect string) {
-		pool.Taints = append(pool.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
-	}
-	const spare = "fault.example.com/key" // a valid key that no valid pool has
-	faults := []string{
-		rules.LabelKey, rules.LabelValue, rules.LabelRole, rules.LabelOwned, rules.LabelNoRoute, rules.RoleName, rules.RoleDuplicate,
-		rules.TaintKey, rules.TaintValue, rules.TaintEffect, rules.TaintDuplicate, rules.TaintReserved, rules.TaintTimeAdded, rules.TooMany,
-	}
-	return rapid.Custom(func(t *rapid.T) bootstrap.Pool {
-		fault := rapid.SampledFrom(faults).Draw(t, "fault")
-		pool := pools.Draw(t, "pool")
-		switch fault {
-		case rules.LabelKey:
-			pool.Labels[badKey.Draw(t, "key")] = "v"
-		case rules.LabelValue:
-			pool.Labels[spare] = badValue.Draw(t, "value")
-		case rules.LabelRole:
-			pool.Labels[rules.RolePrefix+name().Draw(t, "role")] = ""
-		case rules.LabelOwned:
-			pool.Labels[oneOf(t, "kubernetes.io/hostname", "topology.kubernetes.io/zone", "cluster.x-k8s.io/cluster-name",
-				"extensions.talos.dev/schematic", "feature.node.kubernetes.io/pci-10de.present", "nvidia.com/gpu.present")] = "v"
-		case rules.LabelNoRoute:
-			pool.Labels[oneOf(t, "app.kubernetes.io/", "k8s.io/", "xnode.kubernetes.io/", "a.node-role.kubernetes.io/", "node.cluster.x.k8s.io/")+name().Draw(t, "name")] = "v"
-		case rules.RoleName:
-			pool.Roles = append(pool.Roles, rapid.OneOf(badValue, rapid.Just("")).Draw(t, "role"))
-		case rules.RoleDuplicate:
-			pool.Roles = append(pool.Roles, "listed-twice-by-mistake", "listed-twice-by-mistake")
-		case rules.TaintKey:
-			taint(&pool, badKey.Draw(t, "key"), "", "NoSchedule")
-		case rules.TaintValue:
-			taint(&pool, spare, badValue.Draw(t, "value"), "NoSchedule")
-		case rules.TaintEffect:
-			taint(&pool, spare, "", oneOf(t, "", "noschedule", "NoSchedule ", "Never"))
-		case rules.TaintDuplicate:
-			taint(&pool, spare, "a", "NoExecute")
-			taint(&pool, spare, oneOf(t, "a", "b", ""), "NoExecute")
-		case rules.TaintReserved:
-			taint(&pool, oneOf(t, "node.kubernetes.io/not-ready", "node-role.kubernetes.io/control-plane", "k8s.io/a",
-				"node.cluster.x-k8s.io/uninitialized", "ToBeDeletedByClusterAutoscaler"), "", "NoSchedule")
-		case rules.TaintTimeAdded:
-			pool.Taints = append(pool.Taints, corev1.Taint{Key: spare, Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.Unix(1e9, 0))})
-		case rules.TooMany:
-			for i := 0; len(pool.Labels) <= rules.MaxEntries; i++ {
-				pool.Labels[spare+strconv.Itoa(i)] = ""
-			}
-		}
-		return pool
 	})
 }

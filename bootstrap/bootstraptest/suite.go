@@ -18,12 +18,19 @@ import (
 type Subject struct {
 	Backend bootstrap.OSBackend
 	// Base is a whole config for Merge. It may have labels and taints of its own,
-	// and should, so that the suite can see them survive.
+	// and should, so that the suite can see them survive. So should it have other
+	// fields and, if the format allows one, a second document.
 	Base []byte
 	// Read returns the labels and taints that a node would register with, given a
 	// fragment from Render or a whole config. It should use the operating system's
 	// own parser, and must return a taint that is listed twice, twice.
 	Read func(config []byte) (map[string]string, []corev1.Taint, error)
+	// ReadRest is optional. It returns everything in a whole config but the labels
+	// and taints, which Merge must leave equal by [reflect.DeepEqual].
+	//
+	// Without it, the suite checks that no other field of a YAML or JSON base is
+	// removed. It then sees no changed value, and nothing of another format.
+	ReadRest func(config []byte) (any, error)
 }
 
 // Run fails t if the backend breaks the contract of [bootstrap.OSBackend], on fixed
@@ -33,14 +40,15 @@ type Subject struct {
 //     back as exactly its labels and taints;
 //   - Merge keeps the base's labels and taints and adds the pool's, and a pool's
 //     label replaces the base's value, even with an empty one;
+//   - Merge keeps the base's other fields and documents, as far as [Subject] tells;
+//   - when a YAML base's labels or taints are moved behind an alias or a merge key,
+//     Merge keeps them or fails;
 //   - Merge returns a base that holds everything byte for byte, so merging twice
 //     equals merging once;
 //   - Merge refuses a base with a taint of the same key and effect and another value;
 //   - the order of a pool's entries, earlier calls and concurrent calls change no byte;
 //   - the base is not edited;
 //   - with the largest pool, the backend fails or writes all of it.
-//
-// It cannot see the rest of the base: test that your own format's fields survive.
 func Run(t testing.TB, s Subject) {
 	t.Helper()
 	if s.Backend == nil || s.Read == nil {
@@ -52,6 +60,9 @@ func Run(t testing.TB, s Subject) {
 		}
 	}
 	if err := s.checkLargest(largestPool()); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.checkAliases(); err != nil {
 		t.Fatal(err)
 	}
 	pools := ValidPool()
@@ -96,8 +107,14 @@ func largestPool() bootstrap.Pool {
 }
 
 func reversed(pool bootstrap.Pool) bootstrap.Pool {
-	pool.Roles, pool.Labels, pool.Taints = slices.Clone(pool.Roles), maps.Clone(pool.Labels), slices.Clone(pool.Taints)
+	pool = clonePool(pool)
 	slices.Reverse(pool.Roles)
 	slices.Reverse(pool.Taints)
+	return pool
+}
+
+func clonePool(pool bootstrap.Pool) bootstrap.Pool {
+	pool.Roles, pool.Taints = slices.Clone(pool.Roles), slices.Clone(pool.Taints)
+	pool.Labels, pool.PlatformLabels = maps.Clone(pool.Labels), maps.Clone(pool.PlatformLabels)
 	return pool
 }

@@ -75,6 +75,16 @@ func (r *recorder) Fatalf(format string, args ...any) {
 	runtime.Goexit()
 }
 
+func firstFailure(t *testing.T, subject bootstraptest.Subject) string {
+	got, done := &recorder{TB: t}, make(chan struct{})
+	go func() {
+		defer close(done)
+		bootstraptest.Run(got, subject)
+	}()
+	<-done
+	return got.message
+}
+
 func TestBrokenBackendsFail(t *testing.T) {
 	var calls atomic.Int64
 	for name, c := range map[string]struct {
@@ -122,14 +132,9 @@ func TestBrokenBackendsFail(t *testing.T) {
 		"no backend": {nil, "needs a Backend"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, done := &recorder{TB: t}, make(chan struct{})
-			go func() {
-				defer close(done)
-				bootstraptest.Run(got, bootstraptest.Subject{Backend: c.backend, Base: []byte(lineBase), Read: readLines})
-			}()
-			<-done
-			if !strings.Contains(got.message, c.want) {
-				t.Errorf("the suite said %q, want %q", got.message, c.want)
+			got := firstFailure(t, bootstraptest.Subject{Backend: c.backend, Base: []byte(lineBase), Read: readLines})
+			if !strings.Contains(got, c.want) {
+				t.Errorf("the suite said %q, want %q", got, c.want)
 			}
 		})
 	}
