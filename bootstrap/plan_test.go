@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/bootstrap/bootstraptest"
+	"github.com/nodekit/nodekit/internal/backendtest"
 )
 
 func change(field string, from, to *string, effect bootstrap.Effect) bootstrap.Change {
@@ -102,9 +103,9 @@ func TestReplaceExactlyWhenTheFingerprintChanges(t *testing.T) {
 		if errs != nil {
 			t.Fatal(errs)
 		}
-		before := resolve(t, from)
+		before := backendtest.Resolve(t, from)
 		renamed := before.Registration.Fingerprint() != plan.Layout.Registration.Fingerprint()
-		same := cmp.Equal(before, plan.Layout, sameLayout)
+		same := cmp.Equal(before, plan.Layout)
 		if effect := plan.Effect(); renamed != (effect == bootstrap.EffectReplace) || same != (effect == bootstrap.EffectNone) {
 			t.Fatalf("effect %s, but renamed is %t and same layout is %t", effect, renamed, same)
 		}

@@ -42,6 +42,7 @@ type Policy struct {
 }
 
 // Layout says where each part of a pool goes. Its maps are never nil.
+// It survives a round trip through JSON.
 type Layout struct {
 	// MachineLabels go in a MachineDeployment's spec.template.metadata.labels,
 	// from where Cluster API keeps them in step on each Node.
@@ -58,6 +59,13 @@ func (l Layout) NodeLabels() map[string]string {
 	all := l.Registration.Labels()
 	maps.Copy(all, l.MachineLabels)
 	return all
+}
+
+// Equal reports whether two layouts have the same labels, annotations and registration.
+func (l Layout) Equal(other Layout) bool {
+	return maps.Equal(l.MachineLabels, other.MachineLabels) &&
+		maps.Equal(l.Annotations, other.Annotations) &&
+		l.Registration.Equal(other.Registration)
 }
 
 // Resolve validates a pool and lays it out. On any fault it returns all of them,
@@ -126,18 +134,20 @@ func validatePlatformLabels(pool Pool, path *field.Path) field.ErrorList {
 		return errs
 	}
 	for _, key := range slices.Sorted(maps.Keys(pool.PlatformLabels)) {
-		at := path.Child("platformLabels").Key(key)
-		if keyErrs := rules.CheckKey(rules.LabelKey, key, at); keyErrs != nil {
-			errs = append(errs, keyErrs...)
-		} else if !rules.KubeletAccepts(key) {
-			errs = append(errs, rules.Invalid(rules.LabelNoRoute, at, key,
-				"the kubelet refuses "+key+", and platform labels go through bootstrap config", "use a domain of the platform's own"))
-		}
-		errs = append(errs, rules.CheckValue(rules.LabelValue, pool.PlatformLabels[key], at)...)
+		errs = append(errs, validateKubeletLabel(key, pool.PlatformLabels[key], path.Child("platformLabels").Key(key))...)
 		if _, taken := pool.Labels[key]; taken {
 			errs = append(errs, rules.Invalid(rules.LabelOwned, path.Child("labels").Key(key), key,
 				key+" belongs to the platform, which sets it to "+rules.Quote(pool.PlatformLabels[key])+" on this pool", "remove it"))
 		}
 	}
 	return errs
+}
+
+func validateKubeletLabel(key, value string, path *field.Path) field.ErrorList {
+	errs := rules.CheckKey(rules.LabelKey, key, path)
+	if errs == nil && !rules.KubeletAccepts(key) {
+		errs = append(errs, rules.Invalid(rules.LabelNoRoute, path, key,
+			"the kubelet refuses "+key+", and this label goes through bootstrap config", "use a domain of the platform's own"))
+	}
+	return append(errs, rules.CheckValue(rules.LabelValue, value, path)...)
 }

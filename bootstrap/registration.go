@@ -23,12 +23,13 @@ type OSBackend interface {
 	// Merge returns base, a whole config, with r added. It removes nothing, so
 	// base should be the config as it is without any pool's labels and taints.
 	// When base already holds all of r, the result is base byte for byte.
+	// A fault in base should be a [*MergeError].
 	Merge(base []byte, r Registration) ([]byte, error)
 }
 
 // Registration is the labels and taints that a node registers with. Only
-// [Policy.Resolve] makes one, so it is valid and sorted. It is immutable, and the
-// zero value is empty.
+// [Policy.Resolve] and [Registration.UnmarshalJSON] make one, so it is valid and
+// sorted. It is immutable, and the zero value is empty.
 type Registration struct {
 	labels      map[string]string
 	taints      []corev1.Taint
@@ -50,6 +51,11 @@ func newRegistration(userLabels, platformLabels map[string]string, userTaints []
 
 // IsEmpty reports whether there is nothing to register.
 func (r Registration) IsEmpty() bool { return len(r.labels) == 0 && len(r.taints) == 0 }
+
+// Equal reports whether two registrations have the same labels, taints and fingerprint.
+func (r Registration) Equal(other Registration) bool {
+	return r.fingerprint == other.fingerprint && maps.Equal(r.labels, other.labels) && slices.Equal(r.taints, other.taints)
+}
 
 // Labels returns a copy of the labels, the platform's included. It is never nil.
 func (r Registration) Labels() map[string]string {

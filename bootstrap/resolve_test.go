@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/bootstrap/bootstraptest"
+	"github.com/nodekit/nodekit/internal/backendtest"
 	"github.com/nodekit/nodekit/labels"
 	"github.com/nodekit/nodekit/taints"
 )
@@ -22,19 +23,9 @@ import (
 const capacity = "capacity.cluster-autoscaler.kubernetes.io/"
 
 var (
-	policy     bootstrap.Policy
-	gpuOn      = map[string]string{"gpu": "on"}
-	sameLayout = cmp.AllowUnexported(bootstrap.Registration{})
+	policy bootstrap.Policy
+	gpuOn  = map[string]string{"gpu": "on"}
 )
-
-func resolve(t rapid.TB, pool bootstrap.Pool) bootstrap.Layout {
-	t.Helper()
-	layout, errs := policy.Resolve(pool, nil)
-	if errs != nil {
-		t.Fatal(errs)
-	}
-	return layout
-}
 
 func clone(pool bootstrap.Pool) bootstrap.Pool {
 	pool.Roles, pool.Taints = slices.Clone(pool.Roles), slices.Clone(pool.Taints)
@@ -57,7 +48,7 @@ func TestFingerprintVectors(t *testing.T) {
 		t.Fatalf("%d vectors: %v", len(vectors), err)
 	}
 	for _, vector := range vectors {
-		if got := resolve(t, vector.Pool).Registration.Fingerprint(); got != vector.Fingerprint {
+		if got := backendtest.Resolve(t, vector.Pool).Registration.Fingerprint(); got != vector.Fingerprint {
 			t.Errorf("%s: got %q, want %q", vector.Name, got, vector.Fingerprint)
 		}
 	}
@@ -66,7 +57,7 @@ func TestFingerprintVectors(t *testing.T) {
 // https://github.com/kubernetes-sigs/cluster-api/issues/1719
 // https://github.com/kubernetes/autoscaler/issues/8712
 func TestRolesAndSyncedLabelsReachTheAutoscalerAndNotTheKubelet(t *testing.T) {
-	got := resolve(t, bootstrap.Pool{Roles: []string{"edge"}, Labels: map[string]string{"node-restriction.kubernetes.io/pool": "a"}})
+	got := backendtest.Resolve(t, bootstrap.Pool{Roles: []string{"edge"}, Labels: map[string]string{"node-restriction.kubernetes.io/pool": "a"}})
 	if want := map[string]string{"node-role.kubernetes.io/edge": "", "node-restriction.kubernetes.io/pool": "a"}; !maps.Equal(got.MachineLabels, want) {
 		t.Errorf("machine labels: %v", got.MachineLabels)
 	}
@@ -79,7 +70,7 @@ func TestRolesAndSyncedLabelsReachTheAutoscalerAndNotTheKubelet(t *testing.T) {
 }
 
 func TestGPUPoolKeepsItsName(t *testing.T) {
-	got := resolve(t, bootstrap.Pool{PlatformLabels: gpuOn, GPUCount: 2})
+	got := backendtest.Resolve(t, bootstrap.Pool{PlatformLabels: gpuOn, GPUCount: 2})
 	want := map[string]string{capacity + "labels": "gpu=on", capacity + "gpu-type": "nvidia.com/gpu", capacity + "gpu-count": "2"}
 	if !maps.Equal(got.Annotations, want) || !maps.Equal(got.Registration.Labels(), gpuOn) || got.Registration.TemplateName("gpu") != "gpu" {
 		t.Errorf("got %+v", got)
@@ -112,7 +103,7 @@ func TestEveryFaultHasItsPath(t *testing.T) {
 		"spec.platformLabels[k8s.io/a] label-no-route", "spec.platformLabels[k8s.io/a] label-value",
 		"spec.taints[0].effect taint-effect", "spec.gpuCount gpu", "spec.gpuType gpu",
 	}
-	if diff := cmp.Diff(want, got) + cmp.Diff(bootstrap.Layout{}, layout, sameLayout); diff != "" {
+	if diff := cmp.Diff(want, got) + cmp.Diff(bootstrap.Layout{}, layout); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -123,7 +114,7 @@ func TestOrderChangesNothing(t *testing.T) {
 		shuffled := clone(pool)
 		shuffled.Roles = rapid.Permutation(pool.Roles).Draw(t, "roles")
 		shuffled.Taints = rapid.Permutation(pool.Taints).Draw(t, "taints")
-		if diff := cmp.Diff(resolve(t, pool), resolve(t, shuffled), sameLayout); diff != "" {
+		if diff := cmp.Diff(backendtest.Resolve(t, pool), backendtest.Resolve(t, shuffled)); diff != "" {
 			t.Fatal(diff)
 		}
 		if plan, _ := policy.Plan(pool, shuffled, nil); plan.Effect() != bootstrap.EffectNone {
@@ -135,7 +126,7 @@ func TestOrderChangesNothing(t *testing.T) {
 func TestAnnotationsHoldEveryLabelAndTaint(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pool := bootstraptest.ValidPool().Draw(t, "pool")
-		layout := resolve(t, pool)
+		layout := backendtest.Resolve(t, pool)
 		var wantLabels, wantTaints []string
 		for _, set := range []map[string]string{pool.Labels, pool.PlatformLabels} {
 			for key, value := range set {
@@ -183,7 +174,7 @@ func TestArgumentsAndResultsShareNothing(t *testing.T) {
 		clear(plan.Layout.Registration.Labels())
 		clear(plan.Layout.Registration.Taints())
 		clear(plan.Layout.NodeLabels())
-		if diff := cmp.Diff(resolve(t, toCopy), plan.Layout, sameLayout); diff != "" {
+		if diff := cmp.Diff(backendtest.Resolve(t, toCopy), plan.Layout); diff != "" {
 			t.Fatalf("the layout changed with what was passed in or handed out:\n%s", diff)
 		}
 	})

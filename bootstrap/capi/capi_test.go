@@ -16,6 +16,7 @@ import (
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/bootstrap/bootstraptest"
 	"github.com/nodekit/nodekit/bootstrap/capi"
+	"github.com/nodekit/nodekit/internal/backendtest"
 )
 
 const (
@@ -23,18 +24,9 @@ const (
 	poolKey  = "node-restriction.kubernetes.io/pool"
 )
 
-func resolve(t rapid.TB, pool bootstrap.Pool) bootstrap.Layout {
-	t.Helper()
-	layout, errs := bootstrap.Policy{}.Resolve(pool, nil)
-	if len(errs) > 0 {
-		t.Fatal(errs)
-	}
-	return layout
-}
-
 func mustSet(t rapid.TB, md *clusterv1.MachineDeployment, pool bootstrap.Pool) {
 	t.Helper()
-	if err := capi.SetV1Beta2(md, resolve(t, pool)); err != nil {
+	if err := capi.SetV1Beta2(md, backendtest.Resolve(t, pool)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -55,10 +47,10 @@ func deployment() *clusterv1.MachineDeployment {
 func TestRecordFormat(t *testing.T) {
 	for want, layout := range map[string]bootstrap.Layout{
 		`{"labels":["node-restriction.kubernetes.io/pool","node-role.kubernetes.io/edge"],"annotations":["` +
-			capacity + `gpu-count","` + capacity + `gpu-type","` + capacity + `labels"]}`: resolve(t, bootstrap.Pool{
+			capacity + `gpu-count","` + capacity + `gpu-type","` + capacity + `labels"]}`: backendtest.Resolve(t, bootstrap.Pool{
 			Roles: []string{"edge"}, Labels: map[string]string{poolKey: "a", "tier": "gold"}, GPUCount: 1,
 		}),
-		`{"annotations":["` + capacity + `labels"]}`: resolve(t, bootstrap.Pool{Labels: map[string]string{"tier": "gold"}}),
+		`{"annotations":["` + capacity + `labels"]}`: backendtest.Resolve(t, bootstrap.Pool{Labels: map[string]string{"tier": "gold"}}),
 		`{"labels":["a"]}`:                           {MachineLabels: map[string]string{"a": ""}},
 	} {
 		md := deployment()
@@ -77,7 +69,7 @@ func TestAnySequenceOfPoolsLeavesTheLast(t *testing.T) {
 		md, old := deployment(), &clusterv1beta1.MachineDeployment{ObjectMeta: deployment().ObjectMeta}
 		old.Spec.Selector, old.Spec.Template.Labels = deployment().Spec.Selector, deployment().Spec.Template.Labels
 		for _, pool := range append(rapid.SliceOfN(pools, 1, 4).Draw(t, "pools"), bootstrap.Pool{}) {
-			layout := resolve(t, pool)
+			layout := backendtest.Resolve(t, pool)
 			if err := capi.SetV1Beta2(md, layout); err != nil {
 				t.Fatal(err)
 			}
@@ -96,7 +88,7 @@ func TestAnySequenceOfPoolsLeavesTheLast(t *testing.T) {
 			if diff := cmp.Diff(want, md); diff != "" {
 				t.Fatalf("(-want +got):\n%s", diff)
 			}
-			if diff := cmp.Diff(resolve(t, pool), layout, cmpopts.IgnoreUnexported(bootstrap.Registration{})); diff != "" {
+			if diff := cmp.Diff(backendtest.Resolve(t, pool), layout, cmpopts.IgnoreUnexported(bootstrap.Registration{})); diff != "" {
 				t.Fatalf("the layout was edited:\n%s", diff)
 			}
 		}
@@ -145,7 +137,7 @@ func TestSharedMapsAreNotEdited(t *testing.T) {
 	shared := map[string]string{"app": "db"}
 	md := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Annotations: shared}}
 	md.Spec.Selector.MatchLabels, md.Spec.Template.Labels = shared, shared
-	layout := resolve(t, bootstrap.Pool{Roles: []string{"db"}})
+	layout := backendtest.Resolve(t, bootstrap.Pool{Roles: []string{"db"}})
 	if err := capi.SetV1Beta2(md, layout); err != nil {
 		t.Fatal(err)
 	}
@@ -195,7 +187,7 @@ func TestSelectorIsNeverBroken(t *testing.T) {
 			md.Spec.Selector = c.selector
 			to := bootstrap.Pool{Roles: []string{"db"}, Labels: c.to}
 			if c.refused {
-				wantRefusal(t, md, resolve(t, to), "labels["+poolKey+"]: Forbidden: spec.selector requires")
+				wantRefusal(t, md, backendtest.Resolve(t, to), "labels["+poolKey+"]: Forbidden: spec.selector requires")
 				return
 			}
 			mustSet(t, md, to)
@@ -215,7 +207,7 @@ func TestDamagedRecordChangesNothing(t *testing.T) {
 		t.Run(text, func(t *testing.T) {
 			md := deployment()
 			md.Annotations[capi.KeysAnnotation] = text
-			wantRefusal(t, md, resolve(t, bootstrap.Pool{Roles: []string{"db"}}), "metadata.annotations["+capi.KeysAnnotation+"] is damaged")
+			wantRefusal(t, md, backendtest.Resolve(t, bootstrap.Pool{Roles: []string{"db"}}), "metadata.annotations["+capi.KeysAnnotation+"] is damaged")
 		})
 	}
 }

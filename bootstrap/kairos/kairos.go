@@ -81,12 +81,17 @@ func (b Backend) Render(r bootstrap.Registration) ([]byte, error) {
 //
 // It fails on a base that would keep r from the Node, such as one with a
 // register-with-taints argument, and when the result is past the format's limits.
-// An error gives the line and the field, and quotes no value from base.
+// The error is a [*bootstrap.MergeError], with the line and the field.
 func (b Backend) Merge(base []byte, r bootstrap.Registration) ([]byte, error) {
 	format, err := b.format()
 	if err != nil {
 		return nil, err
 	}
+	merged, err := mergeText(base, format, r)
+	return merged, baseconfig.AsMergeError(err)
+}
+
+func mergeText(base []byte, format Format, r bootstrap.Registration) ([]byte, error) {
 	if r.IsEmpty() {
 		return bytes.Clone(base), nil
 	}

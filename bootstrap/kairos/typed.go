@@ -27,7 +27,7 @@ func MergeV1Beta1(base bootstrapv1beta1.KubeadmConfigSpec, r bootstrap.Registrat
 	}
 	edit, err := j.plan(r)
 	if err != nil {
-		return bootstrapv1beta1.KubeadmConfigSpec{}, err
+		return bootstrapv1beta1.KubeadmConfigSpec{}, baseconfig.AsMergeError(err)
 	}
 	if edit.nodeLabels != "" {
 		if node.KubeletExtraArgs == nil {
@@ -57,7 +57,7 @@ func MergeV1Beta2(base bootstrapv1beta2.KubeadmConfigSpec, r bootstrap.Registrat
 	}
 	edit, err := j.plan(r)
 	if err != nil {
-		return bootstrapv1beta2.KubeadmConfigSpec{}, err
+		return bootstrapv1beta2.KubeadmConfigSpec{}, baseconfig.AsMergeError(err)
 	}
 	if edit.nodeLabels != "" {
 		node.KubeletExtraArgs = replaceFirst(node.KubeletExtraArgs,

@@ -1,6 +1,7 @@
 package talos_test
 
 import (
+	"errors"
 	"fmt"
 	"log"
 
@@ -87,4 +88,14 @@ func ExampleBackend_Merge_refused() {
 	fmt.Println(err)
 	// Output:
 	// base:3: machine.nodeTaints: NodeRestriction forbids a worker to set these taints, and the node then gets none of its labels either; move them to the pool's taints, or to machine.kubelet.extraConfig.registerWithTaints
+}
+
+func ExampleBackend_Merge_error() {
+	layout, _ := bootstrap.Policy{}.Resolve(bootstrap.Pool{Labels: map[string]string{"tier": "db"}}, nil)
+	base := "machine:\n  type: worker\n  nodeTaints: {a: NoSchedule}\n"
+	_, err := talos.Backend{}.Merge([]byte(base), layout.Registration)
+	if fault, ok := errors.AsType[*bootstrap.MergeError](err); ok {
+		fmt.Println(fault.Line, fault.Field)
+	}
+	// Output: 3 machine.nodeTaints
 }

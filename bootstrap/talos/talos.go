@@ -43,9 +43,14 @@ func (Backend) Render(r bootstrap.Registration) ([]byte, error) {
 // already holds all of r, the result is a copy of it.
 //
 // It fails on a base that Talos cannot load, and on one that would keep r from the
-// Node, such as a worker's with machine.nodeTaints. An error gives the line and the
-// field, and quotes no value from base.
+// Node, such as a worker's with machine.nodeTaints. The error is a
+// [*bootstrap.MergeError], with the line and the field.
 func (Backend) Merge(base []byte, r bootstrap.Registration) ([]byte, error) {
+	merged, err := merge(base, r)
+	return merged, baseconfig.AsMergeError(err)
+}
+
+func merge(base []byte, r bootstrap.Registration) ([]byte, error) {
 	if r.IsEmpty() {
 		return bytes.Clone(base), nil
 	}

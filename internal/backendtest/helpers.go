@@ -93,6 +93,9 @@ func WantRefusal(t *testing.T, backend bootstrap.OSBackend, base string, r boots
 	if err == nil || out != nil {
 		t.Fatalf("got the error %v and:\n%s", err, out)
 	}
+	if _, typed := errors.AsType[*bootstrap.MergeError](err); typed != strings.HasPrefix(place, "base") {
+		t.Errorf("got %#v; only a fault of the base, and every one, is a *bootstrap.MergeError", err)
+	}
 	if text := err.Error(); !strings.HasPrefix(text, place) || !strings.Contains(text, cause) || strings.Contains(text, Secret[:5]) {
 		t.Errorf("got  %s\nwant %s ... %s, and no secret", text, place, cause)
 	}

@@ -3,7 +3,7 @@
 // kubelet's settings would defeat a pool's labels and taints.
 //
 // A base holds secrets, so no error here quotes a value from it. Every error is a
-// *manifest.Error whose File is "base".
+// *manifest.Error whose File is "base", until AsMergeError makes it public.
 package baseconfig
 
 import (

@@ -1,12 +1,15 @@
 package baseconfig
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 const fileName = "base"
@@ -32,6 +35,24 @@ func (p Place) Index(i int) Place {
 // Errorf returns a fault at p. The fix may be empty.
 func (p Place) Errorf(fix, format string, args ...any) error {
 	return &manifest.Error{File: fileName, Line: p.Line, Field: p.Field, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+// AsMergeError turns this package's errors into the public type. A backend's
+// exported functions pass their errors through it.
+func AsMergeError(err error) error {
+	var public []error
+	for _, fault := range manifest.Errors(err) {
+		public = append(public, &bootstrap.MergeError{
+			Line: fault.Line, Field: report.Safe(fault.Field), Message: report.Safe(fault.Message), Fix: report.Safe(fault.Fix),
+		})
+	}
+	switch len(public) {
+	case 0:
+		return err
+	case 1:
+		return public[0]
+	}
+	return errors.Join(public...)
 }
 
 var (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/baseconfig"
 	"github.com/nodekit/nodekit/internal/fleet"
-	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
@@ -151,8 +151,8 @@ func (c *renderCommand) render(p *pool.Pool, opts fleet.Options, base []byte) re
 // baseFinding gives a backend's error the path of the base, which a backend does not know.
 func (c *renderCommand) baseFinding(p *pool.Pool, err error) report.Finding {
 	finding := report.Finding{Severity: report.Error, Message: err.Error()}
-	if fault, ok := errors.AsType[*manifest.Error](err); ok {
-		finding = fault.Finding()
+	if fault, ok := errors.AsType[*bootstrap.MergeError](err); ok {
+		finding.Line, finding.Field, finding.Message, finding.Fix = fault.Line, fault.Field, fault.Message, fault.Fix
 	}
 	finding.Rule, finding.Pool, finding.File = rules.BaseConflict, p.Name, inputName(c.base)
 	return finding
