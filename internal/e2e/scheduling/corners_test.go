@@ -3,9 +3,13 @@ package scheduling
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodekit/nodekit/internal/schedcheck"
+	"github.com/nodekit/nodekit/internal/schedgen"
 )
 
 // A corner is a detail that an engine could overlook. Its edit removes the detail
@@ -22,8 +26,8 @@ func corners() []corner {
 	}
 	terms := func(name string, edit func(*corev1.PodAffinityTerm)) corner {
 		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
-			each(affinityTerms(pod), edit)
-			each(antiAffinityTerms(pod), edit)
+			each(schedcheck.AffinityTerms(pod), edit)
+			each(schedcheck.AntiAffinityTerms(pod), edit)
 		}}
 	}
 	ports := func(name string, edit func(*corev1.ContainerPort)) corner {
@@ -39,6 +43,7 @@ func corners() []corner {
 			}
 		}}
 	}
+	swapped := strings.NewReplacer("-0", "-1", "-1", "-0")
 	list := []corner{
 		{name: "default tolerations", pending: func(pod, template *corev1.Pod) { pod.Spec.Tolerations = template.Spec.Tolerations }},
 		{name: "toleration's effect", pending: func(pod, _ *corev1.Pod) {
@@ -72,7 +77,7 @@ func corners() []corner {
 		{name: "overhead", pending: func(pod, _ *corev1.Pod) { pod.Spec.Overhead = nil }},
 		{name: "pod-level requests", pending: func(pod, _ *corev1.Pod) { pod.Spec.Resources = nil }},
 		{name: "pod-level limits", pending: func(pod, template *corev1.Pod) { pod.Spec.Resources = template.Spec.Resources }},
-		{name: "extended resource", pending: func(pod, _ *corev1.Pod) { delete(pod.Spec.Containers[0].Resources.Requests, gpu) }},
+		{name: "extended resource", pending: func(pod, _ *corev1.Pod) { delete(pod.Spec.Containers[0].Resources.Requests, schedgen.GPU) }},
 		{name: "sidecars' ports", pending: func(pod, _ *corev1.Pod) {
 			each(pod.Spec.InitContainers, func(c *corev1.Container) { c.Ports = nil })
 		}},
@@ -84,7 +89,9 @@ func corners() []corner {
 		ports("port's protocol", func(p *corev1.ContainerPort) { p.Protocol = corev1.ProtocolTCP }),
 		ports("port's address", func(p *corev1.ContainerPort) { p.HostIP = "" }),
 		{name: "volume that is attached already", resident: func(pod *corev1.Pod) {
-			each(pod.Spec.Volumes, func(v *corev1.Volume) { v.PersistentVolumeClaim.ClaimName += "-other" })
+			each(pod.Spec.Volumes, func(v *corev1.Volume) {
+				v.PersistentVolumeClaim.ClaimName = swapped.Replace(v.PersistentVolumeClaim.ClaimName)
+			})
 		}},
 		spreads("maxSkew 2", func(c *corev1.TopologySpreadConstraint) { c.MaxSkew = 1 }),
 		spreads("minDomains", func(c *corev1.TopologySpreadConstraint) { c.MinDomains = nil }),
@@ -97,12 +104,12 @@ func corners() []corner {
 		terms("term's namespaces", func(t *corev1.PodAffinityTerm) { t.Namespaces = nil }),
 		terms("term's namespaceSelector", func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil }),
 		{name: "first pod of a group that is affine to itself", pending: func(pod, _ *corev1.Pod) {
-			if len(affinityTerms(pod)) > 0 && len(hardSpreads(pod)) == 0 {
+			if len(schedcheck.AffinityTerms(pod)) > 0 && len(schedcheck.HardSpreads(pod)) == 0 {
 				pod.Labels = nil
 			}
 		}},
 		{name: "resident's namespaceSelector", resident: func(pod *corev1.Pod) {
-			each(antiAffinityTerms(pod), func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil })
+			each(schedcheck.AntiAffinityTerms(pod), func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil })
 		}},
 		{name: "finished resident", resident: func(pod *corev1.Pod) { pod.Status.Phase = "" }},
 		{name: "terminating resident", resident: func(pod *corev1.Pod) { pod.DeletionTimestamp = nil }},
@@ -132,9 +139,9 @@ func each[T any](list []T, edit func(*T)) {
 // each rule, and each corner, decides some of them.
 func TestClustersReachEveryCorner(t *testing.T) {
 	reached := map[string]int{"no node fits": 0, "every node fits": 0, "some nodes fit": 0}
-	for _, r := range []rule{
-		ruleCordon, ruleTaint, ruleNodeAffinity, ruleResources, rulePodSlots, ruleAttachLimit,
-		ruleHostPort, ruleSpread, ruleAffinity, ruleAntiAffinity, ruleOthersAntiAffine,
+	for _, r := range []schedcheck.Rule{
+		schedcheck.RuleCordon, schedcheck.RuleTaint, schedcheck.RuleNodeAffinity, schedcheck.RuleResources, schedcheck.RulePodSlots, schedcheck.RuleAttachLimit,
+		schedcheck.RuleHostPort, schedcheck.RuleSpread, schedcheck.RuleAffinity, schedcheck.RuleAntiAffinity, schedcheck.RuleOthersAntiAffine,
 	} {
 		reached["only "+string(r)] = 0
 	}
@@ -143,41 +150,41 @@ func TestClustersReachEveryCorner(t *testing.T) {
 	}
 	for seed := range setting(t, "NODEKIT_WORLDS", defaultWorlds) {
 		w := differentialWorld(seed)
-		if !w.hasNodes() {
+		if !w.HasNodes() {
 			continue
 		}
-		c := w.existing()
+		c := schedcheck.New(w.Cluster())
 		verdicts := make([][]string, len(w.Pending))
 		for i, template := range w.Pending {
-			pod := admit(template)
-			verdicts[i] = c.feasible(pod)
+			pod := c.Admit(template)
+			verdicts[i] = c.Feasible(pod)
 			switch len(verdicts[i]) {
 			case 0:
 				reached["no node fits"]++
-			case len(c):
+			case len(c.Nodes):
 				reached["every node fits"]++
 			default:
 				reached["some nodes fit"]++
 			}
-			for _, n := range c {
-				if broken := c.broken(pod, n); len(broken) == 1 {
+			for _, n := range c.Nodes {
+				if broken := c.Broken(pod, n); len(broken) == 1 {
 					reached["only "+string(broken[0])]++
 				}
 			}
 		}
 		for _, corner := range corners() {
-			c := w.existing()
+			c := schedcheck.New(w.Cluster())
 			if corner.resident != nil {
-				for _, n := range c {
-					each(n.pods, func(pod **corev1.Pod) { corner.resident(*pod) })
+				for _, n := range c.Nodes {
+					each(n.Pods, func(pod **corev1.Pod) { corner.resident(*pod) })
 				}
 			}
 			for i, template := range w.Pending {
-				pod := admit(template)
+				pod := c.Admit(template)
 				if corner.pending != nil {
 					corner.pending(pod, template)
 				}
-				if !slices.Equal(c.feasible(pod), verdicts[i]) {
+				if !slices.Equal(c.Feasible(pod), verdicts[i]) {
 					reached[corner.name]++
 				}
 			}
@@ -211,31 +218,41 @@ func TestBatchesReachEveryCorner(t *testing.T) {
 		p, err := solve(t.Context(), w)
 		must(t, err)
 		a := newAuditor(w)
-		c, existing := a.nodes(p), w.existing()
+		c, existing := a.Nodes(p.Plan), schedcheck.New(w.Cluster())
 		count("every pod is placed", len(p.Bindings) == len(w.Pending))
 		count("some pods are placed", len(p.Bindings) > 0 && len(p.Bindings) < len(w.Pending))
 		count("over 50 pods are placed", len(p.Bindings) > 50)
-		count("a pool grows to its maximum", slices.ContainsFunc(w.Pools, func(x pool) bool { return x.Growth > 0 && p.count(x.Name, true) == x.Growth }))
-		binds := func(name string, f func(b binding, n *node) bool) {
-			count(name, slices.ContainsFunc(p.Bindings, func(b binding) bool { return f(b, c.node(b.Node)) }))
+		count("a pool grows to its maximum", slices.ContainsFunc(w.Pools, func(x schedgen.Pool) bool { return x.Growth > 0 && p.Count(x.Name, true) == x.Growth }))
+		binds := func(name string, f func(b schedcheck.Binding, n *schedcheck.Node) bool) {
+			count(name, slices.ContainsFunc(p.Bindings, func(b schedcheck.Binding) bool { return f(b, c.Node(b.Node)) }))
 		}
-		binds("a pod goes on an existing node", func(b binding, _ *node) bool { return existing.node(b.Node) != nil })
-		binds("a pod joins a daemon on a fresh node", func(b binding, n *node) bool { return existing.node(b.Node) == nil && len(n.pods) > 0 })
-		binds("a pod goes under a soft taint", func(b binding, n *node) bool { return softTaints(a.admitted[b.Pod], n) > 0 })
-		binds("a pod with a hard spread is placed", func(b binding, _ *node) bool { return len(hardSpreads(a.admitted[b.Pod])) > 0 })
-		binds("a pod with affinity is placed", func(b binding, _ *node) bool { return len(affinityTerms(a.admitted[b.Pod])) > 0 })
-		binds("a pod with anti-affinity is placed", func(b binding, _ *node) bool { return len(antiAffinityTerms(a.admitted[b.Pod])) > 0 })
-		binds("a pod is placed and one of higher priority is not", func(b binding, _ *node) bool {
-			for i, pod := range a.admitted {
-				if p.turn(i) < 0 && *pod.Spec.Priority > *a.admitted[b.Pod].Spec.Priority {
+		binds("a pod goes on an existing node", func(b schedcheck.Binding, _ *schedcheck.Node) bool { return existing.Node(b.Node) != nil })
+		binds("a pod joins a daemon on a fresh node", func(b schedcheck.Binding, n *schedcheck.Node) bool {
+			return existing.Node(b.Node) == nil && len(n.Pods) > 0
+		})
+		binds("a pod goes under a soft taint", func(b schedcheck.Binding, n *schedcheck.Node) bool {
+			return schedcheck.SoftTaints(a.Admitted[b.Pod], n) > 0
+		})
+		binds("a pod with a hard spread is placed", func(b schedcheck.Binding, _ *schedcheck.Node) bool {
+			return len(schedcheck.HardSpreads(a.Admitted[b.Pod])) > 0
+		})
+		binds("a pod with affinity is placed", func(b schedcheck.Binding, _ *schedcheck.Node) bool {
+			return len(schedcheck.AffinityTerms(a.Admitted[b.Pod])) > 0
+		})
+		binds("a pod with anti-affinity is placed", func(b schedcheck.Binding, _ *schedcheck.Node) bool {
+			return len(schedcheck.AntiAffinityTerms(a.Admitted[b.Pod])) > 0
+		})
+		binds("a pod is placed and one of higher priority is not", func(b schedcheck.Binding, _ *schedcheck.Node) bool {
+			for i, pod := range a.Admitted {
+				if p.Turn(i) < 0 && *pod.Spec.Priority > *a.Admitted[b.Pod].Spec.Priority {
 					return true
 				}
 			}
 			return false
 		})
-		reversed := plan{Nodes: p.Nodes, Bindings: slices.Clone(p.Bindings)}
+		reversed := schedcheck.Plan{Nodes: p.Nodes, Bindings: slices.Clone(p.Bindings)}
 		slices.Reverse(reversed.Bindings)
-		count("the order of the bindings matters", a.replay(reversed) != nil)
+		count("the order of the bindings matters", a.Replay(reversed) != nil)
 	}
 	requireReached(t, reached)
 }

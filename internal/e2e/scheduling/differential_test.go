@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -11,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodekit/nodekit/internal/schedcheck"
+	"github.com/nodekit/nodekit/internal/schedgen"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -32,12 +35,12 @@ func setting(t *testing.T, name string, fallback int) int {
 	return n
 }
 
-func differentialWorld(seed int) *world {
-	theme := themes[seed%len(themes)]
+func differentialWorld(seed int) *schedgen.World {
+	theme := schedgen.Themes[seed%len(schedgen.Themes)]
 	if seed%4 == 3 {
-		return emptyPools(theme, podsPerWorld).Example(seed)
+		return schedgen.EmptyPools(theme, podsPerWorld).Example(seed)
 	}
-	return clusters(theme, podsPerWorld).Example(seed)
+	return schedgen.Clusters(theme, podsPerWorld).Example(seed)
 }
 
 func TestRealCluster(t *testing.T) {
@@ -46,7 +49,7 @@ func TestRealCluster(t *testing.T) {
 
 	t.Run("recorded verdicts", func(t *testing.T) {
 		for name, c := range recorded(t, "verdicts") {
-			outcomes := r.compare(t, name, &c.world)
+			outcomes := r.compare(t, name, &c.World)
 			for i, pod := range c.Pending {
 				if !slices.Equal(outcomes[i].feasible, c.Feasible[pod.Name]) {
 					t.Errorf("%s: kube-scheduler fits %s on %v, and the file says %v", name, pod.Name, outcomes[i].feasible, c.Feasible[pod.Name])
@@ -61,7 +64,7 @@ func TestRealCluster(t *testing.T) {
 			w := differentialWorld(seed)
 			for _, o := range r.compare(t, fmt.Sprint("seed ", seed), w) {
 				cases++
-				verdicts += max(len(w.existing()), len(w.Pools))
+				verdicts += max(len(schedcheck.New(w.Cluster()).Nodes), len(w.Pools))
 				feasible += len(o.feasible)
 			}
 		}
@@ -70,7 +73,7 @@ func TestRealCluster(t *testing.T) {
 
 	t.Run("solved batches bind", func(t *testing.T) {
 		for name, c := range recorded(t, "batches") {
-			r.bind(t, name, &c.world)
+			r.bind(t, name, &c.World)
 		}
 		count, bound := worlds/3, 0
 		for seed := first; seed < first+count; seed++ {
@@ -83,8 +86,8 @@ func TestRealCluster(t *testing.T) {
 	})
 
 	t.Run("a pin does not get past the filters", func(t *testing.T) {
-		w := &recorded(t, "verdicts")["negative-namespace-selector"].world
-		r.install(t, w.existing())
+		w := &recorded(t, "verdicts")["negative-namespace-selector"].World
+		r.install(t, schedcheck.New(w.Cluster()))
 		if o := r.pin(t, w.Pending[0], "a-0"); o.boundTo != "" {
 			t.Errorf("%s was bound to %s against its anti-affinity", w.Pending[0].Name, o.boundTo)
 		}
@@ -94,18 +97,25 @@ func TestRealCluster(t *testing.T) {
 }
 
 // compare puts each pending pod to kube-scheduler, the checker and the engine. A
-// world without nodes is judged by pool, and the scheduler gets one node of each.
-func (r *realCluster) compare(t *testing.T, name string, w *world) []outcome {
+// world without nodes is judged by pool, and the scheduler gets one node of each type.
+func (r *realCluster) compare(t *testing.T, name string, w *schedgen.World) []outcome {
 	t.Helper()
-	c, explain := w.existing(), explainNodes
-	if !w.hasNodes() {
-		explain = explainPools
-		for i := range w.Pools {
-			c = append(c, w.freshNode(&w.Pools[i]))
-		}
-	}
 	s, err := compile(w)
 	must(t, err)
+	start := schedcheck.New(w.Cluster())
+	c, fresh := start, freshNodes(start, w)
+	explain := func(pod *corev1.Pod) ([]string, error) { return explainNodes(s.ExplainNodes, start, pod) }
+	places := func(nodes []string) []string { return nodes }
+	if !w.HasNodes() {
+		c = start.With(slices.Concat(slices.Collect(maps.Values(fresh))...)...)
+		explain = func(pod *corev1.Pod) ([]string, error) { return checkExplanation(s.Explain, start, pod, fresh) }
+		places = func(nodes []string) (pools []string) {
+			for _, name := range nodes {
+				pools = append(pools, c.Node(name).Pool)
+			}
+			return slices.Compact(pools)
+		}
+	}
 	r.install(t, c)
 	admitted, outcomes := r.judge(t, w.Pending)
 	for i, template := range w.Pending {
@@ -118,17 +128,17 @@ func (r *realCluster) compare(t *testing.T, name string, w *world) []outcome {
 		if !strings.HasPrefix(outcomes[i].message, corev1.PodReasonUnschedulable) {
 			fail("the scheduler's filters", "no verdict")
 		}
-		if got := c.feasible(admit(template)); !slices.Equal(got, want) {
+		if got := c.Feasible(c.Admit(template)); !slices.Equal(got, want) {
 			fail("the checker", got)
 		}
 		for form, pod := range map[string]*corev1.Pod{"template": template, "admitted pod": admitted[i]} {
-			if got, err := explain(s, w, pod); err != nil {
+			if got, err := explain(pod); err != nil {
 				fail("the engine, given the "+form, err)
-			} else if !slices.Equal(got, want) {
+			} else if !slices.Equal(got, places(want)) {
 				fail("the engine, given the "+form, got)
 			}
 		}
-		if w.hasNodes() {
+		if w.HasNodes() {
 			if at := solveAlone(t, s, admitted[i]); at == "" && len(want) > 0 || at != "" && !slices.Contains(want, at) {
 				fail("Solve", strconv.Quote(at))
 			}
@@ -149,21 +159,21 @@ func solveAlone(t *testing.T, s *scheduling.Scheduler, pod *corev1.Pod) (node st
 
 // bind creates the nodes of a solution as the engine describes them, and then its
 // pods in order, each pinned to its node. It returns how many there were.
-func (r *realCluster) bind(t *testing.T, name string, w *world) int {
+func (r *realCluster) bind(t *testing.T, name string, w *schedgen.World) int {
 	t.Helper()
 	p, err := solve(t.Context(), w)
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", name, err, w)
 	}
 	a := newAuditor(w)
-	c := a.nodes(p)
-	for _, n := range c {
-		n.Node = p.objects[n.Name]
+	c := a.Nodes(p.Plan)
+	for _, planned := range p.solution.Nodes {
+		c.Node(planned.Name).Node = planned.Object()
 	}
 	r.install(t, c)
 	for _, b := range p.Bindings {
 		if o := r.pin(t, w.Pending[b.Pod], b.Node); o.boundTo != b.Node {
-			t.Fatalf("%s: %s did not bind to %s: %s\n%s\n%s", name, w.Pending[b.Pod].Name, b.Node, o.message, a.describe(p), w)
+			t.Fatalf("%s: %s did not bind to %s: %s\n%s\n%s", name, w.Pending[b.Pod].Name, b.Node, o.message, a.Describe(p.Plan), w)
 		}
 	}
 	return len(p.Bindings)

@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -23,6 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/nodekit/nodekit/internal/schedcheck"
+	"github.com/nodekit/nodekit/internal/schedgen"
 	"github.com/nodekit/nodekit/internal/testenv"
 )
 
@@ -167,48 +170,48 @@ func (r *realCluster) await(t *testing.T, pod *corev1.Pod) outcome {
 // createFixtures runs before the scheduler starts, which so knows them from its first list.
 func (r *realCluster) createFixtures(t *testing.T) {
 	t.Helper()
-	ctx, core, create := t.Context(), r.client.CoreV1(), metav1.CreateOptions{}
-	_, err := r.client.NodeV1().RuntimeClasses().Create(ctx, sandbox(), create)
-	must(t, err)
-	for _, class := range priorityClasses() {
-		_, err := r.client.SchedulingV1().PriorityClasses().Create(ctx, class, create)
-		must(t, err)
+	core := r.client.CoreV1()
+	fixtures := schedgen.Fixtures()
+	createAll(t, fixtures.RuntimeClasses, r.client.NodeV1().RuntimeClasses().Create)
+	createAll(t, fixtures.PriorityClasses, r.client.SchedulingV1().PriorityClasses().Create)
+	createAll(t, fixtures.Namespaces, core.Namespaces().Create)
+	createAll(t, fixtures.StorageClasses, r.client.StorageV1().StorageClasses().Create)
+	createAll(t, fixtures.PersistentVolumes, core.PersistentVolumes().Create)
+	for _, claim := range fixtures.PersistentVolumeClaims {
+		createAll(t, []*corev1.PersistentVolumeClaim{claim}, core.PersistentVolumeClaims(claim.Namespace).Create)
 	}
-	for _, namespace := range namespaceObjects() {
-		_, err := core.Namespaces().Create(ctx, namespace, create)
-		must(t, err)
-	}
-	volumes, bound := storage()
-	for i := range volumes {
-		_, err := core.PersistentVolumes().Create(ctx, volumes[i], create)
-		must(t, err)
-		_, err = core.PersistentVolumeClaims(bound[i].Namespace).Create(ctx, bound[i], create)
+}
+
+func createAll[T any](t *testing.T, objects []T, create func(context.Context, T, metav1.CreateOptions) (T, error)) {
+	t.Helper()
+	for _, object := range objects {
+		_, err := create(t.Context(), object, metav1.CreateOptions{})
 		must(t, err)
 	}
 }
 
 // install replaces all nodes and pods, and waits until the scheduler has seen that.
-func (r *realCluster) install(t *testing.T, c cluster) {
+func (r *realCluster) install(t *testing.T, c *schedcheck.Cluster) {
 	t.Helper()
 	ctx, now, all := t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}
-	for _, namespace := range append([]string{sentinelNamespace}, namespaces...) {
+	for _, namespace := range append([]string{sentinelNamespace}, schedgen.Namespaces...) {
 		must(t, r.client.CoreV1().Pods(namespace).DeleteCollection(ctx, now, all))
 	}
 	must(t, r.client.CoreV1().Nodes().DeleteCollection(ctx, now, all))
 	must(t, r.client.StorageV1().CSINodes().DeleteCollection(ctx, now, all))
-	for _, n := range c {
+	for _, n := range c.Nodes {
 		r.createNode(t, n)
 	}
 	r.awaitCaches(t)
 }
 
-func (r *realCluster) createNode(t *testing.T, n *node) {
+func (r *realCluster) createNode(t *testing.T, n *schedcheck.Node) {
 	t.Helper()
-	if len(n.pool.AttachLimits) > 0 {
+	if len(n.AttachLimits) > 0 {
 		csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
-		for driver, limit := range n.pool.AttachLimits {
+		for driver, limit := range n.AttachLimits {
 			csiNode.Spec.Drivers = append(csiNode.Spec.Drivers, storagev1.CSINodeDriver{
-				Name: driver, NodeID: n.Name, Allocatable: &storagev1.VolumeNodeResources{Count: &limit},
+				Name: driver, NodeID: n.Name, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(limit))},
 			})
 		}
 		_, err := r.client.StorageV1().CSINodes().Create(t.Context(), csiNode, metav1.CreateOptions{})
@@ -218,8 +221,8 @@ func (r *realCluster) createNode(t *testing.T, n *node) {
 	must(t, err)
 	// Finished pods go first: as one finishes the scheduler frees its host ports,
 	// even those that another pod of the node has too.
-	running := n.running()
-	for _, pod := range n.pods {
+	running := n.Running()
+	for _, pod := range n.Pods {
 		if !slices.Contains(running, pod) {
 			r.createResident(t, pod)
 		}
@@ -234,7 +237,7 @@ func (r *realCluster) createResident(t *testing.T, resident *corev1.Pod) {
 	t.Helper()
 	pod := resident.DeepCopy()
 	// The keys are in the selectors by now, and may not be folded in twice.
-	for _, terms := range [][]corev1.PodAffinityTerm{affinityTerms(pod), antiAffinityTerms(pod)} {
+	for _, terms := range [][]corev1.PodAffinityTerm{schedcheck.AffinityTerms(pod), schedcheck.AntiAffinityTerms(pod)} {
 		for i := range terms {
 			terms[i].MatchLabelKeys, terms[i].MismatchLabelKeys = nil, nil
 		}
@@ -260,7 +263,7 @@ func (r *realCluster) create(t *testing.T, template *corev1.Pod) *corev1.Pod {
 	pod.Name = fmt.Sprintf("%s-%d", pod.Name, r.serial)
 	pod, err := r.client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
 	if err != nil {
-		t.Fatalf("creating a pod: %v\n%s", err, &world{Pending: []*corev1.Pod{template}})
+		t.Fatalf("creating a pod: %v\n%s", err, &schedgen.World{Pending: []*corev1.Pod{template}})
 	}
 	return pod
 }
@@ -273,18 +276,19 @@ func (r *realCluster) awaitCaches(t *testing.T) {
 	newPod := func() *corev1.Pod {
 		return &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: "sentinel", Namespace: sentinelNamespace},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: image}}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: schedgen.Image}}},
 		}
 	}
 	resident := newPod()
 	name := fmt.Sprintf("sentinel-%d", r.serial)
 	label := map[string]string{sentinelKey: name}
 	resident.Labels, resident.Spec.NodeName = label, name
-	sentinel := (&pool{
-		Allocatable:  corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")},
-		AttachLimits: map[string]int32{driverOf(claims[0]): 0},
-	}).newNode(name)
-	sentinel.Labels, sentinel.pods = label, []*corev1.Pod{resident}
+	sentinel := &schedcheck.Node{
+		Node:         &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: label}},
+		AttachLimits: map[string]int{schedgen.FreeDriver: 0},
+		Pods:         []*corev1.Pod{resident},
+	}
+	sentinel.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")}
 	r.createNode(t, sentinel)
 
 	askUntil := func(fits bool, volumes ...corev1.Volume) {
@@ -304,7 +308,7 @@ func (r *realCluster) awaitCaches(t *testing.T) {
 	}
 	askUntil(true)
 	askUntil(false, corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claims[0]},
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: schedgen.FreeClaim},
 	}})
 }
 

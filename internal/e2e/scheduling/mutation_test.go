@@ -6,85 +6,88 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodekit/nodekit/internal/schedcheck"
+	"github.com/nodekit/nodekit/internal/schedgen"
 )
 
 // A defect is what a faulty engine might do: solve a world of which it has
 // overlooked a part, or spoil a good plan. The audit must name the rule.
 type defect struct {
-	rule     rule
-	features feature
-	overlook func(*world)
-	spoil    func(*plan)
+	rule     schedcheck.Rule
+	features schedgen.Feature
+	overlook func(*schedgen.World)
+	spoil    func(*schedcheck.Plan)
 }
 
 func defects() map[string]defect {
-	pools := func(r rule, f feature, edit func(*pool)) defect {
-		return defect{rule: r, features: f, overlook: func(w *world) { each(w.Pools, edit) }}
+	pools := func(r schedcheck.Rule, f schedgen.Feature, edit func(*schedgen.Pool)) defect {
+		return defect{rule: r, features: f, overlook: func(w *schedgen.World) { each(w.Pools, edit) }}
 	}
-	pods := func(r rule, f feature, edit func(*corev1.PodSpec)) defect {
-		return defect{rule: r, features: f, overlook: func(w *world) {
+	pods := func(r schedcheck.Rule, f schedgen.Feature, edit func(*corev1.PodSpec)) defect {
+		return defect{rule: r, features: f, overlook: func(w *schedgen.World) {
 			for _, pod := range w.Pending {
 				edit(&pod.Spec)
 			}
 		}}
 	}
-	spreads := func(f feature, edit func(*corev1.TopologySpreadConstraint)) defect {
-		return pods(ruleSpread, f|withSpread, func(s *corev1.PodSpec) { each(s.TopologySpreadConstraints, edit) })
+	spreads := func(f schedgen.Feature, edit func(*corev1.TopologySpreadConstraint)) defect {
+		return pods(schedcheck.RuleSpread, f|schedgen.WithSpread, func(s *corev1.PodSpec) { each(s.TopologySpreadConstraints, edit) })
 	}
-	antiAffinity := func(f feature, edit func(*corev1.PodAffinityTerm)) defect {
-		return pods(ruleAntiAffinity, f|withAntiAffinity, func(s *corev1.PodSpec) { each(antiAffinityTerms(&corev1.Pod{Spec: *s}), edit) })
+	antiAffinity := func(f schedgen.Feature, edit func(*corev1.PodAffinityTerm)) defect {
+		return pods(schedcheck.RuleAntiAffinity, f|schedgen.WithAntiAffinity, func(s *corev1.PodSpec) { each(schedcheck.AntiAffinityTerms(&corev1.Pod{Spec: *s}), edit) })
 	}
-	withoutTaints := func(effect corev1.TaintEffect) func(*pool) {
-		return func(p *pool) {
+	withoutTaints := func(effect corev1.TaintEffect) func(*schedgen.Pool) {
+		return func(p *schedgen.Pool) {
 			p.Taints = slices.DeleteFunc(p.Taints, func(t corev1.Taint) bool { return t.Effect == effect })
 		}
 	}
-	plenty := func(name corev1.ResourceName) func(*pool) {
-		return func(p *pool) { p.Allocatable[name] = resource.MustParse("1000") }
+	plenty := func(name corev1.ResourceName) func(*schedgen.Pool) {
+		return func(p *schedgen.Pool) { p.Allocatable[name] = resource.MustParse("1000") }
 	}
-	noDaemons := func(w *world) { w.Daemons = nil }
+	noDaemons := func(w *schedgen.World) { w.Daemons = nil }
 	return map[string]defect{
-		"cordons":            pools(ruleCordon, withTaints, func(p *pool) { each(p.Nodes, func(n *existingNode) { n.Cordoned = false }) }),
-		"NoExecute taints":   pools(ruleTaint, withTaints, withoutTaints(corev1.TaintEffectNoExecute)),
-		"soft taints":        pools(ruleLastResort, withSoftTaints, withoutTaints(corev1.TaintEffectPreferNoSchedule)),
-		"CPU":                pools(ruleResources, 0, plenty(corev1.ResourceCPU)),
-		"extended resources": pools(ruleResources, withResources, plenty(gpu)),
-		"pod slots":          pools(rulePodSlots, 0, plenty(corev1.ResourcePods)),
-		"attach limits":      pools(ruleAttachLimit, withVolumes, func(p *pool) { p.AttachLimits = nil }),
-		"pool maxima":        pools(rulePoolSize, 0, func(p *pool) { p.Growth = unlimited }),
-		"room to grow":       pools(rulePlaceAll, 0, func(p *pool) { p.Growth = 0 }),
-		"pool minima":        pools(ruleNodes, 0, func(p *pool) { p.Spare = 0 }),
-		"residents' anti-affinity": pools(ruleOthersAntiAffine, withAntiAffinity, func(p *pool) {
-			each(p.Nodes, func(n *existingNode) { each(n.Pods, func(pod **corev1.Pod) { (*pod).Spec.Affinity = nil }) })
+		"cordons":            pools(schedcheck.RuleCordon, schedgen.WithTaints, func(p *schedgen.Pool) { each(p.Nodes, func(n *schedgen.Node) { n.Cordoned = false }) }),
+		"NoExecute taints":   pools(schedcheck.RuleTaint, schedgen.WithTaints, withoutTaints(corev1.TaintEffectNoExecute)),
+		"soft taints":        pools(schedcheck.RuleLastResort, schedgen.WithSoftTaints, withoutTaints(corev1.TaintEffectPreferNoSchedule)),
+		"CPU":                pools(schedcheck.RuleResources, 0, plenty(corev1.ResourceCPU)),
+		"extended resources": pools(schedcheck.RuleResources, schedgen.WithResources, plenty(schedgen.GPU)),
+		"pod slots":          pools(schedcheck.RulePodSlots, 0, plenty(corev1.ResourcePods)),
+		"attach limits":      pools(schedcheck.RuleAttachLimit, schedgen.WithVolumes, func(p *schedgen.Pool) { p.AttachLimits = nil }),
+		"pool maxima":        pools(schedcheck.RulePoolSize, 0, func(p *schedgen.Pool) { p.Growth = schedgen.Unlimited }),
+		"room to grow":       pools(schedcheck.RulePlaceAll, 0, func(p *schedgen.Pool) { p.Growth = 0 }),
+		"pool minima":        pools(schedcheck.RuleNodes, 0, func(p *schedgen.Pool) { p.Spare = 0 }),
+		"residents' anti-affinity": pools(schedcheck.RuleOthersAntiAffine, schedgen.WithAntiAffinity, func(p *schedgen.Pool) {
+			each(p.Nodes, func(n *schedgen.Node) { each(n.Pods, func(pod **corev1.Pod) { (*pod).Spec.Affinity = nil }) })
 		}),
 
-		"daemons' requests": {rule: ruleResources, features: withDaemons, overlook: noDaemons},
-		"daemons' slots":    {rule: rulePodSlots, features: withDaemons, overlook: noDaemons},
-		"daemons' ports":    {rule: ruleHostPort, features: withDaemons | withPorts, overlook: noDaemons},
+		"daemons' requests": {rule: schedcheck.RuleResources, features: schedgen.WithDaemons, overlook: noDaemons},
+		"daemons' slots":    {rule: schedcheck.RulePodSlots, features: schedgen.WithDaemons, overlook: noDaemons},
+		"daemons' ports":    {rule: schedcheck.RuleHostPort, features: schedgen.WithDaemons | schedgen.WithPorts, overlook: noDaemons},
 
-		"nodeSelector":  pods(ruleNodeAffinity, withSelectors, func(s *corev1.PodSpec) { s.NodeSelector = nil }),
-		"node affinity": pods(ruleNodeAffinity, withSelectors, func(s *corev1.PodSpec) { s.Affinity = nil }),
-		"pod affinity":  pods(ruleAffinity, withAffinity, func(s *corev1.PodSpec) { s.Affinity = nil }),
-		"anti-affinity": pods(ruleAntiAffinity, withAntiAffinity, func(s *corev1.PodSpec) { s.Affinity = nil }),
-		"overhead":      pods(ruleResources, withResources, func(s *corev1.PodSpec) { s.RuntimeClassName = nil }),
-		"priority":      pods(rulePriority, withPriorities, func(s *corev1.PodSpec) { s.PriorityClassName = "" }),
-		"sidecars' ports": pods(ruleHostPort, withPorts, func(s *corev1.PodSpec) {
+		"nodeSelector":  pods(schedcheck.RuleNodeAffinity, schedgen.WithSelectors, func(s *corev1.PodSpec) { s.NodeSelector = nil }),
+		"node affinity": pods(schedcheck.RuleNodeAffinity, schedgen.WithSelectors, func(s *corev1.PodSpec) { s.Affinity = nil }),
+		"pod affinity":  pods(schedcheck.RuleAffinity, schedgen.WithAffinity, func(s *corev1.PodSpec) { s.Affinity = nil }),
+		"anti-affinity": pods(schedcheck.RuleAntiAffinity, schedgen.WithAntiAffinity, func(s *corev1.PodSpec) { s.Affinity = nil }),
+		"overhead":      pods(schedcheck.RuleResources, schedgen.WithResources, func(s *corev1.PodSpec) { s.RuntimeClassName = nil }),
+		"priority":      pods(schedcheck.RulePriority, schedgen.WithPriorities, func(s *corev1.PodSpec) { s.PriorityClassName = "" }),
+		"sidecars' ports": pods(schedcheck.RuleHostPort, schedgen.WithPorts, func(s *corev1.PodSpec) {
 			each(s.InitContainers, func(c *corev1.Container) { c.Ports = nil })
 		}),
 
 		"maxSkew":            spreads(0, func(c *corev1.TopologySpreadConstraint) { c.MaxSkew++ }),
 		"minDomains":         spreads(0, func(c *corev1.TopologySpreadConstraint) { c.MinDomains = nil }),
 		"matchLabelKeys":     spreads(0, func(c *corev1.TopologySpreadConstraint) { c.MatchLabelKeys = nil }),
-		"nodeAffinityPolicy": spreads(withSelectors, func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = nil }),
-		"nodeTaintsPolicy": spreads(withTaints, func(c *corev1.TopologySpreadConstraint) {
+		"nodeAffinityPolicy": spreads(schedgen.WithSelectors, func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = nil }),
+		"nodeTaintsPolicy": spreads(schedgen.WithTaints, func(c *corev1.TopologySpreadConstraint) {
 			c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
 		}),
-		"namespaceSelector": antiAffinity(withNamespaces, func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil }),
+		"namespaceSelector": antiAffinity(schedgen.WithNamespaces, func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil }),
 
-		"a pod is lost":         {rule: rulePlaceAll, spoil: func(p *plan) { p.Bindings = p.Bindings[:len(p.Bindings)-1] }},
-		"a pod is placed twice": {rule: ruleOnce, spoil: func(p *plan) { p.Bindings = append(p.Bindings, p.Bindings[0]) }},
-		"a node is lost":        {rule: ruleNodes, spoil: func(p *plan) { p.Nodes = p.Nodes[:len(p.Nodes)-1] }},
-		"the order is reversed": {rule: ruleSpread, features: withSpread, spoil: func(p *plan) { slices.Reverse(p.Bindings) }},
+		"a pod is lost":         {rule: schedcheck.RulePlaceAll, spoil: func(p *schedcheck.Plan) { p.Bindings = p.Bindings[:len(p.Bindings)-1] }},
+		"a pod is placed twice": {rule: schedcheck.RuleOnce, spoil: func(p *schedcheck.Plan) { p.Bindings = append(p.Bindings, p.Bindings[0]) }},
+		"a node is lost":        {rule: schedcheck.RuleNodes, spoil: func(p *schedcheck.Plan) { p.Nodes = p.Nodes[:len(p.Nodes)-1] }},
+		"the order is reversed": {rule: schedcheck.RuleSpread, features: schedgen.WithSpread, spoil: func(p *schedcheck.Plan) { slices.Reverse(p.Bindings) }},
 	}
 }
 
@@ -92,20 +95,20 @@ func TestAuditCatchesDefects(t *testing.T) {
 	const tries = 2000
 	for name, d := range defects() {
 		t.Run(name, func(t *testing.T) {
-			worlds := batches(d.features, 1)
+			worlds := schedgen.Batches(d.features, 1)
 			for seed := range tries {
 				w := worlds.Example(seed)
-				seen := w.clone()
+				seen := w.Clone()
 				if d.overlook != nil {
 					d.overlook(seen)
 				}
 				p, err := solve(t.Context(), seen)
 				must(t, err)
 				if d.spoil != nil && len(p.Bindings) > 0 {
-					d.spoil(&p)
+					d.spoil(&p.Plan)
 				}
 				a := newAuditor(w)
-				if v := a.audit(p); v != nil && v.rule == d.rule {
+				if v := a.Audit(p.Plan); v != nil && v.Rule == d.rule {
 					// The defect is to blame only if the same world passes without it.
 					must(t, checkBatch(t.Context(), w))
 					t.Logf("world %d: %v", seed, v)

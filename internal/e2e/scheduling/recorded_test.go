@@ -8,11 +8,14 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/nodekit/nodekit/internal/schedcheck"
+	"github.com/nodekit/nodekit/internal/schedgen"
 )
 
 // recordedCase is a world on which two of the three parties once disagreed.
 type recordedCase struct {
-	world
+	schedgen.World
 	// Feasible is kube-scheduler's verdict for each pending pod, in testdata/verdicts.
 	Feasible map[string][]string `json:"feasible"`
 }
@@ -39,10 +42,10 @@ func recorded(t *testing.T, folder string) map[string]*recordedCase {
 func TestRecordedVerdicts(t *testing.T) {
 	for name, c := range recorded(t, "verdicts") {
 		t.Run(name, func(t *testing.T) {
-			s, err := compile(&c.world)
+			s, err := compile(&c.World)
 			must(t, err)
 			for _, pod := range c.Pending {
-				got, err := explainNodes(s, &c.world, pod)
+				got, err := explainNodes(s.ExplainNodes, schedcheck.New(c.Cluster()), pod)
 				if want := c.Feasible[pod.Name]; err != nil || !slices.Equal(got, want) {
 					t.Errorf("%s fits on %v, want %v; error: %v", pod.Name, got, want, err)
 				}
@@ -54,7 +57,7 @@ func TestRecordedVerdicts(t *testing.T) {
 func TestRecordedBatches(t *testing.T) {
 	for name, c := range recorded(t, "batches") {
 		t.Run(name, func(t *testing.T) {
-			must(t, checkBatch(t.Context(), &c.world))
+			must(t, checkBatch(t.Context(), &c.World))
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package scheduling
+package schedgen
 
 import (
 	"fmt"
@@ -9,27 +9,37 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
+
+	"github.com/nodekit/nodekit/scheduling"
 )
 
-// A world draws on a few words, so that its rules collide, and on a few features
+// Feature is a kind of rule. A world draws on a few words, so that its rules collide, and on a few features
 // at a time, so that one rule decides a verdict instead of five at once.
-type feature uint
+type Feature uint
 
+// The features.
 const (
-	withTaints feature = 1 << iota
-	withSoftTaints
-	withSelectors
-	withResources
-	withPorts
-	withVolumes
-	withSpread
-	withAffinity
-	withAntiAffinity
-	withNamespaces
-	withPreferences
-	withPriorities
-	withDaemons
-	featureCount = iota
+	WithTaints Feature = 1 << iota
+	WithSoftTaints
+	WithSelectors
+	WithResources
+	WithPorts
+	WithVolumes
+	WithSpread
+	WithAffinity
+	WithAntiAffinity
+	WithNamespaces
+	WithPreferences
+	WithPriorities
+	WithDaemons
+	// WithVolumeTopology adds claims that are bound to volumes in certain places.
+	WithVolumeTopology
+	// WithTypes gives pools instance types, prices and limits.
+	WithTypes
+	// WithUnboundClaims is never added by chance, since no test provisions such a claim.
+	WithUnboundClaims
+
+	featureCount = 13
 )
 
 const (
@@ -37,7 +47,8 @@ const (
 	rackKey = "example.com/rack"
 	sizeKey = "example.com/size"
 
-	gpu       corev1.ResourceName = "example.com/gpu"
+	// GPU is the extended resource of the worlds.
+	GPU       corev1.ResourceName = "example.com/gpu"
 	hugePages corev1.ResourceName = "hugepages-2Mi"
 )
 
@@ -57,7 +68,7 @@ var (
 // shrinks towards the first choice, and a chance towards "no".
 type dice struct {
 	t        *rapid.T
-	features feature
+	features Feature
 }
 
 var coin = rapid.Bool()
@@ -78,7 +89,7 @@ func (d dice) below(n int) int {
 
 func (d dice) between(low, high int) int { return low + d.below(high-low+1) }
 func (d dice) oneIn(n int) bool          { return d.below(n) == n-1 }
-func (d dice) has(f feature) bool        { return d.features&f != 0 }
+func (d dice) has(f Feature) bool        { return d.features&f != 0 }
 
 func pick[T any](d dice, from ...T) T { return from[d.below(len(from))] }
 
@@ -96,18 +107,18 @@ func subset(d dice, from ...string) []string {
 	return slices.Compact(out)
 }
 
-// themes are the features that a world is mainly about. Some corners lie where two meet.
-var themes = []feature{
-	withResources, withResources | withPriorities, withPorts, withVolumes, withSelectors, withTaints | withSoftTaints,
-	withSpread, withSpread | withSelectors, withSpread | withTaints, withSpread | withTaints | withSelectors, withSpread | withAntiAffinity,
-	withAffinity, withAffinity | withNamespaces, withAntiAffinity | withNamespaces, withSoftTaints | withPreferences,
+// Themes are the features that a world is mainly about. Some corners lie where two meet.
+var Themes = []Feature{
+	WithResources, WithResources | WithPriorities, WithPorts, WithVolumes, WithSelectors, WithTaints | WithSoftTaints,
+	WithSpread, WithSpread | WithSelectors, WithSpread | WithTaints, WithSpread | WithTaints | WithSelectors, WithSpread | WithAntiAffinity,
+	WithAffinity, WithAffinity | WithNamespaces, WithAntiAffinity | WithNamespaces, WithSoftTaints | WithPreferences,
 }
 
 // newDice takes the given features, or else a theme, and some more by chance.
-func newDice(t *rapid.T, given feature) dice {
+func newDice(t *rapid.T, given Feature) dice {
 	d := dice{t: t, features: given}
 	if given == 0 {
-		d.features = pick(d, themes...)
+		d.features = pick(d, Themes...)
 	}
 	rarity := pick(d, 32, 16, 6, 2)
 	for i := range featureCount {
@@ -118,12 +129,12 @@ func newDice(t *rapid.T, given feature) dice {
 	return d
 }
 
-// clusters draws worlds that cannot grow, with many unrelated pending pods, each
+// Clusters draws worlds that cannot grow, with many unrelated pending pods, each
 // of which is a case by itself.
-func clusters(given feature, pending int) *rapid.Generator[*world] {
-	return rapid.Custom(func(t *rapid.T) *world {
+func Clusters(given Feature, pending int) *rapid.Generator[*World] {
+	return rapid.Custom(func(t *rapid.T) *World {
 		d := newDice(t, given)
-		w := &world{}
+		w := &World{}
 		for i := range d.between(3, 6) {
 			p := d.pool(i)
 			d.addNodes(&p, pick(d, 1, 1, 1, 2), 3)
@@ -136,16 +147,16 @@ func clusters(given feature, pending int) *rapid.Generator[*world] {
 	})
 }
 
-// emptyPools is like clusters, for pools that have no nodes yet.
-func emptyPools(given feature, pending int) *rapid.Generator[*world] {
-	return rapid.Custom(func(t *rapid.T) *world {
+// EmptyPools is like Clusters, for pools that have no nodes yet.
+func EmptyPools(given Feature, pending int) *rapid.Generator[*World] {
+	return rapid.Custom(func(t *rapid.T) *World {
 		d := newDice(t, given)
-		w := &world{}
+		w := &World{}
 		for i := range d.between(2, 6) {
 			w.Pools = append(w.Pools, d.pool(i))
 		}
 		// Rules between pods would see the daemons of other pools only once those have nodes.
-		if !d.has(withSpread | withAffinity | withAntiAffinity) {
+		if !d.has(WithSpread | WithAffinity | WithAntiAffinity) {
 			w.Daemons = d.daemons()
 		}
 		for i := range pending {
@@ -155,24 +166,24 @@ func emptyPools(given feature, pending int) *rapid.Generator[*world] {
 	})
 }
 
-// batches draws worlds with room to grow, daemons, and runs of equal pods.
+// Batches draws worlds with room to grow, daemons, and runs of equal pods.
 // The scale multiplies the length of the runs.
-func batches(given feature, scale int) *rapid.Generator[*world] {
-	return rapid.Custom(func(t *rapid.T) *world {
+func Batches(given Feature, scale int) *rapid.Generator[*World] {
+	return rapid.Custom(func(t *rapid.T) *World {
 		d := newDice(t, given)
-		w := &world{}
+		w := &World{}
 		for i := range d.between(1, 4) {
 			p := d.pool(i)
 			p.Priority = pick(d, 0, 0, 1, -1)
 			p.Spare = pick(d, 0, 0, 0, 0, 1, 2)
-			p.Growth = pick(d, 0, 1, 1, 2, 3, unlimited)
+			p.Growth = pick(d, 0, 1, 1, 2, 3, Unlimited)
 			if p.Growth > 0 {
 				p.Growth *= max(1, scale/3)
 			}
 			d.addNodes(&p, pick(d, 0, 0, 1, 2), 2)
 			w.Pools = append(w.Pools, p)
 		}
-		if d.has(withDaemons) {
+		if d.has(WithDaemons) {
 			w.Daemons = d.daemons()
 		}
 		for i := range d.between(1, 4) {
@@ -190,13 +201,18 @@ func batches(given feature, scale int) *rapid.Generator[*world] {
 	})
 }
 
+// Pods draws templates that the API server accepts, for the objects of [Fixtures].
+func Pods() *rapid.Generator[*corev1.Pod] {
+	return rapid.Custom(func(t *rapid.T) *corev1.Pod { return newDice(t, 0).pod("pod") })
+}
+
 // vary changes one thing in a replica, which must then not pass for its siblings.
 func (d dice) vary(pod *corev1.Pod) {
 	switch d.below(6) {
 	case 0:
 		pod.Labels = d.podLabels()
 	case 1:
-		pod.Namespace = pick(d, namespaces...)
+		pod.Namespace = pick(d, Namespaces...)
 	case 2:
 		pod.Spec.Tolerations = several(d, 0, 1, d.toleration)
 	case 3:
@@ -209,46 +225,76 @@ func (d dice) vary(pod *corev1.Pod) {
 	}
 }
 
-func (d dice) pool(index int) pool {
-	p := pool{Name: fmt.Sprintf("p%d", index), Labels: map[string]string{}}
+func (d dice) pool(index int) Pool {
+	p := Pool{Name: fmt.Sprintf("p%d", index), Labels: map[string]string{}}
 	for _, key := range nodeLabelKeys {
 		if !d.oneIn(6) {
 			p.Labels[key] = pick(d, nodeLabelValues[key]...)
 		}
 	}
-	if d.has(withTaints) && d.oneIn(2) {
+	if d.has(WithTaints) && d.oneIn(2) {
 		d.addTaints(&p, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
 	}
-	if d.has(withSoftTaints) && d.oneIn(2) {
+	if d.has(WithSoftTaints) && d.oneIn(2) {
 		d.addTaints(&p, corev1.TaintEffectPreferNoSchedule)
 	}
-	p.Allocatable = corev1.ResourceList{
-		corev1.ResourceCPU:    d.quantity("4", "2", "3", "1", "1250m"),
-		corev1.ResourceMemory: d.quantity("8Gi", "4Gi", "2Gi", "1536Mi"),
-		corev1.ResourcePods:   d.quantity("110", "110", "110", "110", "4", "3"),
-	}
-	if d.has(withResources) {
-		for _, name := range []corev1.ResourceName{gpu, hugePages, corev1.ResourceEphemeralStorage} {
-			if !d.oneIn(3) {
-				p.Allocatable[name] = d.amount(name)
-			}
-		}
-		if d.oneIn(24) {
-			delete(p.Allocatable, pick(d, corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU))
-		}
-	}
-	if d.has(withVolumes) {
-		p.AttachLimits = map[string]int32{}
+	p.Allocatable = d.size()
+	if d.has(WithVolumes) {
+		p.AttachLimits = map[string]int{}
 		for _, driver := range drivers {
 			if !d.oneIn(4) {
-				p.AttachLimits[driver] = pick[int32](d, 2, 1, 2, 1, 3, 0)
+				p.AttachLimits[driver] = pick(d, 2, 1, 2, 1, 3, 0)
 			}
 		}
+	}
+	if d.has(WithTypes) && !d.oneIn(4) {
+		d.addTypes(&p)
 	}
 	return p
 }
 
-func (d dice) addTaints(p *pool, effects ...corev1.TaintEffect) {
+// addTypes draws types of which some share their labels, and some their name.
+func (d dice) addTypes(p *Pool) {
+	for i := range d.between(1, 4) {
+		t := scheduling.InstanceType{
+			Name: fmt.Sprintf("type-%d", i), Allocatable: d.size(), Price: pick(d, 1, 2, 3, 0.5, 5),
+		}
+		if d.oneIn(3) {
+			key := pick(d, nodeLabelKeys...)
+			t.Labels = map[string]string{key: pick(d, nodeLabelValues[key]...)}
+		}
+		p.Types = append(p.Types, t)
+		if zone := t.Labels[zoneKey]; zone != "" && d.oneIn(2) {
+			t.Labels, t.Price = map[string]string{zoneKey: map[string]string{"a": "b", "b": "c", "c": "a"}[zone]}, pick(d, 1.0, 4)
+			p.Types = append(p.Types, t)
+		}
+	}
+	p.Allocatable = nil
+	if d.oneIn(3) {
+		p.Limits = corev1.ResourceList{corev1.ResourceCPU: d.quantity("8", "4", "5", "12", "2")}
+	}
+}
+
+func (d dice) size() corev1.ResourceList {
+	size := corev1.ResourceList{
+		corev1.ResourceCPU:    d.quantity("4", "2", "3", "1", "1250m"),
+		corev1.ResourceMemory: d.quantity("8Gi", "4Gi", "2Gi", "1536Mi"),
+		corev1.ResourcePods:   d.quantity("110", "110", "110", "110", "4", "3"),
+	}
+	if d.has(WithResources) {
+		for _, name := range []corev1.ResourceName{GPU, hugePages, corev1.ResourceEphemeralStorage} {
+			if !d.oneIn(3) {
+				size[name] = d.amount(name)
+			}
+		}
+		if d.oneIn(24) {
+			delete(size, pick(d, corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU))
+		}
+	}
+	return size
+}
+
+func (d dice) addTaints(p *Pool, effects ...corev1.TaintEffect) {
 	for range pick(d, 1, 1, 2) {
 		taint := corev1.Taint{Key: pick(d, taintKeys...), Value: pick(d, taintValues...), Effect: pick(d, effects...)}
 		if taint.Key == corev1.TaintNodeNotReady {
@@ -261,11 +307,11 @@ func (d dice) addTaints(p *pool, effects ...corev1.TaintEffect) {
 }
 
 // addNodes binds pods without asking whether they fit, as spec.nodeName does.
-func (d dice) addNodes(p *pool, count, maxPods int) {
+func (d dice) addNodes(p *Pool, count, maxPods int) {
 	// An empty node that repels a pod tells the two taint policies of a spread apart.
 	empty := len(p.Taints) > 0 && !d.oneIn(3)
 	for i := range count {
-		n := existingNode{Name: fmt.Sprintf("%s-%d", p.Name, i), Cordoned: d.has(withTaints) && d.oneIn(10)}
+		n := Node{Name: fmt.Sprintf("%s-%d", p.Name, i), Cordoned: d.has(WithTaints) && d.oneIn(10)}
 		for j := range pick(d, 0, 1, 2, 1, maxPods, maxPods) {
 			n.Pods = append(n.Pods, d.resident(fmt.Sprintf("%s-resident-%d", n.Name, j)))
 		}
@@ -277,12 +323,12 @@ func (d dice) addNodes(p *pool, count, maxPods int) {
 }
 
 func (d dice) resident(name string) *corev1.Pod {
-	d.features &= withPorts | withVolumes | withAntiAffinity | withAffinity | withNamespaces | withResources
+	d.features &= WithPorts | WithVolumes | WithAntiAffinity | WithAffinity | WithNamespaces | WithResources
 	if !d.oneIn(4) {
-		d.features &^= withResources | withAffinity
+		d.features &^= WithResources | WithAffinity
 	}
 	if !d.oneIn(2) {
-		d.features &^= withAntiAffinity
+		d.features &^= WithAntiAffinity
 	}
 	pod := d.pod(name)
 	switch d.below(16) {
@@ -301,9 +347,9 @@ func (d dice) resident(name string) *corev1.Pod {
 }
 
 func (d dice) daemons() []*corev1.Pod {
-	d.features &= withTaints | withSelectors | withPorts | withNamespaces | withResources
+	d.features &= WithTaints | WithSelectors | WithPorts | WithNamespaces | WithResources
 	if !d.oneIn(4) {
-		d.features &^= withResources
+		d.features &^= WithResources
 	}
 	var out []*corev1.Pod
 	for i := range d.between(1, 2) {

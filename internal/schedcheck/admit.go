@@ -1,4 +1,4 @@
-package scheduling
+package schedcheck
 
 import (
 	"maps"
@@ -7,13 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// admit returns the Pod that an API server would store for a template, as far as
+// Admit returns the Pod that an API server would store for a template, as far as
 // scheduling is concerned.
-func admit(template *corev1.Pod) *corev1.Pod {
+func (c *Cluster) Admit(template *corev1.Pod) *corev1.Pod {
 	pod := template.DeepCopy()
+	pod.Namespace = orDefault(pod.Namespace)
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			admitContainer(&containers[i], pod.Spec.HostNetwork)
@@ -22,15 +24,12 @@ func admit(template *corev1.Pod) *corev1.Pod {
 	admitPodResources(pod)
 	// Rounding comes last, so a pod-level default is the sum of unrounded figures.
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		roundUp(c.Resources.Requests)
+		RoundUp(c.Resources.Requests)
 	}
 	if pod.Spec.Resources != nil {
-		roundUp(pod.Spec.Resources.Requests)
+		RoundUp(pod.Spec.Resources.Requests)
 	}
-	pod.Spec.Priority = new(priorities[pod.Spec.PriorityClassName])
-	if pod.Spec.RuntimeClassName != nil {
-		pod.Spec.Overhead = sandbox().Overhead.PodFixed
-	}
+	c.admitClasses(&pod.Spec)
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		covered := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 			return (t.Key == key || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
@@ -44,11 +43,39 @@ func admit(template *corev1.Pod) *corev1.Pod {
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		foldKeys(c.LabelSelector, c.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
 	}
-	for _, term := range slices.Concat(affinityTerms(pod), antiAffinityTerms(pod)) {
+	for _, term := range slices.Concat(AffinityTerms(pod), AntiAffinityTerms(pod)) {
 		foldKeys(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
 		foldKeys(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, pod.Labels)
 	}
 	return pod
+}
+
+func (c *Cluster) admitClasses(spec *corev1.PodSpec) {
+	if spec.Priority == nil {
+		values := map[string][]int32{"system-cluster-critical": {2_000_000_000}, "system-node-critical": {2_000_001_000}}
+		for _, class := range c.given.PriorityClasses {
+			values[class.Name] = []int32{class.Value}
+			if class.GlobalDefault {
+				values[""] = append(values[""], class.Value)
+			}
+		}
+		spec.Priority = new(int32(0))
+		if found := values[spec.PriorityClassName]; found != nil {
+			*spec.Priority = slices.Min(found)
+		}
+	}
+	for _, class := range c.given.RuntimeClasses {
+		if spec.RuntimeClassName == nil || *spec.RuntimeClassName != class.Name {
+			continue
+		}
+		if class.Overhead != nil && len(spec.Overhead) == 0 {
+			spec.Overhead = class.Overhead.PodFixed
+		}
+		if class.Scheduling != nil {
+			spec.NodeSelector = labels.Merge(class.Scheduling.NodeSelector, spec.NodeSelector)
+			spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
+		}
+	}
 }
 
 func admitContainer(c *corev1.Container, hostNetwork bool) {
@@ -88,7 +115,8 @@ func withDefaults(list, defaults corev1.ResourceList) corev1.ResourceList {
 	return out
 }
 
-func roundUp(list corev1.ResourceList) {
+// RoundUp rounds each quantity up to a thousandth, in place.
+func RoundUp(list corev1.ResourceList) {
 	for name, quantity := range list {
 		quantity.RoundUp(resource.Milli)
 		list[name] = quantity

@@ -1,4 +1,4 @@
-package scheduling
+package schedgen
 
 import (
 	"fmt"
@@ -7,44 +7,48 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/nodekit/nodekit/internal/schedcheck"
+	"github.com/nodekit/nodekit/scheduling"
 )
 
-const image = "example.invalid/app"
+// Image is that of every container.
+const Image = "example.invalid/app"
 
 // pod draws a template that the API server accepts.
 func (d dice) pod(name string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: d.namespace(), Labels: d.podLabels()}}
 	spec := &pod.Spec
 	d.addContainers(pod)
-	if d.has(withTaints | withSoftTaints) {
+	if d.has(WithTaints | WithSoftTaints) {
 		spec.Tolerations = several(d, 0, 2, d.toleration)
 	}
-	if d.has(withVolumes) {
+	if d.has(WithVolumes | WithVolumeTopology) {
 		spec.Volumes = d.volumes()
 	}
-	if d.has(withPriorities) {
+	if d.has(WithPriorities) {
 		spec.PriorityClassName = pick(d, "", "high", "highest", "low")
 	}
 	var affinity corev1.Affinity
-	if d.has(withSelectors) && d.oneIn(3) {
+	if d.has(WithSelectors) && d.oneIn(3) {
 		key := pick(d, zoneKey, zoneKey, rackKey, rackKey, sizeKey, corev1.LabelHostname)
 		spec.NodeSelector = map[string]string{key: pick(d, nodeLabelValues[key]...)}
 	}
-	if d.has(withSelectors) && d.oneIn(2) {
+	if d.has(WithSelectors) && d.oneIn(2) {
 		affinity.NodeAffinity = &corev1.NodeAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: several(d, 1, 2, d.nodeTerm)},
 		}
 	}
-	if d.has(withSpread) && !d.oneIn(4) {
+	if d.has(WithSpread) && !d.oneIn(4) {
 		d.addSpreads(pod, corev1.DoNotSchedule)
 	}
-	if d.has(withAffinity) && d.oneIn(2) {
+	if d.has(WithAffinity) && d.oneIn(2) {
 		affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: d.podTerms(pod)}
 	}
-	if d.has(withAntiAffinity) && d.oneIn(2) {
+	if d.has(WithAntiAffinity) && d.oneIn(2) {
 		affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: d.podTerms(pod)}
 	}
-	if d.has(withPreferences) {
+	if d.has(WithPreferences) {
 		d.addPreferences(pod, &affinity)
 	}
 	if affinity != (corev1.Affinity{}) {
@@ -54,10 +58,10 @@ func (d dice) pod(name string) *corev1.Pod {
 }
 
 func (d dice) namespace() string {
-	if d.has(withNamespaces) {
-		return pick(d, namespaces...)
+	if d.has(WithNamespaces) {
+		return pick(d, Namespaces...)
 	}
-	return namespaces[0]
+	return Namespaces[0]
 }
 
 func (d dice) podLabels() map[string]string {
@@ -73,16 +77,16 @@ func (d dice) podLabels() map[string]string {
 
 func (d dice) addContainers(pod *corev1.Pod) {
 	spec := &pod.Spec
-	spec.HostNetwork = d.has(withPorts) && d.oneIn(4)
+	spec.HostNetwork = d.has(WithPorts) && d.oneIn(4)
 	taken := map[int32]bool{}
 	container := func(name string) corev1.Container {
-		c := corev1.Container{Name: name, Image: image, Resources: d.resources()}
-		if d.has(withPorts) {
+		c := corev1.Container{Name: name, Image: Image, Resources: d.resources()}
+		if d.has(WithPorts) {
 			c.Ports = d.ports(spec.HostNetwork, taken)
 		}
 		return c
 	}
-	if d.has(withResources | withPorts) {
+	if d.has(WithResources | WithPorts) {
 		for i := range pick(d, 0, 0, 1, 2, 3) {
 			c := container(fmt.Sprintf("init-%d", i))
 			if d.oneIn(2) {
@@ -92,7 +96,7 @@ func (d dice) addContainers(pod *corev1.Pod) {
 		}
 	}
 	spec.Containers = []corev1.Container{container("main")}
-	if !d.has(withResources) {
+	if !d.has(WithResources) {
 		return
 	}
 	if d.oneIn(3) {
@@ -107,7 +111,7 @@ func (d dice) addContainers(pod *corev1.Pod) {
 }
 
 func (d dice) resources() corev1.ResourceRequirements {
-	if !d.has(withResources) {
+	if !d.has(WithResources) {
 		return corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: d.quantity("100m", "100m", "250m", "500m")}}
 	}
 	r := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
@@ -126,7 +130,7 @@ func (d dice) resources() corev1.ResourceRequirements {
 	}
 	// Huge pages need a CPU or memory figure beside them.
 	if len(r.Requests)+len(r.Limits) > 0 && d.oneIn(4) {
-		name := pick(d, gpu, gpu, hugePages, corev1.ResourceEphemeralStorage)
+		name := pick(d, GPU, GPU, hugePages, corev1.ResourceEphemeralStorage)
 		r.Limits[name] = d.amount(name)
 		if d.oneIn(2) {
 			r.Requests[name] = r.Limits[name]
@@ -145,10 +149,10 @@ func (d dice) addPodResources(pod *corev1.Pod) {
 			clear(c.Resources.Limits)
 		}
 		// The API server would derive a request from unrounded figures, and refuse it.
-		roundUp(c.Resources.Requests)
-		roundUp(c.Resources.Limits)
+		schedcheck.RoundUp(c.Resources.Requests)
+		schedcheck.RoundUp(c.Resources.Limits)
 	}
-	floor := resourcehelper.AggregateContainerRequests(admit(pod), resourcehelper.PodResourcesOptions{})
+	floor := resourcehelper.AggregateContainerRequests(schedcheck.New(scheduling.Cluster{}).Admit(pod), resourcehelper.PodResourcesOptions{})
 	figure := d.amount(name)
 	figure.Add(d.amount(name))
 	figure.Add(floor[name])
@@ -178,6 +182,13 @@ func (d dice) ports(hostNetwork bool, taken map[int32]bool) []corev1.ContainerPo
 }
 
 func (d dice) volumes() []corev1.Volume {
+	claims := freeClaims
+	if d.has(WithVolumeTopology) {
+		claims = slices.Concat(claims, placedClaims())
+	}
+	if d.has(WithUnboundClaims) {
+		claims = slices.Concat(claims, unboundClaims)
+	}
 	var out []corev1.Volume
 	for i := range d.between(0, 2) {
 		out = append(out, corev1.Volume{Name: fmt.Sprintf("v%d", i), VolumeSource: corev1.VolumeSource{
@@ -307,10 +318,10 @@ func (d dice) podTerm(owner *corev1.Pod) corev1.PodAffinityTerm {
 	if term.LabelSelector != nil && d.oneIn(4) {
 		*pick(d, &term.MatchLabelKeys, &term.MismatchLabelKeys) = []string{"rev"}
 	}
-	if d.has(withNamespaces) && d.oneIn(3) {
-		term.Namespaces = subset(d, namespaces...)
+	if d.has(WithNamespaces) && d.oneIn(3) {
+		term.Namespaces = subset(d, Namespaces...)
 	}
-	if d.has(withNamespaces) && d.oneIn(3) {
+	if d.has(WithNamespaces) && d.oneIn(3) {
 		term.NamespaceSelector = pick(d,
 			&metav1.LabelSelector{},
 			&metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}},

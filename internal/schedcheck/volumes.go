@@ -1,0 +1,123 @@
+package schedcheck
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+)
+
+// A claim is a pod's claimed volume. It has a volume if it is bound, and else perhaps a class.
+type claim struct {
+	name   string
+	volume *corev1.PersistentVolume
+	class  *storagev1.StorageClass
+}
+
+// claims leaves out those that the cluster does not list.
+func (c *Cluster) claims(pod *corev1.Pod) (all []claim) {
+	for _, v := range pod.Spec.Volumes {
+		var object *corev1.PersistentVolumeClaim
+		switch {
+		case v.PersistentVolumeClaim != nil:
+			object = find(c.given.PersistentVolumeClaims, func(other *corev1.PersistentVolumeClaim) bool {
+				return other.Name == v.PersistentVolumeClaim.ClaimName && orDefault(other.Namespace) == pod.Namespace
+			})
+		case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
+			object = &corev1.PersistentVolumeClaim{Spec: v.Ephemeral.VolumeClaimTemplate.Spec}
+			object.Name = pod.Name + "-" + v.Name
+		}
+		if object == nil {
+			continue
+		}
+		found := claim{name: pod.Namespace + "/" + object.Name}
+		found.volume = find(c.given.PersistentVolumes, func(v *corev1.PersistentVolume) bool { return v.Name == object.Spec.VolumeName })
+		if found.volume == nil {
+			found.class = find(c.given.StorageClasses, func(class *storagev1.StorageClass) bool {
+				if object.Spec.StorageClassName == nil {
+					return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
+				}
+				return class.Name == *object.Spec.StorageClassName
+			})
+		}
+		all = append(all, found)
+	}
+	return all
+}
+
+func (c *Cluster) attachments(driver string, pods ...*corev1.Pod) sets.Set[string] {
+	out := sets.New[string]()
+	for _, pod := range pods {
+		for _, claim := range c.claims(pod) {
+			if v := claim.volume; v != nil && v.Spec.CSI != nil && v.Spec.CSI.Driver == driver {
+				out.Insert(v.Spec.CSI.VolumeHandle)
+			} else if claim.class != nil && claim.class.Provisioner == driver {
+				out.Insert(claim.name)
+			}
+		}
+	}
+	return out
+}
+
+func (c *Cluster) volumesFit(pod *corev1.Pod, n *Node) bool {
+	for driver, limit := range n.AttachLimits {
+		attached := c.attachments(driver, n.Running()...)
+		if added := c.attachments(driver, pod).Difference(attached).Len(); added > 0 && attached.Len()+added > limit {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Cluster) volumesReach(pod *corev1.Pod, n *Node) bool {
+	for _, claim := range c.claims(pod) {
+		if claim.volume != nil && (!meetsAffinity(claim.volume, n) || !inZone(claim.volume, n)) {
+			return false
+		}
+		if claim.class != nil && !inTopologies(claim.class.AllowedTopologies, n) {
+			return false
+		}
+	}
+	return true
+}
+
+// meetsAffinity gives the node's labels alone, as kube-scheduler does, so that matchFields holds everywhere.
+func meetsAffinity(volume *corev1.PersistentVolume, n *Node) bool {
+	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
+		return true
+	}
+	var nameless corev1.Node
+	nameless.Labels = n.Labels
+	ok, _ := helpers.MatchNodeSelectorTerms(&nameless, volume.Spec.NodeAffinity.Required)
+	return ok
+}
+
+func inZone(volume *corev1.PersistentVolume, n *Node) bool {
+	stable := map[string]string{
+		corev1.LabelTopologyZone: corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone: corev1.LabelTopologyZone,
+		corev1.LabelTopologyRegion: corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
+	}
+	hasZones, met := false, true
+	for key := range stable {
+		_, ok := n.Labels[key]
+		hasZones = hasZones || ok
+		if list := volume.Labels[key]; list != "" {
+			met = met && slices.Contains(strings.Split(list, "__"), cmp.Or(n.Labels[key], n.Labels[stable[key]]))
+		}
+	}
+	return met || !hasZones
+}
+
+func inTopologies(terms []corev1.TopologySelectorTerm, n *Node) bool {
+	fails := func(r corev1.TopologySelectorLabelRequirement) bool {
+		value, ok := n.Labels[r.Key]
+		return !ok || !slices.Contains(r.Values, value)
+	}
+	return len(terms) == 0 || slices.ContainsFunc(terms, func(term corev1.TopologySelectorTerm) bool {
+		return len(term.MatchLabelExpressions) > 0 && !slices.ContainsFunc(term.MatchLabelExpressions, fails)
+	})
+}
