@@ -57,15 +57,22 @@ func Root(t testing.TB) string {
 	}
 }
 
-// ClusterAPICRDs returns the files of Cluster API's CRDs for MachineDeployment,
-// KubeadmConfig and KubeadmConfigTemplate, at the version that go.mod requires.
-func ClusterAPICRDs(t testing.TB) []string {
+// ClusterAPIModule returns the folder of the Cluster API module that go.mod requires.
+func ClusterAPIModule(t testing.TB) string {
 	t.Helper()
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
 	dir := strings.TrimSpace(string(out))
 	if err != nil || dir == "" {
 		t.Fatalf("finding the Cluster API module (run go mod download): %v", err)
 	}
+	return dir
+}
+
+// ClusterAPICRDs returns the files of Cluster API's CRDs for MachineDeployment,
+// KubeadmConfig and KubeadmConfigTemplate, at the version that go.mod requires.
+func ClusterAPICRDs(t testing.TB) []string {
+	t.Helper()
+	dir := ClusterAPIModule(t)
 	return []string{
 		filepath.Join(dir, "config/crd/bases/cluster.x-k8s.io_machinedeployments.yaml"),
 		filepath.Join(dir, "bootstrap/kubeadm/config/crd/bases/bootstrap.cluster.x-k8s.io_kubeadmconfigs.yaml"),

@@ -24,6 +24,8 @@ type Options struct {
 	APIServerFlags map[string]string
 	// CRDs are files or folders of CustomResourceDefinitions to install.
 	CRDs []string
+	// Configure, if set, has the last word before the cluster starts, as to add webhooks.
+	Configure func(*envtest.Environment)
 }
 
 // Cluster is an etcd and a kube-apiserver with RBAC and NodeRestriction on.
@@ -61,6 +63,9 @@ func Start(t testing.TB, opts Options) *Cluster {
 		ErrorIfCRDPathMissing:    true,
 		ControlPlaneStartTimeout: 3 * time.Minute,
 		ControlPlaneStopTimeout:  2 * time.Minute,
+	}
+	if opts.Configure != nil {
+		opts.Configure(env)
 	}
 	t.Cleanup(func() {
 		if err := env.Stop(); err != nil {
