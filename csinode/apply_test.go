@@ -97,15 +97,15 @@ func TestReplacement(t *testing.T) {
 		dry     = "dry-run update"
 	)
 	for _, tc := range []struct {
-		name         string
-		fail         map[int]error
-		want         []string // after the dry run of a create
-		err, lacking bool
+		name               string
+		fail               map[int]error
+		want               []string // after the dry run of a create
+		err, missingDriver bool
 	}{
 		{"accepted", nil, []string{dry, remove, add}, false, false},
 		{"create refuses the entry", map[int]error{0: errForbidden}, nil, true, false},
 		{"update refuses the entry", map[int]error{1: errForbidden}, []string{dry, dry}, true, false},
-		{"update refuses the stand-in's name", map[int]error{1: errForbidden, 2: errForbidden}, []string{dry, dry, dry, remove, add}, false, false},
+		{"update refuses the placeholder's name", map[int]error{1: errForbidden, 2: errForbidden}, []string{dry, dry, dry, remove, add}, false, false},
 		{"update refuses everything", map[int]error{1: errForbidden, 2: errForbidden, 3: errForbidden}, []string{dry, dry, dry}, true, false},
 		{"removal refused", map[int]error{2: errForbidden}, []string{dry, remove}, true, false},
 		{"removal may have landed", map[int]error{2: errServer}, []string{dry, remove}, true, true},
@@ -120,10 +120,10 @@ func TestReplacement(t *testing.T) {
 			if diff := cmp.Diff(append([]string{"dry-run create"}, tc.want...), client.requests); diff != "" {
 				t.Errorf("requests (-want +got):\n%s", diff)
 			}
-			if (err != nil) != tc.err || errors.Is(err, csinode.ErrDriverMissing) != tc.lacking || (len(result.Steps) == 0) != tc.err {
+			if (err != nil) != tc.err || errors.Is(err, csinode.ErrDriverMissing) != tc.missingDriver || (len(result.Steps) == 0) != tc.err {
 				t.Errorf("steps %v, error %v", result.Steps, err)
 			}
-			if err := replaceElsewhere(t, gate); errors.Is(err, csinode.ErrPostponed) != tc.lacking {
+			if err := replaceElsewhere(t, gate); errors.Is(err, csinode.ErrPostponed) != tc.missingDriver {
 				t.Errorf("on another node: %v", err)
 			}
 

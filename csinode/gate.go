@@ -29,11 +29,11 @@ var (
 // one. So a replacement excludes every other write through the same Gate, and
 // none starts while an earlier one is unfinished.
 type Gate struct {
-	turn *semaphore.Weighted
+	writers *semaphore.Weighted
 
 	mu sync.Mutex
 	// The mirrors that lack an entry: true if it was removed through this Gate.
-	lacking map[string]bool
+	missingDriver map[string]bool
 }
 
 const (
@@ -43,7 +43,7 @@ const (
 
 // NewGate returns a Gate for all the callers of [Apply] on one virtual cluster.
 func NewGate() *Gate {
-	return &Gate{turn: semaphore.NewWeighted(exclusive), lacking: map[string]bool{}}
+	return &Gate{writers: semaphore.NewWeighted(exclusive), missingDriver: map[string]bool{}}
 }
 
 // Expect reports whether a plan adds a driver to an existing mirror and, if so,
@@ -56,39 +56,39 @@ func (g *Gate) Expect(plan Plan) bool {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if _, known := g.lacking[plan.Name]; !known {
-		g.lacking[plan.Name] = false
+	if _, known := g.missingDriver[plan.Name]; !known {
+		g.missingDriver[plan.Name] = false
 	}
 	return true
 }
 
 func (g *Gate) enter(ctx context.Context, weight int64) (leave func(), err error) {
-	if err := g.turn.Acquire(ctx, weight); err != nil {
+	if err := g.writers.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
-	return func() { g.turn.Release(weight) }, nil
+	return func() { g.writers.Release(weight) }, nil
 }
 
 // postponed returns an error while any mirror lacks an entry.
 func (g *Gate) postponed() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.lacking) == 0 {
+	if len(g.missingDriver) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w until CSINode %q has all its drivers", ErrPostponed, slices.Min(slices.Collect(maps.Keys(g.lacking))))
+	return fmt.Errorf("%w until CSINode %q has all its drivers", ErrPostponed, slices.Min(slices.Collect(maps.Keys(g.missingDriver))))
 }
 
 func (g *Gate) removedEntry(name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.lacking[name] = true
+	g.missingDriver[name] = true
 }
 
 func (g *Gate) repaired(name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.lacking, name)
+	delete(g.missingDriver, name)
 }
 
 // failed reports whether the mirror still holds replacements up after an error.
@@ -97,10 +97,10 @@ func (g *Gate) repaired(name string) {
 func (g *Gate) failed(name string, err error) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	removedHere, lacking := g.lacking[name]
-	if lacking && !removedHere && isRefusal(err) {
-		delete(g.lacking, name)
+	removedHere, missingDriver := g.missingDriver[name]
+	if missingDriver && !removedHere && isRefusal(err) {
+		delete(g.missingDriver, name)
 		return false
 	}
-	return lacking
+	return missingDriver
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// standInName is the driver name under which a dry run tries a new entry.
-	standInName = "dry-run.nodekit.invalid"
+	// placeholderName is the driver name under which a dry run tries a new entry.
+	placeholderName = "dry-run.nodekit.invalid"
 	// finishTimeout bounds a write that must not be cancelled.
 	finishTimeout = 30 * time.Second
 )
@@ -28,7 +28,7 @@ func (w *writer) replace(ctx context.Context, step Step) error {
 	if err := w.gate.postponed(); err != nil {
 		return fmt.Errorf("driver %s: %w", entry.Name, err)
 	}
-	if err := w.rehearse(ctx, step); err != nil {
+	if err := w.dryRunReplace(ctx, step); err != nil {
 		return fmt.Errorf("keeping the old entry of driver %s, because a dry run of the new one failed: %w", entry.Name, err)
 	}
 	if err := ctx.Err(); err != nil {
@@ -61,11 +61,11 @@ func (w *writer) replace(ctx context.Context, step Step) error {
 	return nil
 }
 
-// rehearse finds out whether the new entry will be accepted. The write itself
+// dryRunReplace finds out whether the new entry will be accepted. The write itself
 // cannot be tried while the old entry is there: it is refused as immutable before
 // admission sees it. So two dry runs stand in for it. A create shows the true
 // object, and an update shows the entry under another name.
-func (w *writer) rehearse(ctx context.Context, step Step) error {
+func (w *writer) dryRunReplace(ctx context.Context, step Step) error {
 	dryRun := []string{metav1.DryRunAll}
 	drivers, entry := w.mirror.Spec.Drivers, step.entries[0]
 
@@ -80,14 +80,14 @@ func (w *writer) rehearse(ctx context.Context, step Step) error {
 		_, err := w.client.Update(ctx, w.next(step, drivers), metav1.UpdateOptions{DryRun: dryRun})
 		return err
 	}
-	standingIn := func(d storagev1.CSINodeDriver) []storagev1.CSINodeDriver {
-		d.Name = standInName
+	withPlaceholder := func(d storagev1.CSINodeDriver) []storagev1.CSINodeDriver {
+		d.Name = placeholderName
 		return append(withoutDriver(drivers, entry.Name), d)
 	}
-	err := update(standingIn(entry))
-	// A policy that lists the allowed drivers refuses the stand-in whatever it
+	err := update(withPlaceholder(entry))
+	// A policy that lists the allowed drivers refuses the placeholder whatever it
 	// holds. It shows by refusing the old entry under that name, and only under that name.
-	if old := findDriver(drivers, entry.Name); isRefusal(err) && old != nil && isRefusal(update(standingIn(*old))) && update(drivers) == nil {
+	if old := findDriver(drivers, entry.Name); isRefusal(err) && old != nil && isRefusal(update(withPlaceholder(*old))) && update(drivers) == nil {
 		return nil
 	}
 	return err

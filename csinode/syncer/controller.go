@@ -54,7 +54,7 @@ func (s *Syncer) Start(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), c.filled...) {
 		return nil
 	}
-	for _, name := range s.agenda(ctx, c.view) {
+	for _, name := range s.initialOrder(ctx, c.view) {
 		c.queue.Add(name)
 	}
 	c.synced.Store(true)
@@ -164,16 +164,16 @@ func (c *controller) retry(name string, err error) {
 	c.queue.AddRateLimited(name)
 }
 
-// agenda returns the names for a first pass. The mirrors that lack a driver come
+// initialOrder returns the names for a first pass. The mirrors that lack a driver come
 // first and postpone all replacements: an earlier process may have died in one.
-func (s *Syncer) agenda(ctx context.Context, v *view) []string {
+func (s *Syncer) initialOrder(ctx context.Context, v *view) []string {
 	var urgent, rest []string
 	for _, name := range v.names(s.mirrors.names()) {
 		state := v.state(name)
 		if mirror, _ := state.Mirror.Get(); mirror != nil && s.gate.Expect(csinode.Diff(s.id, state, time.Time{})) {
 			urgent = append(urgent, name)
 			// The gate now waits for this name, so it must come up even if its objects go.
-			_ = s.mirrors.with(context.WithoutCancel(ctx), name, func(n *notes) { n.unseen = true })
+			_ = s.mirrors.with(context.WithoutCancel(ctx), name, func(n *mirrorState) { n.cacheStale = true })
 		} else {
 			rest = append(rest, name)
 		}

@@ -53,7 +53,7 @@ func (s *Syncer) Diff(ctx context.Context) (Report, error) {
 		plan := csinode.Diff(s.id, v.state(name), time.Now())
 		result := Result{Plan: plan, Err: plan.Err}
 		if result.Err == nil {
-			result.Err = s.guard(ctx, v, plan)
+			result.Err = s.checkMassDelete(ctx, v, plan)
 		}
 		results = append(results, result)
 	}
@@ -72,7 +72,7 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	names := s.agenda(ctx, v)
+	names := s.initialOrder(ctx, v)
 	results := make([]Result, len(names))
 	pending := make([]int, len(names))
 	for i := range pending {
@@ -84,13 +84,13 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 			earlier := results[i].Applied
 			results[i] = s.sync(ctx, v, names[i])
 			results[i].Applied = append(earlier, results[i].Applied...)
-			if mayPass(results[i]) && !isAnswer(results[i].Err) && ctx.Err() == nil {
+			if isRetriable(results[i]) && !gotResponse(results[i].Err) && ctx.Err() == nil {
 				if err := s.probe(ctx); err != nil {
 					abort(err) // or each remaining mirror would wait for its own timeout
 				}
 			}
 		})
-		pending = slices.DeleteFunc(pending, func(i int) bool { return !mayPass(results[i]) })
+		pending = slices.DeleteFunc(pending, func(i int) bool { return !isRetriable(results[i]) })
 		var pause time.Duration
 		for _, i := range pending {
 			pause = max(pause, backoff(results[i].Err, round))
@@ -105,12 +105,12 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 	}
 }
 
-func mayPass(r Result) bool {
-	return r.Err != nil && !waitsForEvent(r.Plan) && (!isLasting(r.Err) || errors.Is(r.Err, csinode.ErrDriverMissing))
+func isRetriable(r Result) bool {
+	return r.Err != nil && !waitsForEvent(r.Plan) && (!isPermanent(r.Err) || errors.Is(r.Err, csinode.ErrDriverMissing))
 }
 
-// isAnswer reports whether an error shows that nothing is wrong with the connection.
-func isAnswer(err error) bool {
+// gotResponse reports whether an error shows that nothing is wrong with the connection.
+func gotResponse(err error) bool {
 	var status apierrors.APIStatus
 	return errors.As(err, &status) || errors.Is(err, csinode.ErrPostponed)
 }
@@ -119,7 +119,7 @@ func isAnswer(err error) bool {
 func (s *Syncer) probe(ctx context.Context) error {
 	sources, _, mirrors := s.resources()
 	for _, r := range []resource{mirrors, sources} {
-		if _, err := r.page(ctx, metav1.ListOptions{Limit: 1}); err != nil && !isAnswer(err) {
+		if _, err := r.page(ctx, metav1.ListOptions{Limit: 1}); err != nil && !gotResponse(err) {
 			return fmt.Errorf("%s cluster: stopped answering: %w", r.cluster, err)
 		}
 	}

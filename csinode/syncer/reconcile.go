@@ -32,7 +32,7 @@ var errDelayed = errors.New("write delayed")
 // [Syncer.Start]. A Node whose source does not exist yet is no error: the plan's
 // reason is [csinode.ReasonNoSource]. The error is the Result's.
 func (s *Syncer) SyncMirror(ctx context.Context, nodeName string) (Result, error) {
-	return s.direct(ctx, nodeName, func(n *notes) Result {
+	return s.direct(ctx, nodeName, func(n *mirrorState) Result {
 		n.released, n.releasedUntil = "", time.Time{}
 		return s.reconcile(ctx, nil, nodeName, n)
 	})
@@ -43,7 +43,7 @@ func (s *Syncer) SyncMirror(ctx context.Context, nodeName string) (Result, error
 // Syncer does not create the mirror again for the same Node during one resync
 // period, unless [Syncer.SyncMirror] asks for it. The error is the Result's.
 func (s *Syncer) DeleteMirror(ctx context.Context, nodeName string) (Result, error) {
-	return s.direct(ctx, nodeName, func(n *notes) Result {
+	return s.direct(ctx, nodeName, func(n *mirrorState) Result {
 		node, err := s.getNode(ctx, nodeName).Get()
 		if err != nil {
 			return Result{
@@ -69,20 +69,20 @@ func (s *Syncer) DeleteMirror(ctx context.Context, nodeName string) (Result, err
 
 // sync brings one mirror in step, starting from a view.
 func (s *Syncer) sync(ctx context.Context, v *view, name string) Result {
-	return s.attempt(ctx, name, func(n *notes) Result { return s.reconcile(ctx, v, name, n) })
+	return s.attempt(ctx, name, func(n *mirrorState) Result { return s.reconcile(ctx, v, name, n) })
 }
 
 // direct runs a Node controller's call.
-func (s *Syncer) direct(ctx context.Context, name string, work func(*notes) Result) (Result, error) {
+func (s *Syncer) direct(ctx context.Context, name string, work func(*mirrorState) Result) (Result, error) {
 	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
 		err := fmt.Errorf("virtual cluster: %q cannot be the name of a Node: %s", name, faults[0])
 		return Result{Plan: csinode.Plan{Name: name}, Err: err}, err
 	}
-	result := s.attempt(ctx, name, func(n *notes) Result {
+	result := s.attempt(ctx, name, func(n *mirrorState) Result {
 		result := work(n)
 		if !s.started.Load() {
 			// There is no cache to catch up or worker to hold off, and nothing would clear these.
-			*n = notes{lastSource: n.lastSource, failure: n.failure}
+			*n = mirrorState{lastSource: n.lastSource, failure: n.failure}
 		}
 		return result
 	})
@@ -93,9 +93,9 @@ func (s *Syncer) direct(ctx context.Context, name string, work func(*notes) Resu
 }
 
 // attempt runs work with the mirror to itself, and records the result.
-func (s *Syncer) attempt(ctx context.Context, name string, work func(*notes) Result) Result {
+func (s *Syncer) attempt(ctx context.Context, name string, work func(*mirrorState) Result) Result {
 	result := Result{Plan: csinode.Plan{Name: name}}
-	if err := s.mirrors.with(ctx, name, func(n *notes) {
+	if err := s.mirrors.with(ctx, name, func(n *mirrorState) {
 		result = work(n)
 		s.record(ctx, n, result)
 	}); err != nil {
@@ -106,14 +106,14 @@ func (s *Syncer) attempt(ctx context.Context, name string, work func(*notes) Res
 
 // reconcile works from the view where that is safe, and otherwise, or without
 // one, from the servers.
-func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) Result {
+func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *mirrorState) Result {
 	var state csinode.State
 	result := s.write(ctx, n, func(retrying bool) (csinode.Plan, error) {
 		if v != nil && !retrying {
 			state = s.cachedState(ctx, v, name, n)
 			plan := s.plan(state, n)
 			// A held deletion is retried for as long as it is held: spare the servers.
-			if err := s.hold(ctx, v, state, plan, n); err != nil || !liftsLimit(plan, state) {
+			if err := s.checkDelay(ctx, v, state, plan, n); err != nil || !removesDriver(plan, state) {
 				return plan, err
 			}
 		}
@@ -122,9 +122,9 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) 
 			state.Source = get(ctx, s.opts.RequestTimeout, s.physical.StorageV1().CSINodes().Get, source)
 		}
 		plan := s.plan(state, n)
-		return plan, s.hold(ctx, v, state, plan, n)
+		return plan, s.checkDelay(ctx, v, state, plan, n)
 	})
-	if isLasting(result.Err) && !errors.Is(result.Err, csinode.ErrDriverMissing) && result.reply != nil {
+	if isPermanent(result.Err) && !errors.Is(result.Err, csinode.ErrDriverMissing) && result.reply != nil {
 		source, _ := state.Source.Get()
 		n.refused = refusal{
 			source: versionOf(source), mirror: versionOf(result.reply),
@@ -140,9 +140,9 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *notes) 
 	return result
 }
 
-// liftsLimit reports whether a plan takes a driver's entry away, if only briefly.
+// removesDriver reports whether a plan takes a driver's entry away, if only briefly.
 // Pods that are bound meanwhile stay bound, so a cache's word is not enough for it.
-func liftsLimit(plan csinode.Plan, state csinode.State) bool {
+func removesDriver(plan csinode.Plan, state csinode.State) bool {
 	if !plan.Has(csinode.ActionUpdate) {
 		return plan.Has(csinode.ActionDelete) || plan.Has(csinode.ActionReplaceDriver)
 	}
@@ -156,10 +156,10 @@ func liftsLimit(plan csinode.Plan, state csinode.State) bool {
 
 // write applies a plan, and asks for another at once if the first was stale or
 // left a driver missing.
-func (s *Syncer) write(ctx context.Context, n *notes, makePlan func(retrying bool) (csinode.Plan, error)) Result {
+func (s *Syncer) write(ctx context.Context, n *mirrorState, makePlan func(retrying bool) (csinode.Plan, error)) Result {
 	var result Result
 	for attempt := 1; ; attempt++ {
-		lacking := errors.Is(result.Err, csinode.ErrDriverMissing)
+		missingDriver := errors.Is(result.Err, csinode.ErrDriverMissing)
 		if result.Plan, result.Err = makePlan(attempt > 1); result.Err != nil {
 			// The gate must see every plan, or it would wait for a driver that is no longer wanted.
 			held := result.Plan
@@ -168,14 +168,14 @@ func (s *Syncer) write(ctx context.Context, n *notes, makePlan func(retrying boo
 			return result
 		}
 		applied, err := csinode.Apply(ctx, s.writer, result.Plan, s.gate)
-		if lacking && result.Plan.Reason == csinode.ReasonUnreadable {
+		if missingDriver && result.Plan.Reason == csinode.ReasonUnreadable {
 			err = fmt.Errorf("%w; %w", err, csinode.ErrDriverMissing)
 		}
 		result.Applied, result.reply, result.Err = append(result.Applied, applied.Steps...), applied.Mirror, err
 		if len(result.Plan.Steps) == 0 {
 			return result
 		}
-		n.unseen, n.written = true, ""
+		n.cacheStale, n.written = true, ""
 		if err == nil {
 			n.written = versionOf(applied.Mirror)
 		}
@@ -185,9 +185,9 @@ func (s *Syncer) write(ctx context.Context, n *notes, makePlan func(retrying boo
 	}
 }
 
-func (s *Syncer) cachedState(ctx context.Context, v *view, name string, n *notes) csinode.State {
+func (s *Syncer) cachedState(ctx context.Context, v *view, name string, n *mirrorState) csinode.State {
 	state := v.state(name)
-	if !n.unseen {
+	if !n.cacheStale {
 		return state
 	}
 	cached, _ := state.Mirror.Get()
@@ -198,11 +198,11 @@ func (s *Syncer) cachedState(ctx context.Context, v *view, name string, n *notes
 			return state
 		}
 	}
-	n.unseen, n.written = false, ""
+	n.cacheStale, n.written = false, ""
 	return state
 }
 
-func (s *Syncer) plan(state csinode.State, n *notes) csinode.Plan {
+func (s *Syncer) plan(state csinode.State, n *mirrorState) csinode.Plan {
 	now := time.Now()
 	if node, err := state.Node.Get(); err == nil && !n.releasedUntil.IsZero() {
 		if node != nil && node.UID == n.released && now.Before(n.releasedUntil) {
@@ -215,8 +215,8 @@ func (s *Syncer) plan(state csinode.State, n *notes) csinode.Plan {
 	return csinode.Diff(s.id, state, now)
 }
 
-// hold returns an error while a mirror must outlive its source, or rest after a refusal.
-func (s *Syncer) hold(ctx context.Context, v *view, state csinode.State, plan csinode.Plan, n *notes) error {
+// checkDelay returns an error while a mirror must outlive its source, or rest after a refusal.
+func (s *Syncer) checkDelay(ctx context.Context, v *view, state csinode.State, plan csinode.Plan, n *mirrorState) error {
 	if plan.Reason != csinode.ReasonSourceGone {
 		if plan.Reason != csinode.ReasonUnreadable {
 			n.goneSince = time.Time{}
@@ -234,7 +234,7 @@ func (s *Syncer) hold(ctx context.Context, v *view, state csinode.State, plan cs
 			return errDelayed
 		}
 	}
-	return s.guard(ctx, v, plan)
+	return s.checkMassDelete(ctx, v, plan)
 }
 
 func (s *Syncer) getNode(ctx context.Context, name string) csinode.Observed[corev1.Node] {
@@ -260,7 +260,7 @@ func retryAtOnce(err error) bool {
 }
 
 // record logs a result and hands it to the caller's hook.
-func (s *Syncer) record(ctx context.Context, n *notes, result Result) {
+func (s *Syncer) record(ctx context.Context, n *mirrorState, result Result) {
 	name := result.Plan.Name
 	for _, step := range result.Applied {
 		s.log.InfoContext(ctx, "Wrote mirror", "name", name, "action", step.Action, "reason", step.Reason, "change", step.Message)

@@ -12,8 +12,8 @@ import (
 	"github.com/nodekit/nodekit/csinode"
 )
 
-// isLasting reports whether a failure will stay until somebody changes something.
-func isLasting(err error) bool {
+// isPermanent reports whether a failure will stay until somebody changes something.
+func isPermanent(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
 		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, ErrMassDelete)
 }
@@ -33,7 +33,7 @@ func backoff(err error, earlier int) time.Duration {
 		longest = 30 * time.Second
 	case errors.Is(err, ErrMassDelete):
 		first, longest = time.Second, 30*time.Second
-	case isLasting(err):
+	case isPermanent(err):
 		first = 5 * time.Second
 	}
 	delay := min(first<<min(earlier, 20), longest)

@@ -65,7 +65,7 @@ type Syncer struct {
 
 	writer  csinode.Client
 	gate    *csinode.Gate
-	mirrors memory
+	mirrors stateStore
 
 	started    atomic.Bool
 	controller atomic.Pointer[controller] // set while Start runs
@@ -128,8 +128,8 @@ func (s *Syncer) Status() Status {
 	if c == nil || !c.synced.Load() {
 		return Status{}
 	}
-	census := c.view.count()
-	return Status{Nodes: census.nodes, MissingSources: census.missing, Failing: int(s.mirrors.failing.Load()), Queued: c.queue.Len()}
+	sourceCount := c.view.count()
+	return Status{Nodes: sourceCount.nodes, MissingSources: sourceCount.missing, Failing: int(s.mirrors.failing.Load()), Queued: c.queue.Len()}
 }
 
 // Ready returns nil while [Syncer.Start] has full caches and is watching both

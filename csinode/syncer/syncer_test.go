@@ -63,7 +63,7 @@ func TestGuardLimit(t *testing.T) {
 		{100, 50, 0, false}, {100, 51, 0, true},
 		{100, 2, 2, false}, {100, 3, 2, true}, {2, 2, 2, false},
 	} {
-		if got := (census{nodes: tc.nodes, missing: tc.missing}).exceeds(tc.limit); got != tc.held {
+		if got := (sourceCount{nodes: tc.nodes, missing: tc.missing}).exceeds(tc.limit); got != tc.held {
 			t.Errorf("%+v: held is %t", tc, got)
 		}
 	}
@@ -111,16 +111,16 @@ func TestAMissingDriverJumpsTheQueue(t *testing.T) {
 	}
 }
 
-func TestMemory(t *testing.T) {
-	var m memory
+func TestStateStore(t *testing.T) {
+	var m stateStore
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	err := m.with(t.Context(), "busy", func(n *notes) {
-		n.unseen = true
-		if m.with(stopped, "busy", func(*notes) {}) == nil {
+	err := m.with(t.Context(), "busy", func(n *mirrorState) {
+		n.cacheStale = true
+		if m.with(stopped, "busy", func(*mirrorState) {}) == nil {
 			t.Error("two callers worked on one mirror")
 		}
-		if err := m.with(t.Context(), "other", func(*notes) {}); err != nil {
+		if err := m.with(t.Context(), "other", func(*mirrorState) {}); err != nil {
 			t.Error(err)
 		}
 	})

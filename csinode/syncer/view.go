@@ -20,9 +20,9 @@ type view struct {
 	// watched says that informers keep the view fresh.
 	watched bool
 
-	changed atomic.Bool // since the census was taken
-	mu      sync.Mutex
-	census  *census
+	changed     atomic.Bool // since the sources were counted
+	mu          sync.Mutex
+	sourceCount *sourceCount
 }
 
 const bySource = "source"
@@ -92,18 +92,18 @@ func (v *view) nodesOf(source string) []string {
 }
 
 // count walks the Nodes again only after a change, since every held deletion asks.
-func (v *view) count() census {
+func (v *view) count() sourceCount {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.changed.Swap(false) || v.census == nil {
-		v.census = &census{}
+	if v.changed.Swap(false) || v.sourceCount == nil {
+		v.sourceCount = &sourceCount{}
 		for _, name := range v.nodes.ListIndexFuncValues(bySource) {
 			n := len(v.nodesOf(name))
-			v.census.nodes += n
+			v.sourceCount.nodes += n
 			if source, _ := lookup[storagev1.CSINode](v.sources, name).Get(); source == nil || source.DeletionTimestamp != nil {
-				v.census.missing += n
+				v.sourceCount.missing += n
 			}
 		}
 	}
-	return *v.census
+	return *v.sourceCount
 }

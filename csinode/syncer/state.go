@@ -14,12 +14,12 @@ import (
 	"github.com/nodekit/nodekit/csinode"
 )
 
-// notes is what a Syncer remembers about one mirror. Convergence after a restart
+// mirrorState is what a Syncer remembers about one mirror. Convergence after a restart
 // depends on none of it.
-type notes struct {
-	// unseen is set from a write until the view is known to have caught up.
+type mirrorState struct {
+	// cacheStale is set from a write until the view is known to have caught up.
 	// Meanwhile the mirror is read from the server.
-	unseen bool
+	cacheStale bool
 	// written is the version that the write left, or "" if its outcome is unknown.
 	written string
 
@@ -50,21 +50,21 @@ func (r refusal) holds(state csinode.State) bool {
 	return r.count > 0 && versionOf(source) == r.source && versionOf(mirror) == r.mirror && time.Now().Before(r.until)
 }
 
-// memory holds the notes of each mirror, and lets one goroutine at a time work on it.
-type memory struct {
+// stateStore holds the state of each mirror, and lets one goroutine at a time work on it.
+type stateStore struct {
 	mu      sync.Mutex
 	entries map[string]*entry
 	failing atomic.Int64
 }
 
 type entry struct {
-	notes
+	mirrorState
 	busy  chan struct{}
-	users int // guarded by memory.mu
+	users int // guarded by stateStore.mu
 }
 
-// with calls f with a mirror's notes. It fails only if ctx ends first.
-func (m *memory) with(ctx context.Context, name string, f func(*notes)) error {
+// with calls f with a mirror's state. It fails only if ctx ends first.
+func (m *stateStore) with(ctx context.Context, name string, f func(*mirrorState)) error {
 	m.mu.Lock()
 	e := m.entries[name]
 	if e == nil {
@@ -79,7 +79,7 @@ func (m *memory) with(ctx context.Context, name string, f func(*notes)) error {
 	defer func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if e.users--; e.users == 0 && e.notes == (notes{}) {
+		if e.users--; e.users == 0 && e.mirrorState == (mirrorState{}) {
 			delete(m.entries, name)
 		}
 	}()
@@ -87,14 +87,14 @@ func (m *memory) with(ctx context.Context, name string, f func(*notes)) error {
 	select {
 	case e.busy <- struct{}{}:
 		defer func() { <-e.busy }()
-		f(&e.notes)
+		f(&e.mirrorState)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (m *memory) names() []string {
+func (m *stateStore) names() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Collect(maps.Keys(m.entries))

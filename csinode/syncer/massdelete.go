@@ -14,21 +14,21 @@ import (
 // virtual Node is gone is always deleted: no scheduler reads it.
 var ErrMassDelete = errors.New("mass deletion held")
 
-// census counts Nodes and not mirrors, so that what was deleted earlier, even by
+// sourceCount counts Nodes and not mirrors, so that what was deleted earlier, even by
 // another process, still counts, and a slow trickle is stopped like a burst.
-type census struct{ nodes, missing int }
+type sourceCount struct{ nodes, missing int }
 
 // exceeds takes a limit of 0 for the default.
-func (c census) exceeds(limit int) bool {
+func (c sourceCount) exceeds(limit int) bool {
 	if limit > 0 {
 		return c.missing > limit
 	}
 	return c.missing > max(3, c.nodes/2) || c.missing == c.nodes && c.nodes > 1
 }
 
-// guard returns an error if a plan is part of a mass deletion.
+// checkMassDelete returns an error if a plan is part of a mass deletion.
 // Without a view it takes one.
-func (s *Syncer) guard(ctx context.Context, v *view, plan csinode.Plan) error {
+func (s *Syncer) checkMassDelete(ctx context.Context, v *view, plan csinode.Plan) error {
 	if plan.Reason != csinode.ReasonSourceGone || s.opts.AllowMassDelete {
 		return nil
 	}
