@@ -3,6 +3,7 @@ package csinode
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,6 +75,9 @@ func Diff(id *Identity, state State, now time.Time) Plan {
 	}
 
 	wanted := node != nil && source != nil && source.DeletionTimestamp == nil
+	if wanted {
+		plan.MissingTopologyLabels = missingTopologyLabels(source, node)
+	}
 	plan.mirror = mirror
 	switch {
 	case !wanted && mirrored == "":
@@ -101,10 +105,26 @@ func expect[T corev1.Node | storagev1.CSINode](o Observed[T], what, name string)
 	if err == nil && (name == "" || o.name() != name) {
 		err = fmt.Errorf("got an answer about %q", o.name())
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %q: %w", what, name, err)
+	switch {
+	case err == nil:
+		return object, nil
+	case name == "":
+		return nil, fmt.Errorf("%s: %w", what, err)
 	}
-	return object, nil
+	return nil, fmt.Errorf("%s %q: %w", what, name, err)
+}
+
+func missingTopologyLabels(source *storagev1.CSINode, node *corev1.Node) []string {
+	var missing []string
+	for _, driver := range source.Spec.Drivers {
+		for _, key := range driver.TopologyKeys {
+			if _, labelled := node.Labels[key]; !labelled {
+				missing = append(missing, key)
+			}
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
 }
 
 func (id *Identity) nodeMismatch(node *corev1.Node) error {

@@ -226,7 +226,9 @@ func TestOnePlanConverges(t *testing.T) {
 			}
 
 			wantLabels := maps.Clone(source.Labels)
-			maps.Copy(wantLabels, w.node.Labels)
+			for _, key := range []string{managedBy, bindingKey, clusterKey, nodeNameKey} {
+				wantLabels[key] = w.node.Labels[key]
+			}
 			wantLabels["theirs"] = "1"
 			if diff := cmp.Diff(wantLabels, w.mirror.Labels) + cmp.Diff(source.Spec, w.mirror.Spec, unordered); diff != "" {
 				rt.Fatalf("-want +got:\n%s", diff)
@@ -287,4 +289,26 @@ func BenchmarkDiff(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestMissingTopologyLabels(t *testing.T) {
+	id, w := kubeocean(t), unmirrored()
+	w.source.Spec.Drivers[1].TopologyKeys = []string{"rack", "example.com/region"}
+	delete(w.node.Labels, "example.com/region")
+	w.sync(t, id)
+	plan := w.plan(id)
+	if diff := cmp.Diff([]string{"example.com/region", "rack"}, plan.MissingTopologyLabels); diff != "" || !plan.InStep() {
+		t.Errorf("in step: %t; labels (-want +got):\n%s", plan.InStep(), diff)
+	}
+}
+
+func TestAPlanKeepsItsNameWhenNothingIsRead(t *testing.T) {
+	failure := errors.New("connection refused")
+	plan := csinode.Diff(kubeocean(t), csinode.State{
+		Node:   csinode.ObserveNamed[corev1.Node](name, nil, failure),
+		Mirror: csinode.ObserveNamed[storagev1.CSINode](name, nil, failure),
+	}, now)
+	if plan.Name != name || plan.Reason != csinode.ReasonUnreadable || !errors.Is(plan.Err, failure) {
+		t.Errorf("got %+v", plan)
+	}
 }

@@ -15,8 +15,8 @@
 //
 // [Diff] turns a [State] into a [Plan] of [Step] values, each with an [Action]
 // and a [Reason]. It is pure. Every object in a State is an [Observed], made by
-// [Observe], [Found] or [Absent], so that a failed read is never taken for a
-// deleted object.
+// [Observe], [ObserveNamed], [Found] or [Absent], so that a failed read is never
+// taken for a deleted object.
 //
 // # Writing
 //

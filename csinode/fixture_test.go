@@ -58,6 +58,7 @@ func unmirrored() *world {
 		},
 		node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			managedBy: "kubeocean", bindingKey: "binding-1", clusterKey: "c1", nodeNameKey: "worker-1",
+			"example.com/region": "r", "example.com/zone": "",
 		}}},
 	}
 }

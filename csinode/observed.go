@@ -13,7 +13,7 @@ import (
 // stated or that a server answered.
 type Observed[T corev1.Node | storagev1.CSINode] struct {
 	object *T
-	absent string // the name that was looked for
+	sought string // the name that was looked for, if no object came
 	err    error
 }
 
@@ -30,6 +30,16 @@ func Observe[T corev1.Node | storagev1.CSINode](object *T, err error) Observed[T
 	return Observed[T]{err: err}
 }
 
+// ObserveNamed is [Observe] for a Get of the given name. A [Plan] then has its Name
+// even when every read failed.
+func ObserveNamed[T corev1.Node | storagev1.CSINode](name string, object *T, err error) Observed[T] {
+	observed := Observe(object, err)
+	if observed.err != nil {
+		observed.sought = name
+	}
+	return observed
+}
+
 // Found wraps an object that was read. A nil object is unreadable, not absent.
 func Found[T corev1.Node | storagev1.CSINode](object *T) Observed[T] {
 	return Observed[T]{object: object}
@@ -37,12 +47,12 @@ func Found[T corev1.Node | storagev1.CSINode](object *T) Observed[T] {
 
 // Absent states that no object has this name.
 func Absent[T corev1.Node | storagev1.CSINode](name string) Observed[T] {
-	return Observed[T]{absent: name}
+	return Observed[T]{sought: name}
 }
 
 // Get returns the object, or nil if it is absent, or the error that made it unreadable.
 func (o Observed[T]) Get() (*T, error) {
-	if o.object == nil && o.absent == "" && o.err == nil {
+	if o.object == nil && o.sought == "" && o.err == nil {
 		return nil, errNotRead
 	}
 	return o.object, o.err
@@ -53,7 +63,7 @@ var errNotRead = errors.New("it was not read")
 // name is that of the object that was found or looked for.
 func (o Observed[T]) name() string {
 	if o.object == nil {
-		return o.absent
+		return o.sought
 	}
 	return any(o.object).(interface{ GetName() string }).GetName()
 }

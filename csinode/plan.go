@@ -9,7 +9,8 @@ import (
 // Plan is what it takes to bring one mirror in step. It has steps, or an error,
 // or neither when there is nothing to do.
 type Plan struct {
-	// Name is that of the virtual Node and of its mirror.
+	// Name is that of the virtual Node and of its mirror. It is empty if neither
+	// could be read and the state did not come from [ObserveNamed].
 	Name string
 	// Source is the name of the physical CSINode, if the Node or mirror gave one.
 	Source string
@@ -19,6 +20,10 @@ type Plan struct {
 	Reason Reason
 	// Err is set when the mirror may be out of step and no write is safe.
 	Err error
+	// MissingTopologyLabels are the source's topology keys that are not labels of the
+	// virtual Node, sorted. A provisioner that uses topology fails on such a Node.
+	// They put no mirror out of step.
+	MissingTopologyLabels []string
 
 	mirror *storagev1.CSINode // the version that the steps start from
 }

@@ -135,7 +135,8 @@ func trim(object any) {
 func get[T corev1.Node | storagev1.CSINode](ctx context.Context, timeout time.Duration, read func(context.Context, string, metav1.GetOptions) (*T, error), name string) csinode.Observed[T] {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return csinode.Observe(read(ctx, name, metav1.GetOptions{}))
+	object, err := read(ctx, name, metav1.GetOptions{})
+	return csinode.ObserveNamed(name, object, err)
 }
 
 // timedClient bounds each write. A timeout on the whole client would cut watches too.

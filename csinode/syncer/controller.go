@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
@@ -51,7 +53,7 @@ func (s *Syncer) Start(ctx context.Context) error {
 	for _, w := range c.watchers {
 		running.Go(func() { w.informer.RunWithContext(ctx) })
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), c.filled...) {
+	if !c.waitForCaches(ctx) {
 		return nil
 	}
 	for _, name := range s.initialOrder(ctx, c.view) {
@@ -79,6 +81,13 @@ func (s *Syncer) Start(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// waitForCaches is cache.WaitForCacheSync without its pauses of 100 ms.
+func (c *controller) waitForCaches(ctx context.Context) bool {
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		return !slices.ContainsFunc(c.filled, func(filled cache.InformerSynced) bool { return !filled() }), nil
+	}) == nil
 }
 
 // subscribe makes the informers. An event only ever queues a name, so that one

@@ -5,7 +5,9 @@
 //
 //   - [Syncer.Start] runs it as a controller. The method fits controller-runtime's
 //     Runnable, so a manager can run it under its leader election.
-//   - [Syncer.Ready], [Syncer.Status] and Options.OnResult feed probes and metrics.
+//   - [Syncer.ReadyCheck] is the readiness probe, for a leader and a standby.
+//   - [Syncer.Status] and [Syncer.Totals] are its counts, which the subpackage
+//     metrics gives to Prometheus.
 //   - [Syncer.Once] makes a single pass, and [Syncer.Diff] previews one. Both
 //     return a [Report].
 //   - [Syncer.SyncMirror] and [Syncer.DeleteMirror] let a Node controller create

@@ -27,7 +27,7 @@ func ExampleSyncer_Start() {
 	if len(errs) > 0 {
 		log.Fatal(errs.ToAggregate())
 	}
-	// With controller-runtime: manager.Add(mirrors).
+	// With controller-runtime: manager.Add(mirrors), as in examples/embed-syncer.
 	if err := mirrors.Start(ctx); err != nil {
 		log.Fatal(err)
 	}

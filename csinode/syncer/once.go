@@ -50,20 +50,24 @@ func (s *Syncer) Diff(ctx context.Context) (Report, error) {
 	}
 	var results []Result
 	for _, name := range v.names(nil) {
-		plan := csinode.Diff(s.id, v.state(name), time.Now())
-		result := Result{Plan: plan, Err: plan.Err}
-		if result.Err == nil {
-			result.Err = s.checkMassDelete(ctx, v, plan)
-		}
-		results = append(results, result)
+		results = append(results, s.preview(ctx, v, name))
 	}
 	return s.report(v, results), nil
+}
+
+func (s *Syncer) preview(ctx context.Context, v *view, name string) Result {
+	plan := csinode.Diff(s.id, v.state(name), time.Now())
+	if plan.Err != nil {
+		return Result{Plan: plan, Err: plan.Err}
+	}
+	return Result{Plan: plan, Err: s.checkMassDelete(ctx, v, plan)}
 }
 
 // Once brings every mirror in step and returns. A mirror that fails is retried
 // for a few seconds, holds up no other, and has its error in the report. Once
 // itself fails when a cluster cannot be listed or stops answering, or when ctx
-// ends. The report then holds the mirrors that it had reached.
+// ends. Unless a list failed, the report still has every mirror: one that needed
+// a write and was not reached has an error.
 func (s *Syncer) Once(ctx context.Context) (Report, error) {
 	v, err := s.snapshot(ctx)
 	if err != nil {
@@ -81,9 +85,12 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 	for round := 0; ; round++ {
 		workqueue.ParallelizeUntil(ctx, s.opts.Workers, len(pending), func(p int) {
 			i := pending[p]
-			earlier := results[i].Applied
-			results[i] = s.sync(ctx, v, names[i])
-			results[i].Applied = append(earlier, results[i].Applied...)
+			result := s.sync(ctx, v, names[i])
+			if !result.attempted() {
+				return
+			}
+			result.Applied = append(results[i].Applied, result.Applied...)
+			results[i] = result
 			if isRetriable(results[i]) && !gotResponse(results[i].Err) && ctx.Err() == nil {
 				if err := s.probe(ctx); err != nil {
 					abort(err) // or each remaining mirror would wait for its own timeout
@@ -96,13 +103,30 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 			pause = max(pause, backoff(results[i].Err, round))
 		}
 		if len(pending) == 0 || round+1 == maxRounds || pause > maxPause || ctx.Err() != nil {
-			return s.report(v, results), context.Cause(ctx)
+			break
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
+	for i, name := range names {
+		if !results[i].attempted() {
+			results[i] = s.notAttempted(ctx, v, name)
+		}
+	}
+	return s.report(v, results), context.Cause(ctx)
+}
+
+// attempted is false when the context ended before a plan was made.
+func (r Result) attempted() bool { return r.Plan.Reason != "" }
+
+func (s *Syncer) notAttempted(ctx context.Context, v *view, name string) Result {
+	result := s.preview(ctx, v, name)
+	if result.Err == nil && !result.Plan.InStep() {
+		result.Err = fmt.Errorf("CSINode %q was not written: %w", name, context.Cause(ctx))
+	}
+	return result
 }
 
 func isRetriable(r Result) bool {
@@ -127,9 +151,7 @@ func (s *Syncer) probe(ctx context.Context) error {
 }
 
 func (s *Syncer) report(v *view, results []Result) Report {
-	results = slices.DeleteFunc(results, func(r Result) bool {
-		return r.Plan.Name == "" || r.Plan.Reason == csinode.ReasonUnrelated && len(r.Applied) == 0
-	})
+	results = slices.DeleteFunc(results, Result.isUnrelated)
 	slices.SortFunc(results, func(a, b Result) int { return strings.Compare(a.Plan.Name, b.Plan.Name) })
 	return Report{Results: results, Unmirrorable: s.unmirrorable(v)}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -82,7 +81,7 @@ func (s *Syncer) direct(ctx context.Context, name string, work func(*mirrorState
 		result := work(n)
 		if !s.started.Load() {
 			// There is no cache to catch up or worker to hold off, and nothing would clear these.
-			*n = mirrorState{lastSource: n.lastSource, failure: n.failure}
+			*n = mirrorState{lastSource: n.lastSource, failure: n.failure, missingDriver: n.missingDriver, missingLabels: n.missingLabels}
 		}
 		return result
 	})
@@ -159,18 +158,19 @@ func removesDriver(plan csinode.Plan, state csinode.State) bool {
 func (s *Syncer) write(ctx context.Context, n *mirrorState, makePlan func(retrying bool) (csinode.Plan, error)) Result {
 	var result Result
 	for attempt := 1; ; attempt++ {
-		missingDriver := errors.Is(result.Err, csinode.ErrDriverMissing)
 		if result.Plan, result.Err = makePlan(attempt > 1); result.Err != nil {
 			// The gate must see every plan, or it would wait for a driver that is no longer wanted.
 			held := result.Plan
 			held.Steps = nil
 			_, _ = csinode.Apply(ctx, s.writer, held, s.gate) // writes nothing
+			n.missingDriver = false
 			return result
 		}
 		applied, err := csinode.Apply(ctx, s.writer, result.Plan, s.gate)
-		if missingDriver && result.Plan.Reason == csinode.ReasonUnreadable {
+		if n.missingDriver && result.Plan.Reason == csinode.ReasonUnreadable {
 			err = fmt.Errorf("%w; %w", err, csinode.ErrDriverMissing)
 		}
+		n.missingDriver = errors.Is(err, csinode.ErrDriverMissing)
 		result.Applied, result.reply, result.Err = append(result.Applied, applied.Steps...), applied.Mirror, err
 		if len(result.Plan.Steps) == 0 {
 			return result
@@ -257,37 +257,4 @@ func retryAtOnce(err error) bool {
 		return false
 	}
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || errors.Is(err, csinode.ErrDriverMissing)
-}
-
-// record logs a result and hands it to the caller's hook.
-func (s *Syncer) record(ctx context.Context, n *mirrorState, result Result) {
-	name := result.Plan.Name
-	for _, step := range result.Applied {
-		s.log.InfoContext(ctx, "Wrote mirror", "name", name, "action", step.Action, "reason", step.Reason, "change", step.Message)
-	}
-	if errors.Is(result.Err, errDelayed) {
-		return
-	}
-	// Being stopped is no failure of the mirror's, unless it leaves a driver missing.
-	if errors.Is(ctx.Err(), context.Canceled) && result.Err != nil && !errors.Is(result.Err, csinode.ErrDriverMissing) {
-		return
-	}
-	switch {
-	case result.Err != nil:
-		level := slog.LevelError
-		if n.failure == result.Err.Error() {
-			level = slog.LevelDebug
-		} else if n.failure == "" {
-			s.mirrors.failing.Add(1)
-		}
-		n.failure = result.Err.Error()
-		s.log.Log(ctx, level, "Mirror is out of step", "name", name, "reason", result.Plan.Reason, "err", result.Err)
-	case n.failure != "":
-		n.failure = ""
-		s.mirrors.failing.Add(-1)
-		s.log.InfoContext(ctx, "Mirror is in step again", "name", name)
-	}
-	if s.opts.OnResult != nil && (result.Plan.Reason != csinode.ReasonUnrelated || len(result.Applied) > 0) {
-		s.opts.OnResult(result)
-	}
 }

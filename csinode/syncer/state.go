@@ -27,6 +27,12 @@ type mirrorState struct {
 	goneSince  time.Time          // when the source was first seen to be gone
 	failure    string             // the last error, so that it is logged once
 
+	// missingDriver is set while a write may have left the mirror without a driver's
+	// entry, so that a failed read in a later attempt does not hide it.
+	missingDriver bool
+	// missingLabels is the last warning about topology labels, so that it is logged once.
+	missingLabels string
+
 	refused refusal
 
 	// The Node whose mirror DeleteMirror removed, and until when it counts as gone.

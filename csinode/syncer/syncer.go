@@ -2,7 +2,6 @@ package syncer
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -63,9 +62,10 @@ type Syncer struct {
 	opts              Options
 	log               *slog.Logger
 
-	writer  csinode.Client
-	gate    *csinode.Gate
-	mirrors stateStore
+	writer   csinode.Client
+	gate     *csinode.Gate
+	mirrors  stateStore
+	counters counters
 
 	started    atomic.Bool
 	controller atomic.Pointer[controller] // set while Start runs
@@ -107,48 +107,6 @@ func New(physical, virtual kubernetes.Interface, id *csinode.Identity, opts Opti
 		log:      cmp.Or(opts.Logger, slog.Default()),
 		writer:   timedClient{virtual.StorageV1().CSINodes(), opts.RequestTimeout},
 		gate:     csinode.NewGate(),
+		counters: counters{Totals: Totals{Steps: map[csinode.Action]int{}}},
 	}, nil
-}
-
-// Status is a count of what a running Syncer sees.
-type Status struct {
-	// Nodes is the number of virtual Nodes of this identity.
-	Nodes int
-	// MissingSources is how many of those Nodes have no source.
-	MissingSources int
-	// Failing is the number of mirrors whose last attempt ended in an error.
-	Failing int
-	// Queued is the number of mirrors that wait for a worker.
-	Queued int
-}
-
-// Status returns zeros until [Syncer.Start] has filled its caches.
-func (s *Syncer) Status() Status {
-	c := s.controller.Load()
-	if c == nil || !c.synced.Load() {
-		return Status{}
-	}
-	sourceCount := c.view.count()
-	return Status{Nodes: sourceCount.nodes, MissingSources: sourceCount.missing, Failing: int(s.mirrors.failing.Load()), Queued: c.queue.Len()}
-}
-
-// Ready returns nil while [Syncer.Start] has full caches and is watching both
-// clusters. Otherwise the error names the cluster, the resource and the cause.
-// A mirror that fails does not make the Syncer unready.
-func (s *Syncer) Ready() error {
-	c := s.controller.Load()
-	if c == nil {
-		return errors.New("the syncer is not running")
-	}
-	var errs []error
-	for _, w := range c.watchers {
-		errs = append(errs, w.health())
-	}
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	if !c.synced.Load() {
-		return errors.New("the caches are being filled")
-	}
-	return nil
 }

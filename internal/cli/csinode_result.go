@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,7 @@ import (
 	"github.com/nodekit/nodekit/csinode/syncer"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 )
 
 // csinodeFindingsShown is how many findings of one rule text output shows.
@@ -23,6 +25,8 @@ type csinodeResult struct {
 	Mirrors  []csinodeMirror `json:"mirrors"`
 
 	written, complete bool
+	// missingDriver counts the mirrors that may be left in the middle of a replacement.
+	missingDriver int
 }
 
 type csinodeMirror struct {
@@ -54,24 +58,35 @@ func (f *csinodeFlags) result(outcome syncer.Report, written, complete bool) csi
 			mirror.Steps = append(mirror.Steps, csinodeStep{step.Action, step.Reason, step.Driver, step.Message})
 		}
 		result.Mirrors = append(result.Mirrors, mirror)
+		if errors.Is(r.Err, csinode.ErrDriverMissing) {
+			result.missingDriver++
+		}
+		if keys := r.Plan.MissingTopologyLabels; len(keys) > 0 {
+			findings = append(findings, report.Finding{
+				Severity: report.Warning, Rule: rules.CSINodeTopologyLabelMissing, Object: "Node//" + r.Plan.Name,
+				Message: "virtual cluster: the Node has no label for the topology keys " + strings.Join(keys, ", ") +
+					", so a provisioner that uses topology fails on it",
+				Fix: "copy these labels from the physical Node",
+			})
+		}
 		if r.Err != nil {
 			findings = append(findings, csinodeFailure(r))
 		} else if r.Plan.Reason == csinode.ReasonNoSource {
 			findings = append(findings, report.Finding{
-				Severity: report.Note, Rule: "csinode-no-source", Object: "Node//" + r.Plan.Name,
+				Severity: report.Note, Rule: rules.CSINodeNoSource, Object: "Node//" + r.Plan.Name,
 				Message: fmt.Sprintf("physical cluster: there is no CSINode %q to mirror, so the scheduler sees no attach limit on this Node", r.Plan.Source),
 			})
 		}
 	}
 	for name, err := range outcome.Unmirrorable {
 		findings = append(findings, report.Finding{
-			Severity: report.Warning, Rule: "csinode-name-too-long", Object: "CSINode//" + name, Message: err.Error(),
+			Severity: report.Warning, Rule: rules.CSINodeNameTooLong, Object: "CSINode//" + name, Message: err.Error(),
 			Fix: "give the physical node a shorter name, if it is to have a virtual Node",
 		})
 	}
 	if len(outcome.Results) == 0 {
 		findings = append(findings, report.Finding{
-			Severity: report.Warning, Rule: "csinode-no-nodes",
+			Severity: report.Warning, Rule: rules.CSINodeNoNodes,
 			Message: "virtual cluster: no Node has the label kubeocean.io/cluster-binding=" + f.binding,
 			Fix:     "check --binding and --virtual-kubeconfig",
 		})
@@ -81,20 +96,20 @@ func (f *csinodeFlags) result(outcome syncer.Report, written, complete bool) csi
 }
 
 func csinodeFailure(r syncer.Result) report.Finding {
-	f := report.Finding{Severity: report.Error, Rule: "csinode-write-failed", Object: "CSINode//" + r.Plan.Name, Message: r.Err.Error()}
+	f := report.Finding{Severity: report.Error, Rule: rules.CSINodeWriteFailed, Object: "CSINode//" + r.Plan.Name, Message: r.Err.Error()}
 	switch {
 	case errors.Is(r.Err, syncer.ErrMassDelete):
-		f.Rule, f.Fix = "csinode-mass-delete", "check that --physical-kubeconfig is the right cluster; if so, run with --allow-mass-delete"
+		f.Rule, f.Fix = rules.CSINodeMassDelete, "check that --physical-kubeconfig is the right cluster; if so, run with --allow-mass-delete"
 	case errors.Is(r.Err, csinode.ErrDriverMissing):
 		f.Fix = "sync again soon: until then the node may have no attach limit"
 	case r.Plan.Reason == csinode.ReasonNodeMismatch:
-		f.Rule, f.Object, f.Fix = "csinode-node-mismatch", "Node//"+r.Plan.Name, "correct the Node's labels, or check --cluster-id and --binding"
+		f.Rule, f.Object, f.Fix = rules.CSINodeNodeMismatch, "Node//"+r.Plan.Name, "correct the Node's labels, or check --cluster-id and --binding"
 	case r.Plan.Reason == csinode.ReasonForeignObject:
-		f.Rule, f.Fix = "csinode-foreign-object", "delete that CSINode if nothing else needs it; the next sync creates the mirror"
+		f.Rule, f.Fix = rules.CSINodeForeignObject, "delete that CSINode if nothing else needs it; the next sync creates the mirror"
 	case r.Plan.Reason == csinode.ReasonMirrorTerminating:
-		f.Rule, f.Fix = "csinode-mirror-terminating", "wait for the finalizers' owners; the next sync creates the mirror"
+		f.Rule, f.Fix = rules.CSINodeMirrorTerminating, "wait for the finalizers' owners; the next sync creates the mirror"
 	case r.Plan.Reason == csinode.ReasonUnreadable:
-		f.Rule = "csinode-unreadable"
+		f.Rule = rules.CSINodeUnreadable
 	}
 	if f.Fix == "" && apierrors.IsForbidden(r.Err) {
 		f.Fix = "compare the permissions with the csinode-syncer chart's, and check admission policies"
@@ -146,7 +161,7 @@ func (r csinodeResult) write(s *streams, output string) error {
 func (r csinodeResult) summary(counts map[csinode.Action]int, outOfStep int) string {
 	text := fmt.Sprintf("%s: %d in step, %d out of step.", report.Plural(len(r.Mirrors), "node"), len(r.Mirrors)-outOfStep, outOfStep)
 	if !r.complete {
-		text = "Stopped early, after " + text
+		text = "Stopped early. " + text
 	}
 	var steps []string
 	for _, action := range []csinode.Action{csinode.ActionCreate, csinode.ActionUpdate, csinode.ActionReplaceDriver, csinode.ActionDelete} {
@@ -159,8 +174,13 @@ func (r csinodeResult) summary(counts map[csinode.Action]int, outOfStep int) str
 		text += "\nApplied: " + strings.Join(steps, ", ") + "."
 	case len(steps) > 0:
 		text += "\nTo apply: " + strings.Join(steps, ", ") + "."
+	case r.written && slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Rule == rules.CSINodeWriteFailed }):
+		text += "\nNo step was completed." // a write that failed may still have landed
 	case r.written:
 		text += "\nNothing was written."
+	}
+	if r.missingDriver > 0 {
+		text += fmt.Sprintf("\n%s may lack a driver, and so an attach limit: sync again soon.", report.Plural(r.missingDriver, "mirror"))
 	}
 	return text
 }

@@ -47,7 +47,7 @@ func TestCSINodeTextIsShortAndSafe(t *testing.T) {
 	if err := new(csinodeFlags).result(outcome, true, false).write(newStreams(nil, &stdout, nil), outputText); err != nil {
 		t.Fatal(err)
 	}
-	const end = "15 more findings like these; -o json lists all.\n\nStopped early, after 25 nodes: 0 in step, 25 out of step.\nApplied: 1 update.\n"
+	const end = "15 more findings like these; -o json lists all.\n\nStopped early. 25 nodes: 0 in step, 25 out of step.\nApplied: 1 update.\n"
 	if text := stdout.String(); !strings.HasSuffix(text, end) || strings.Count(text, "denied") != 10 || strings.Contains(text, "\x1b") {
 		t.Errorf("printed %q", text)
 	}

@@ -49,6 +49,20 @@ const (
 	AnnotationMismatch    = "annotation-mismatch"
 )
 
+// CSINode mirrors.
+const (
+	CSINodeForeignObject        = "csinode-foreign-object"
+	CSINodeMassDelete           = "csinode-mass-delete"
+	CSINodeMirrorTerminating    = "csinode-mirror-terminating"
+	CSINodeNameTooLong          = "csinode-name-too-long"
+	CSINodeNoNodes              = "csinode-no-nodes"
+	CSINodeNoSource             = "csinode-no-source"
+	CSINodeNodeMismatch         = "csinode-node-mismatch"
+	CSINodeTopologyLabelMissing = "csinode-topology-label-missing"
+	CSINodeUnreadable           = "csinode-unreadable"
+	CSINodeWriteFailed          = "csinode-write-failed"
+)
+
 // Workloads.
 const (
 	DaemonExcluded     = "daemon-excluded"

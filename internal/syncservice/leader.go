@@ -64,7 +64,6 @@ func (s *service) whileLeading(ctx context.Context, namespace, name string) erro
 	case <-ctx.Done():
 		return nil
 	case term := <-elected:
-		s.leading.Store(true)
 		run, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(term, stop)()

@@ -12,10 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/nodekit/nodekit/csinode"
 	"github.com/nodekit/nodekit/csinode/syncer"
+	"github.com/nodekit/nodekit/csinode/syncer/metrics"
 )
 
 // Options are a service's own. The zero value opens no port and elects no leader.
@@ -28,30 +31,32 @@ type Options struct {
 }
 
 type service struct {
-	physical, virtual *Cluster
-	syncer            *syncer.Syncer
-	log               *slog.Logger
+	virtual *Cluster
+	syncer  *syncer.Syncer
+	log     *slog.Logger
 
-	leading     atomic.Bool
+	electing    bool
 	knowsLeader atomic.Bool
 }
 
 // Run syncs until ctx ends, and then returns nil. syncOpts.Logger must be set.
 func Run(ctx context.Context, physical, virtual *Cluster, id *csinode.Identity, syncOpts syncer.Options, opts Options) error {
-	s := &service{physical: physical, virtual: virtual, log: syncOpts.Logger}
-	metrics := newMetrics(s)
-	syncOpts.OnResult = metrics.count
 	mirrors, errs := syncer.New(physical.Client, virtual.Client, id, syncOpts)
 	if len(errs) > 0 {
 		return errs.ToAggregate()
 	}
-	s.syncer = mirrors
-	s.leading.Store(opts.Lease == "")
+	s := &service{virtual: virtual, syncer: mirrors, log: syncOpts.Logger, electing: opts.Lease != ""}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		metrics.NewCollector(mirrors),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 
 	muxes := map[string]*http.ServeMux{opts.HealthAddress: http.NewServeMux(), opts.MetricsAddress: http.NewServeMux()}
 	muxes[opts.HealthAddress].HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	muxes[opts.HealthAddress].HandleFunc("GET /readyz", s.serveReady)
-	muxes[opts.MetricsAddress].Handle("GET /metrics", metrics.handler)
+	muxes[opts.MetricsAddress].Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	delete(muxes, "")
 	for address, mux := range muxes {
 		stop, err := s.listen(ctx, address, mux)
@@ -62,7 +67,7 @@ func Run(ctx context.Context, physical, virtual *Cluster, id *csinode.Identity, 
 	}
 
 	var err error
-	if opts.Lease == "" {
+	if !s.electing {
 		err = s.syncer.Start(ctx)
 	} else {
 		err = s.whileLeading(ctx, opts.LeaseNamespace, opts.Lease)
@@ -95,31 +100,17 @@ func (s *service) listen(ctx context.Context, address string, handler http.Handl
 
 func (s *service) serveReady(w http.ResponseWriter, r *http.Request) {
 	state, err := "ok", error(nil)
-	if s.leading.Load() {
+	switch {
+	case !s.electing || s.syncer.Started():
 		err = s.syncer.Ready()
-	} else {
-		state, err = "ok: standing by", s.couldLead(r.Context())
+	case !s.knowsLeader.Load():
+		err = errors.New("virtual cluster: the Lease has not been read or acquired yet")
+	default:
+		state, err = "ok: standing by", s.syncer.ReadyCheck(r)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, state)
-}
-
-// couldLead is a standby's readiness. A rollout waits for it, so it must pass
-// without the lease, and fail for a replica whose credentials do not work.
-func (s *service) couldLead(ctx context.Context) error {
-	if !s.knowsLeader.Load() {
-		return errors.New("virtual cluster: the Lease has not been read or acquired yet")
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	try := func(name string, cluster *Cluster) error {
-		if _, err := cluster.Client.StorageV1().CSINodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-			return fmt.Errorf("%s cluster: listing CSINodes: %w", name, err)
-		}
-		return nil
-	}
-	return errors.Join(try("physical", s.physical), try("virtual", s.virtual))
 }

@@ -236,6 +236,7 @@ func serverStopsAnswering(t *testing.T, b *binding) {
 	}), refuse)
 	report, err := p.Once(t.Context())
 	check(t, mentions(err, "virtual cluster: stopped answering", "refused"))
-	check(t, unless(len(report.Results) == 2 && report.Results[0].InStep(), "report: %v", report.Results))
+	check(t, unless(len(report.Results) == 4 && report.Results[0].InStep(), "report: %v", report.Results))
+	check(t, mentions(report.Results[3].Err, b.nodeName("d"), "was not written", "stopped answering"))
 	p.wrote(created, "create 0 disk,nfs")
 }

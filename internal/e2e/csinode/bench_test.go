@@ -3,10 +3,12 @@ package csinode_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,7 +30,8 @@ const (
 )
 
 // BenchmarkColdStart times the nodekit binary from its start until it has created
-// 5,000 mirrors, and then a bare client that creates the same objects. It also
+// 5,000 mirrors, and then two clients that create the same objects: a bare one, and
+// one that also lists and watches what any syncer must. It also
 // reports the binary's peak memory, and counts on the server the writes of
 // several resyncs and of a restart. It reads /proc, so it needs Linux.
 func BenchmarkColdStart(tb *testing.B) {
@@ -56,20 +59,17 @@ func BenchmarkColdStart(tb *testing.B) {
 		return p
 	}
 	reset := func() { check(tb, b.mirrors.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})) }
-	bareClient := kubernetes.NewForConfigOrDie(b.virtual.asVirtual.config).StorageV1().CSINodes()
+	physical := kubernetes.NewForConfigOrDie(b.physical.asPhysical.config)
+	virtual := kubernetes.NewForConfigOrDie(b.virtual.asVirtual.config)
 
-	var synced, bare time.Duration
-	var peak, idleWrites, syncedCPU, bareCPU float64
+	var synced, bare, watching cost
+	var peak, idleWrites float64
 	for tb.Loop() {
-		start, cpu := time.Now(), cpuTicks(tb)
-		p := serve()
-		for created, read := 0, 0; created < fleet; time.Sleep(50 * time.Millisecond) {
-			lines := p.stderr.linesFrom(read)
-			check(tb, unless(!strings.Contains(lines, `"ERROR"`) && time.Since(start) < 5*patience, "%d created; %s", created, lines))
-			created, read = created+strings.Count(lines, `"action":"create"`), read+len(lines)
-		}
-		took := time.Since(start)
-		syncedCPU += cpuTicks(tb) - cpu
+		var p *process
+		synced.measure(tb, "syncer", func() {
+			p = serve()
+			p.awaitCreates()
+		})
 		peak = max(peak, p.peakMegabytes())
 		p.signal(syscall.SIGTERM).exits(0)
 
@@ -81,30 +81,84 @@ func BenchmarkColdStart(tb *testing.B) {
 		idleWrites += b.virtual.csinodeWrites(tb) - before
 
 		mirrors := must(b.mirrors.List(ctx, metav1.ListOptions{}))(tb).Items
+		create := func() {
+			inParallel(tb, func(i int) error {
+				m := mirrors[i]
+				meta := metav1.ObjectMeta{Name: m.Name, Labels: m.Labels, Annotations: m.Annotations}
+				_, err := virtual.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{ObjectMeta: meta, Spec: m.Spec}, metav1.CreateOptions{})
+				return err
+			})
+		}
 		reset()
-		start, cpu = time.Now(), cpuTicks(tb)
-		inParallel(tb, func(i int) error {
-			m := mirrors[i]
-			meta := metav1.ObjectMeta{Name: m.Name, Labels: m.Labels, Annotations: m.Annotations}
-			_, err := bareClient.Create(ctx, &storagev1.CSINode{ObjectMeta: meta, Spec: m.Spec}, metav1.CreateOptions{})
-			return err
+		bare.measure(tb, "bare client", create)
+		reset()
+		watching.measure(tb, "watching client", func() {
+			defer listAndWatch(tb, physical, virtual)()
+			create()
 		})
-		tb.Logf("syncer %v, bare client %v", took, time.Since(start))
-		synced, bare, bareCPU = synced+took, bare+time.Since(start), bareCPU+cpuTicks(tb)-cpu
 		reset()
 	}
 	tb.ReportMetric(0, "ns/op")
-	tb.ReportMetric(synced.Seconds()/float64(tb.N), "syncer-s")
-	tb.ReportMetric(bare.Seconds()/float64(tb.N), "bare-s")
-	tb.ReportMetric(synced.Seconds()/bare.Seconds(), "ratio")
-	tb.ReportMetric(syncedCPU/bareCPU, "cpu-ratio")
+	tb.ReportMetric(synced.wall/float64(tb.N), "syncer-s")
+	tb.ReportMetric(bare.wall/float64(tb.N), "bare-s")
+	tb.ReportMetric(synced.wall/bare.wall, "ratio")
+	tb.ReportMetric(synced.cpu/bare.cpu, "cpu-ratio")
+	tb.ReportMetric(watching.wall/bare.wall, "watching-ratio")
+	tb.ReportMetric(watching.cpu/bare.cpu, "watching-cpu-ratio")
 	tb.ReportMetric(peak, "peak-MB")
 	tb.ReportMetric(idleWrites, "idle-writes")
 }
 
+// cost is in seconds.
+type cost struct{ wall, cpu float64 }
+
+func (c *cost) measure(t tester, what string, f func()) {
+	start, before := time.Now(), cpuSeconds(t)
+	f()
+	wall, used := time.Since(start).Seconds(), cpuSeconds(t)
+	line := fmt.Sprintf("%s: %.1f s; CPU seconds:", what, wall)
+	for _, program := range slices.Sorted(maps.Keys(used)) {
+		seconds := used[program] - before[program]
+		c.cpu += seconds
+		line += fmt.Sprintf(" %s %.2f", program, seconds)
+	}
+	c.wall += wall
+	t.Logf("%s", line)
+}
+
+func (p *process) awaitCreates() {
+	start := time.Now()
+	for created, read := 0, 0; created < fleet; time.Sleep(50 * time.Millisecond) {
+		lines := p.stderr.linesFrom(read)
+		check(p.t, unless(!strings.Contains(lines, `"ERROR"`) && time.Since(start) < 5*patience, "%d created; %s", created, lines))
+		created, read = created+strings.Count(lines, `"action":"create"`), read+len(lines)
+	}
+}
+
+// listAndWatch lists the sources and the Nodes, and watches the mirrors until stop.
+// It keeps nothing and decides nothing.
+func listAndWatch(t tester, physical, virtual kubernetes.Interface) (stop func()) {
+	var lists errgroup.Group
+	lists.Go(func() error {
+		_, err := physical.StorageV1().CSINodes().List(t.Context(), metav1.ListOptions{})
+		return err
+	})
+	lists.Go(func() error {
+		_, err := virtual.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+		return err
+	})
+	events := must(virtual.StorageV1().CSINodes().Watch(t.Context(), metav1.ListOptions{}))(t)
+	go func() {
+		for range events.ResultChan() { //nolint:revive // decoding is the cost
+		}
+	}()
+	check(t, lists.Wait())
+	return events.Stop
+}
+
 // fullNode has the labels and conditions of a running node.
 func (b *binding) fullNode(n string) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: b.nodeName(n), Labels: b.labels(n)}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: b.nodeName(n), Labels: b.nodeLabels(n)}}
 	for i := range 16 {
 		node.Labels[fmt.Sprint("node.example.com/label-", i)] = "a-value-of-usual-length"
 	}
@@ -139,19 +193,23 @@ func (b *lockedBuffer) linesFrom(offset int) string {
 	return string(rest[:bytes.LastIndexByte(rest, '\n')+1])
 }
 
-// cpuTicks is the CPU time of this process and its running children: the servers
-// and the syncer. Other work on the machine disturbs it less than the wall time.
-func cpuTicks(t tester) (total float64) {
+// cpuSeconds is the CPU time of this process and its running children, by program.
+// Other work on the machine disturbs it less than the wall time.
+func cpuSeconds(t tester) map[string]float64 {
+	const ticksPerSecond = 100
+	byProgram := map[string]float64{}
 	pids := []string{"self"}
 	for _, path := range must(filepath.Glob("/proc/self/task/*/children"))(t) {
 		pids = append(pids, strings.Fields(string(must(os.ReadFile(path))(t)))...)
 	}
 	for _, pid := range pids {
 		stat := string(must(os.ReadFile("/proc/" + pid + "/stat"))(t))
-		fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
-		total += must(strconv.ParseFloat(fields[11], 64))(t) + must(strconv.ParseFloat(fields[12], 64))(t) // utime, stime
+		end := strings.LastIndex(stat, ")")
+		program, fields := stat[strings.Index(stat, "(")+1:end], strings.Fields(stat[end+1:])
+		user, system := must(strconv.ParseFloat(fields[11], 64))(t), must(strconv.ParseFloat(fields[12], 64))(t)
+		byProgram[program] += (user + system) / ticksPerSecond
 	}
-	return total
+	return byProgram
 }
 
 // csinodeWrites is the server's own count of write requests, failed ones included.

@@ -86,7 +86,14 @@ func (b *binding) addSource(n string) *storagev1.CSINode { return b.create(b.sou
 
 func (b *binding) addNode(n string) {
 	b.t.Helper()
-	b.addNodeAs(b.nodeName(n), b.labels(n))
+	b.addNodeAs(b.nodeName(n), b.nodeLabels(n))
+}
+
+// nodeLabels has a label for each of a source's topology keys.
+func (b *binding) nodeLabels(n string) map[string]string {
+	labels := b.labels(n)
+	labels["region"], labels["zone"] = "r", "z"
+	return labels
 }
 
 func (b *binding) addNodeAs(name string, labels map[string]string) {

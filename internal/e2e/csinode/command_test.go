@@ -29,6 +29,8 @@ var commands = []scenario{
 	{"diff and sync once", diffAndSyncOnce},
 	{"findings", findings},
 	{"a cluster cannot be read", clusterCannotBeRead},
+	{"a mirror cannot be read", mirrorCannotBeRead},
+	{"server goes away between two writes", serverGoesAwayBetweenTheWrites},
 	{"interrupt", interrupt},
 	{"service without a cluster", serviceWithoutACluster},
 	{"pod is restricted", podIsRestricted},
@@ -183,14 +185,15 @@ func findings(t *testing.T, b *binding) {
 	b.deleteSource("held")
 	b.addNode("waiting")
 	b.add("new")
+	b.editNode("new", func(n *corev1.Node) { delete(n.Labels, "zone") })
 
 	// This user may read everything and write nothing.
 	_, reader := b.virtual.User(t, b.name)
-	b.grantReading(b.name)
+	b.grant(b.name, "get", "list")
 	expect(b.command("sync", "--once", "-ojson", "--max-missing-sources=1", "--virtual-kubeconfig="+reader).exits(1),
 		"csinode-foreign-object CSINode//vnode-foreign", "csinode-mass-delete CSINode//vnode-held", "csinode-write-failed CSINode//vnode-new",
 		"csinode-mirror-terminating CSINode//vnode-stuck", "csinode-node-mismatch Node//vnode-label",
-		"csinode-name-too-long CSINode//"+long, "csinode-no-source Node//vnode-waiting")
+		"csinode-name-too-long CSINode//"+long, "csinode-topology-label-missing Node//vnode-new", "csinode-no-source Node//vnode-waiting")
 	text := strings.Join(strings.Fields(b.command("sync", "--once", "--virtual-kubeconfig="+reader).exits(1).stdout.String()), " ")
 	check(t, mentions(text, fmt.Sprintf("virtual cluster: creating CSINode %q", b.nodeName("new")), "is forbidden"))
 	b.mirror("held")
@@ -200,11 +203,11 @@ func findings(t *testing.T, b *binding) {
 	check(t, b.equal("new"))
 }
 
-func (b *binding) grantReading(user string) {
+func (b *binding) grant(user string, verbs ...string) {
 	b.t.Helper()
 	ctx, rbac, meta := b.t.Context(), b.virtual.admin.RbacV1(), metav1.ObjectMeta{Name: user}
 	must(rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{"", "storage.k8s.io"}, Resources: []string{"nodes", "csinodes"}, Verbs: []string{"get", "list"}},
+		{APIGroups: []string{"", "storage.k8s.io"}, Resources: []string{"nodes", "csinodes"}, Verbs: verbs},
 	}}, metav1.CreateOptions{}))(b.t)
 	must(rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: user}, Subjects: []rbacv1.Subject{{Kind: "User", Name: user}},

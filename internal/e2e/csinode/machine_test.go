@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -21,6 +22,7 @@ import (
 // stateMachine edits both clusters under a running syncer, breaks its connections
 // and kills it. Whenever the faults end, the mirrors must come to equal their
 // sources, with no foreign object written and nothing left for a further pass.
+// A single pass whose reads fail must count every node, and call none in step that is not.
 func stateMachine(t *testing.T, shared *binding) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &machine{binding: newBinding(t, shared.physical, shared.virtual)}
@@ -38,6 +40,7 @@ func stateMachine(t *testing.T, shared *binding) {
 			"tamper with mirror": m.tamper, "add or delete foreign object": m.toggleForeign,
 			"fail requests": m.failRequests, "break watches": m.breakWatches, "crash after a write": m.crash, "restart": m.restart,
 			"take over before a write": m.takeOverBeforeAWrite, "outrun the source cache": m.outrunSourceCache,
+			"one pass with failed reads": m.passWithFailedReads,
 			"settle": func(t *rapid.T) {
 				if rapid.IntRange(0, 2).Draw(t, "settle") == 0 {
 					m.settle()
@@ -307,6 +310,54 @@ func (m *machine) crash(*rapid.T) {
 func (m *machine) restart(t *rapid.T) {
 	m.syncer.stop()
 	m.syncer, m.frozen = m.newSyncer(m.options(t)).start(), nil
+}
+
+// passWithFailedReads stops the running syncer, so that the pass is the only writer,
+// and changes a source so that there is something to read again.
+func (m *machine) passWithFailedReads(t *rapid.T) {
+	m.syncer.stop()
+	s := m.pickWithSource(t)
+	m.binding.editSource(s.n, func(source *storagev1.CSINode) {
+		source.Spec.Drivers = []storagev1.CSINodeDriver{driver("disk", "i-"+source.ResourceVersion, 1)}
+	})
+
+	pass := m.newSyncer(m.options(t))
+	faults := map[string]fault{"403": answer(403), "404": answer(404), "500": answer(500), "refused": refuse}
+	f := faults[rapid.SampledFrom([]string{"403", "404", "500", "refused"}).Draw(t, "fault")]
+	switch rapid.SampledFrom([]string{"virtual", "between two writes", "mirrors", "physical"}).Draw(t, "reads") {
+	case "virtual":
+		pass.virtual.inject(verb("get"), f)
+	case "between two writes":
+		pass.virtual.inject(afterFirstWrite(), f)
+	case "mirrors":
+		pass.virtual.inject(func(r request) bool { return r.verb == "get" && r.resource == "csinodes" }, f)
+	case "physical":
+		pass.physical.inject(verb("get"), f)
+	}
+	report, _ := pass.Once(t.Context()) // an early end must leave a true report too
+	m.checkReport(report)
+	m.restart(t)
+}
+
+// checkReport holds a report against the servers.
+func (m *machine) checkReport(report syncer.Report) {
+	for _, s := range m.slots {
+		i := slices.IndexFunc(report.Results, func(r syncer.Result) bool { return r.Plan.Name == m.nodeName(s.n) })
+		switch {
+		case s.mislabelled:
+		case i < 0:
+			check(m.t, unless(!s.node, "%s is not in the report", m.nodeName(s.n)))
+			if s.foreign == nil {
+				check(m.t, m.absent(s.n))
+			}
+		case !report.Results[i].InStep():
+			check(m.t, unless(report.Results[i].Err != nil && !report.InStep(), "%s is out of step in silence", m.nodeName(s.n)))
+		case s.source && s.node:
+			check(m.t, m.equal(s.n))
+		case s.foreign == nil:
+			check(m.t, m.absent(s.n))
+		}
+	}
 }
 
 func (m *machine) checkForeign() {

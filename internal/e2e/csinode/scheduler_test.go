@@ -72,10 +72,10 @@ func (b *binding) addSchedulable(n string) {
 	source := b.newSource(n)
 	source.Spec.Drivers[0].Allocatable.Count = new(int32(1))
 	b.create(b.sources, source)
-	room := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
+	allocatable := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
 	must(b.nodes.Create(b.t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: b.nodeName(n), Labels: b.labels(n)},
-		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room},
+		Status:     corev1.NodeStatus{Capacity: allocatable, Allocatable: allocatable},
 	}, metav1.CreateOptions{}))(b.t)
 }
 

@@ -186,14 +186,11 @@ func parse(req *http.Request) (request, error) {
 	case r.verb == "get" && r.name == "":
 		r.verb = "list"
 	case r.verb == "create" || r.verb == "update":
-		body, err := req.GetBody()
+		data, err := io.ReadAll(req.Body)
 		if err != nil {
 			return r, err
 		}
-		data, err := io.ReadAll(body)
-		if err != nil {
-			return r, err
-		}
+		req.Body = io.NopCloser(bytes.NewReader(data))
 		r.sent = &storagev1.CSINode{}
 		if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(data, nil, r.sent); err != nil {
 			return r, err

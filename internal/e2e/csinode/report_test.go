@@ -1,0 +1,99 @@
+package csinode_test
+
+import (
+	"errors"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodekit/nodekit/csinode"
+	"github.com/nodekit/nodekit/csinode/syncer"
+)
+
+func (p *process) says(words ...string) *process {
+	p.t.Helper()
+	check(p.t, mentions(strings.Join(strings.Fields(p.stdout.String()), " "), words...))
+	return p
+}
+
+func mirrorCannotBeRead(t *testing.T, b *binding) {
+	b.addMirrored("changed", "same")
+	b.changeNodeID("changed")
+	_, withoutGet := b.virtual.User(t, b.name)
+	b.grant(b.name, "list", "create", "update", "delete")
+	b.command("sync", "--once", "--virtual-kubeconfig="+withoutGet).exits(1).
+		says("error csinode-unreadable", b.nodeName("changed"), "is forbidden", "2 nodes: 1 in step, 1 out of step.")
+}
+
+// afterFirstWrite matches every request that follows the first write.
+func afterFirstWrite() func(request) bool {
+	written := false
+	return between(2, math.MaxInt, func(r request) bool {
+		written = written || r.isWrite()
+		return written
+	})
+}
+
+func serverGoesAwayBetweenTheWrites(t *testing.T, b *binding) {
+	b.addMirrored("a", "b", "c")
+	b.changeNodeID("a", "b")
+
+	// The command reaches the server through a proxy that drops its connections.
+	var faults tap
+	faults.inject(afterFirstWrite(), refuse)
+	config := b.virtual.asVirtual.config
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host))(t))
+	proxy.Transport = tapped{&faults, must(rest.TransportFor(config))(t)}
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+
+	// client-go retries a dropped GET ten times, a second apart, within its timeout.
+	p := b.command("sync", "--once", "--request-timeout=5s", "--virtual-kubeconfig="+writeKubeconfig(t, &rest.Config{Host: server.URL}))
+	p.exits(2).says("error csinode-write-failed: CSINode//"+b.nodeName("a"), "3 nodes: 1 in step, 2 out of step.",
+		"No step was completed.", "1 mirror may lack a driver")
+	check(t, unless(len(b.mirror("a").Spec.Drivers) == 1, "the replacement was not cut short"))
+	b.command("sync", "--once").exits(0)
+	check(t, errors.Join(b.equal("a"), b.equal("b")))
+}
+
+// The reads of later rounds fail too, and must not hide what the first round did.
+func readsFailBetweenTheWrites(t *testing.T, b *binding) {
+	b.addMirrored("a")
+	b.changeNodeID("a")
+	p := b.newSyncer(syncer.Options{})
+	p.virtual.inject(afterFirstWrite(), answer(500))
+	results := p.once().Results
+	check(t, unless(len(results) == 1 && errors.Is(results[0].Err, csinode.ErrDriverMissing), "results: %v", results))
+	check(t, unless(len(p.attempts(b.nodeName("a"))) > 1 && p.Totals().Errors > 1, "there was one round"))
+}
+
+func standby(t *testing.T, b *binding) {
+	p := b.newSyncer(syncer.Options{})
+	probe := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil)
+	check(t, p.ReadyCheck(probe))
+	heal := p.virtual.inject(func(r request) bool { return r.resource == "nodes" }, answer(403))
+	check(t, mentions(p.ReadyCheck(probe), "virtual cluster: listing Nodes"))
+	heal()
+	check(t, p.start().ReadyCheck(probe))
+	p.stop()
+	check(t, mentions(p.ReadyCheck(probe), "not running"))
+}
+
+func topologyLabelMissing(t *testing.T, b *binding) {
+	b.addMirrored("a")
+	name := b.nodeName("a")
+	p := b.newSyncer(syncer.Options{}).start(name)
+	b.editNode("a", func(n *corev1.Node) { delete(n.Labels, "zone") })
+	p.awaitAttempts(name, 2)
+	must(p.SyncMirror(t.Context(), name))(t)
+	log := p.log.String()
+	check(t, unless(strings.Count(log, "Node lacks labels") == 1 && strings.Contains(log, "labels=zone\n"), "log: %s", log))
+}
