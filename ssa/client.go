@@ -76,7 +76,7 @@ func (s *session) run(ctx context.Context, live Object, step func() error) (Resu
 			return err
 		}
 		if uid := live.GetUID(); uid != "" && uid != current.GetUID() {
-			return fmt.Errorf("it was replaced: its uid was %s and is now %s", uid, current.GetUID())
+			return fmt.Errorf("%w: its uid was %s and is now %s", ErrReplaced, uid, current.GetUID())
 		}
 		s.Object = current
 		return step()

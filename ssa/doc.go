@@ -26,9 +26,11 @@
 //   - [Lifecycle.Create] makes an object in that layout.
 //   - [Lifecycle.Migrate] brings an old one into it; [Lifecycle.NeedsMigration] is its check.
 //   - [Lifecycle.SyncMetadata] applies labels and annotations.
+//   - [Lifecycle.CheckSpec] says whether the spec would change.
 //   - [Lifecycle.UpdateSpec] applies the spec, and [Lifecycle.FinishUpdate] marks the update done.
 //
 // [MachineSetOptions] and [KubeadmControlPlaneOptions] hold Cluster API's names.
+// Package ctrlssa has the same steps for controller-runtime's client.
 //
 // # Errors
 //

@@ -42,7 +42,7 @@ func Explain(obj Object) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, err
 	}
-	x := explainer{risks: map[risk]*fieldpath.Set{}}
+	x := explainer{risks: map[risk]*fieldpath.Set{}, builtin: builtinKind(obj) != ""}
 	x.Owners, x.Fields = []Holding{}, []Field{}
 	var claims []claim
 	for _, e := range l.entries {
@@ -67,6 +67,9 @@ func Explain(obj Object) (Explanation, error) {
 				l.warn(r.reason, fields, "nobody owns these, so they are deleted if %s leaves out all that it owns beside them", r.applier.Owner)
 			}
 		}
+	}
+	if d, found := blockingDefault(obj, content, l.owned(nil)); found {
+		l.warn(ReasonBlockingDefault, d.fields, "nobody owns this default, so no apply removes it, and the server refuses type: %s while it is there", d.otherType)
 	}
 	warnOfEntries(l)
 	x.Warnings = append([]Warning{}, l.record.Warnings...)
@@ -122,6 +125,8 @@ type explainer struct {
 	path  fieldpath.Path
 	risks map[risk]*fieldpath.Set
 	order []risk
+	// builtin is true for the kinds whose defaults are known.
+	builtin bool
 }
 
 // note adds the place being visited to a set.
@@ -131,6 +136,12 @@ func (x *explainer) note(s *fieldpath.Set) *fieldpath.Set {
 	}
 	s.Insert(x.path)
 	return s
+}
+
+// isHarmlessDefault takes the value of the place being visited.
+func (x *explainer) isHarmlessDefault(v any) bool {
+	last := len(x.path) - 1
+	return x.builtin && isHarmlessDefault(nameOf(branch{element: x.path[last-1]}), nameOf(branch{element: x.path[last]}), v)
 }
 
 func (x *explainer) flag(r risk) {
@@ -216,7 +227,7 @@ func (x *explainer) visit(path string, v any, claims []claim, enclosing *deletio
 	}
 	if len(owners) == 0 && !granular {
 		x.Unowned.set = x.note(x.Unowned.set)
-		if enclosing.orphans != nil {
+		if enclosing.orphans != nil && !x.isHarmlessDefault(v) {
 			x.flag(*enclosing.orphans)
 		}
 	}

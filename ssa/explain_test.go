@@ -8,6 +8,12 @@ import (
 	"github.com/nodekit/nodekit/ssa"
 )
 
+func asDeployment(u *unstructured.Unstructured) *unstructured.Unstructured {
+	u.SetAPIVersion("apps/v1")
+	u.SetKind("Deployment")
+	return u
+}
+
 func TestExplain(t *testing.T) {
 	type found = map[ssa.Reason][]string
 	for name, tc := range map[string]struct {
@@ -37,6 +43,19 @@ func TestExplain(t *testing.T) {
 				applied("app", `{"f:spec":{"f:network":{"f:subnet":{}},"f:tags":{"v:\"a\"":{}}}}`)),
 			unowned:  []string{"metadata.annotations.a", "spec.network.address", "spec.providerID", `spec.tags[="b\x1b"]`},
 			warnings: found{ssa.ReasonOrphanAtRisk: {"metadata.annotations.a", "spec.network.address", `spec.tags[="b\x1b"]`}},
+		},
+		"the defaults of a Deployment": {
+			live: asDeployment(object(`spec: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%}},
+				template: {spec: {hostname: h, dnsPolicy: ClusterFirst, securityContext: {}, schedulerName: mine}}}`,
+				at("apps/v1", applied("app", `{"f:spec":{"f:template":{"f:spec":{"f:hostname":{}}}}}`)))),
+			unowned: []string{
+				"spec.strategy.rollingUpdate.maxSurge", "spec.strategy.type",
+				"spec.template.spec.dnsPolicy", "spec.template.spec.schedulerName", "spec.template.spec.securityContext",
+			},
+			warnings: found{
+				ssa.ReasonBlockingDefault: {"spec.strategy.rollingUpdate"},
+				ssa.ReasonOrphanAtRisk:    {"spec.template.spec.schedulerName"},
+			},
 		},
 		"a foreign mark, and a foreign field in an item": {
 			live: object(`spec: {ntp: {server: s}, ports: [{port: 80, name: web}]}`,

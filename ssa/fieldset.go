@@ -257,3 +257,5 @@ func metadataOf(s *fieldpath.Set, names ...string) *fieldpath.Set {
 		return slices.Contains(names, nameOf(b))
 	}))
 }
+
+func sameSet(a, b *fieldpath.Set) bool { return minus(a, b) == nil && minus(b, a) == nil }

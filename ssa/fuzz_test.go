@@ -52,7 +52,7 @@ func FuzzFieldSet(f *testing.F) {
 			t.Fatalf("read %s, and wrote what the server reads as %s: %v", FieldSet{set}, FieldSet{&reread}, err)
 		}
 		// The quick check reads keys as the server writes them, with no needless escapes.
-		if _, ok := (&Lifecycle{opts}).inLayout(typed); plain && !ok && !bytes.Contains(raw, []byte(`\u`)) {
+		if _, ok := (&Lifecycle{opts: opts}).inLayout(typed); plain && !ok && !bytes.Contains(raw, []byte(`\u`)) {
 			t.Fatal("the quick check passes an object that needs work")
 		}
 

@@ -202,3 +202,17 @@ func present(s *fieldpath.Set, v any) (found *fieldpath.Set) {
 	})
 	return found
 }
+
+// ownedItems returns the items of a live list that are in owned, in their live order.
+func ownedItems(owned *fieldpath.Set, list any) (items []any) {
+	names, ids := keyNames(owned), map[string]bool{}
+	each(owned, func(b branch) { ids[elementID(b.element, names)] = true })
+	all, _ := list.([]any)
+	for _, item := range all {
+		if id := itemID(item, names); ids[id] {
+			items = append(items, item)
+			delete(ids, id)
+		}
+	}
+	return items
+}

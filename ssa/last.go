@@ -84,7 +84,8 @@ func (in *intent) load() error {
 	if err != nil {
 		return invalid(in.path, err.Error())
 	}
-	if isSecret(in.apiVersion, in.kind) && content["stringData"] != nil {
+	secret := isSecret(in.apiVersion, in.kind) || builtinKind(in.object) == "Secret"
+	if secret && content["stringData"] != nil {
 		if !isStringMap(content["stringData"]) {
 			return invalid(in.path.Child("stringData"), "must map strings to strings")
 		}

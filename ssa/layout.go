@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -45,13 +46,14 @@ func (o *Options) divideAfterCreate(l *entryList) {
 // before it. A source that came later cannot share a field with it, since an update
 // owns only what it changes, and cannot have marked the spec as its creator.
 func (o *Options) createdByApply(l *entryList) bool {
-	spec := specOf(l.applier(o.Manager).fields())
+	applied := l.applier(o.Manager).fields()
+	spec := specOf(applied)
 	if spec == nil {
 		return false
 	}
 	earlier := func(source *entry) bool {
 		marked := filter(spec, func(b branch) bool { return branchAt(source.set, b.element).member })
-		return marked != nil || common(spec, source.set) != nil
+		return marked != nil || common(union(spec, o.syncedOf(applied)), source.set) != nil
 	}
 	return !slices.ContainsFunc(o.sources(l), earlier)
 }
@@ -63,10 +65,33 @@ func (o *Options) isOld(l *entryList) bool {
 	if o.Strategy == StrategyOrphan {
 		return o.triggered(spec) && !o.createdByApply(l)
 	}
-	if l.applier(o.MetadataManager).fields() != nil && o.syncedOf(spec.fields()) == nil {
+	return !o.isMarked(l) && len(o.sources(l)) > 0 && !o.createdByApply(l)
+}
+
+// isMarked reports whether the metadata manager has taken over, which only a new or migrated object shows.
+func (o *Options) isMarked(l *entryList) bool {
+	return l.applier(o.MetadataManager).fields() != nil && o.syncedOf(l.applier(o.Manager).fields()) == nil
+}
+
+// sourceWroteLast reports whether, in an object that is not marked, a source owns spec fields
+// with the values of last. The source is then the caller's old self, not a provider.
+func (o *Options) sourceWroteLast(live, last Object) bool {
+	if o.Strategy != StrategySelective || o.inLayoutByRawFields(live) {
 		return false
 	}
-	return len(o.sources(l)) > 0 && !o.createdByApply(l)
+	l, err := readEntries(live)
+	if err != nil || o.isMarked(l) || len(o.sources(l)) == 0 {
+		return false
+	}
+	written, err := readLast(last, live)
+	if err != nil {
+		return false
+	}
+	written.apiVersion = cmp.Or(written.apiVersion, o.sources(l)[0].APIVersion) // typed objects may have no TypeMeta
+	if o.selective(l, written, nil) != nil {
+		return false
+	}
+	return slices.ContainsFunc(l.record.Moves, func(m Move) bool { return specOf(m.Fields.set) != nil })
 }
 
 func (o *Options) hasRemovedVersion(l *entryList) bool {

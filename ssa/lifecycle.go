@@ -20,27 +20,31 @@ import (
 // to do by that copy sends no request. Otherwise it reads the object afresh, locks
 // each write on what it read, starts again after a conflict, and checks the reply.
 // Whichever step comes next completes a creation that was interrupted.
+//
+// It remembers which specs the server already has, so keep one for the life of the process.
 type Lifecycle struct {
-	opts Options
+	opts  Options
+	cache applyCache
 }
 
 // NewLifecycle checks the options, and returns every fault in them.
 func NewLifecycle(opts Options) (*Lifecycle, field.ErrorList) {
 	opts, errs := opts.complete()
-	if opts.MetadataManager == "" && opts.Strategy != StrategyOrphan {
+	if opts.MetadataManager == "" && opts.Strategy != StrategyOrphan && opts.Fallback != StrategyOrphan {
 		errs = append(errs, field.Required(field.NewPath("MetadataManager"), "the name of a field manager"))
 	}
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	return &Lifecycle{opts}, nil
+	return &Lifecycle{opts, newApplyCache()}, nil
 }
 
 var desiredPath = field.NewPath("desired")
 
 // Create creates desired with all its metadata in one write, then divides its fields
 // between the managers. Its finalizers and owner references go to the spec manager,
-// and later steps leave them as they are. If the object exists, Create changes no value.
+// and later steps leave them as they are. If the object exists, Create changes no value,
+// and warns if it is another owner's.
 func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Result, error) {
 	want, err := readIntent(desired, nil, desiredPath)
 	if err != nil {
@@ -74,21 +78,35 @@ func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Resu
 		creator = lc.opts.MetadataManager // a spec manager that owns only labels is the sign of an old object
 	}
 
-	s := lc.session(c)
+	u := &specUpdate{session: lc.newSession(c), Lifecycle: lc}
+	created := false
 	err = retry(ctx, func() error {
 		current, err := c.Get(ctx, desired.GetName(), metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			current, err = s.apply(ctx, creator, body, false)
-			s.Changed = s.Changed || err == nil
+		isNew := apierrors.IsNotFound(err)
+		if isNew {
+			current, err = u.apply(ctx, creator, body, false)
 		}
 		if err != nil {
 			return err
 		}
-		s.Object = current
-		_, err = lc.prepare(ctx, s)
-		return err
+		created = created || isNew
+		u.Object, u.Changed = current, u.Changed || isNew
+		l, err := lc.prepare(ctx, u.session)
+		if err != nil || !isNew {
+			return err
+		}
+		if err := u.readDesired(desired, nil); err != nil {
+			return err
+		}
+		return u.remember(l, false)
 	})
-	return s.Result, about(desired, err)
+	if u.Object == nil || created {
+		return u.Result, about(desired, err)
+	}
+	if owner := lc.opts.otherOwner(u.Object, desired); owner != "" {
+		u.Warnings = append(u.Warnings, Warning{Reason: ReasonOtherOwner, Message: "the object exists already, and " + owner})
+	}
+	return withIgnoredMetadata(u.Result, desired), about(desired, err)
 }
 
 // NeedsMigration reports whether Migrate has anything to do or to look into: an old
@@ -114,19 +132,23 @@ func (lc *Lifecycle) inLayout(live Object) (*entryList, bool) {
 
 // Migrate brings an object into the two-manager layout, as Migrator.Migrate does, and
 // leaves alone one that is in it. Call it before the other steps, on every reconcile.
-// last is read only for an old object: see Migrator.Plan.
+// See Migrator.Plan for last, and Options.Fallback for a caller that has none.
+//
+// An old object to which the spec manager has since applied only new values can look like a
+// new one that a provider has added to. NeedsMigration takes it for that, but last shows the truth.
 func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (Result, error) {
-	if !lc.NeedsMigration(live) {
+	o := &lc.opts
+	if !lc.NeedsMigration(live) && !o.sourceWroteLast(live, last) {
 		return unchanged(live)
 	}
-	o := &lc.opts
-	s := &migration{session: *lc.session(c), opts: o, last: last}
+	s := &migration{session: *lc.newSession(c), opts: o, last: last}
 	return s.run(ctx, live, func() error {
 		l, err := s.readOrRebuild(ctx)
 		if err != nil {
 			return err
 		}
-		if o.isOld(l) {
+		oldByLast := !o.isOld(l) && o.sourceWroteLast(s.Object, last)
+		if o.isOld(l) || oldByLast {
 			err = s.migrate(ctx, l)
 		} else {
 			err = relabel(l, o.RemovedVersions)
@@ -135,7 +157,7 @@ func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (
 			return err
 		}
 		o.divideAfterCreate(l)
-		if o.isOld(l) {
+		if o.isOld(l) || oldByLast && !o.isMarked(l) {
 			l.seed(o.MetadataManager) // nothing else shows that it has been migrated
 		}
 		return s.finish(ctx, l)
@@ -161,11 +183,12 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 		return l.ownsExactly(o.MetadataManager, "labels", synced["labels"]) && l.ownsExactly(o.MetadataManager, "annotations", synced["annotations"])
 	}
 	if l, ok := lc.inLayout(live); ok && inSync(l) {
-		return unchanged(live)
+		result, err := unchanged(live)
+		return withIgnoredMetadata(result, desired), err
 	}
 
-	s := lc.session(c)
-	return s.run(ctx, live, func() error {
+	s := lc.newSession(c)
+	result, err := s.run(ctx, live, func() error {
 		before, err := lc.prepare(ctx, s)
 		if err != nil || inSync(before) {
 			return err
@@ -191,9 +214,10 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 		s.noteKept(o.MetadataManager, before, after)
 		return nil
 	})
+	return withIgnoredMetadata(result, desired), err
 }
 
-func (lc *Lifecycle) session(c Client) *session {
+func (lc *Lifecycle) newSession(c Client) *session {
 	return &session{client: c, offline: lc.opts.Offline}
 }
 
@@ -202,9 +226,9 @@ func unchanged(live Object) (Result, error) {
 	return Result{Object: u}, err
 }
 
-// prepare completes an interrupted creation, and returns the entries as they then are.
-func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*entryList, error) {
-	l, err := readEntries(s.Object)
+// readMigrated returns the entries of an object, unless it needs migrating.
+func (lc *Lifecycle) readMigrated(obj Object) (*entryList, error) {
+	l, err := readEntries(obj)
 	switch {
 	case errors.Is(err, ErrNoManagedFields):
 		return nil, fmt.Errorf("%w: %w", ErrNeedsMigration, err)
@@ -213,9 +237,24 @@ func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*entryList, error
 	case lc.opts.isOld(l) || lc.opts.hasRemovedVersion(l):
 		return nil, ErrNeedsMigration
 	}
-	if lc.opts.divideAfterCreate(l); !l.edited {
+	return l, nil
+}
+
+// prepare completes an interrupted creation, and returns the entries as they then are.
+func (lc *Lifecycle) prepare(ctx context.Context, s *session) (*entryList, error) {
+	l, err := lc.readMigrated(s.Object)
+	if err != nil {
+		return nil, err
+	}
+	lc.opts.divideAfterCreate(l)
+	if !l.edited {
 		return l, nil
 	}
+	return lc.writeEntries(ctx, s, l)
+}
+
+// writeEntries writes edited entries, and returns them as the server has stored them.
+func (lc *Lifecycle) writeEntries(ctx context.Context, s *session, l *entryList) (*entryList, error) {
 	p, err := l.plan(lc.opts.targets()...)
 	if err != nil {
 		return nil, err

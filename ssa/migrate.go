@@ -74,11 +74,14 @@ func (s *migration) rebuild(ctx context.Context) (*entryList, error) {
 		return nil, fmt.Errorf("%w, and rebuilding them cannot be previewed: %s", ErrNoManagedFields, why)
 	}
 	last, err := readLast(s.last, s.Object)
-	if err != nil {
+	switch {
+	case errors.Is(err, ErrNoLast) && s.opts.Fallback != "":
+	case err != nil:
 		return nil, fmt.Errorf("%w, and to rebuild them: %w", ErrNoManagedFields, err)
-	}
-	if _, _, err := s.dryRun(ctx, last); err != nil {
-		return nil, err
+	default:
+		if _, _, err := s.dryRun(ctx, last); err != nil {
+			return nil, err
+		}
 	}
 	if !s.preview && !s.offline {
 		if err := s.tryRebuild(ctx); err != nil {

@@ -73,10 +73,35 @@ func (o *Options) migrate(l *entryList, last Object, dryRun dryRunFunc) (err err
 	default:
 		err = o.migrateSelective(l, last, dryRun)
 	}
+	if errors.Is(err, ErrNoLast) && o.Fallback != "" {
+		o.fallBack(l)
+		err = nil
+	}
 	for _, e := range o.sources(l) {
 		l.record.Kept = append(l.record.Kept, Holding{e.Owner, FieldSet{e.set}})
+		if spec := specOf(e.set); spec != nil && o.Strategy == StrategySelective {
+			l.warn(ReasonSourceKeeps, spec, "%s keeps these, so %s cannot remove them; if no other writer set them, last is not what was written",
+				e.Owner, printable(o.Manager))
+		}
 	}
 	return err
+}
+
+// fallBack migrates by Options.Fallback, from the sources that this strategy has.
+func (o *Options) fallBack(l *entryList) {
+	fallback := *o
+	fallback.Strategy = o.Fallback
+	const format = "the object that was last written is unknown, so the %s strategy is used: %s"
+	if o.Fallback == StrategyWhole {
+		l.warn(ReasonFallback, nil, format, o.Fallback, "the next apply deletes what another writer set under the old name")
+		fallback.whole(l)
+		return
+	}
+	l.warn(ReasonFallback, nil, format, o.Fallback, "a field that the first apply leaves out stays for good")
+	for _, e := range fallback.sources(l) {
+		l.release(e, e.set)
+	}
+	o.splitMetadata(l)
 }
 
 func (o *Options) migrateSelective(l *entryList, last Object, dryRun dryRunFunc) error {

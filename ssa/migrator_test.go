@@ -242,6 +242,14 @@ func TestOptionsReportEveryFault(t *testing.T) {
 	wantError(t, errs.ToAggregate(), "MetadataManager: Required")
 	_, errs = ssa.NewLifecycle(ssa.Options{Manager: "app", MetadataManager: "app"})
 	wantError(t, errs.ToAggregate(), "must differ")
+	for want, opts := range map[string]ssa.Options{
+		"Fallback: Unsupported":     {Fallback: ssa.StrategySelective},
+		"Fallback: Forbidden":       {Fallback: ssa.StrategyOrphan, Strategy: ssa.StrategyWhole},
+		"MetadataManager: Required": {Fallback: ssa.StrategyOrphan},
+	} {
+		_, errs = ssa.NewMigrator(opts)
+		wantError(t, errs.ToAggregate(), want)
+	}
 }
 
 func TestNeedsMigration(t *testing.T) {

@@ -47,6 +47,9 @@ type Options struct {
 	From []string
 	// Strategy defaults to StrategySelective.
 	Strategy Strategy
+	// Fallback is StrategyWhole or StrategyOrphan. StrategySelective uses it, with a warning, for an
+	// object whose last is unknown, instead of returning ErrNoLast. Here StrategyOrphan needs no trigger label.
+	Fallback Strategy
 
 	// SpecAnnotations lists the annotations that change with the spec, such as the
 	// name of the template that it came from. They never go to MetadataManager.
@@ -93,7 +96,7 @@ func clusterAPIOptions(manager string, strategy Strategy) Options {
 func (o Options) complete() (Options, field.ErrorList) {
 	errs := validateManager(o.Manager, field.NewPath("Manager"))
 	switch path := field.NewPath("MetadataManager"); {
-	case o.MetadataManager == "" && o.Strategy == StrategyOrphan:
+	case o.MetadataManager == "" && (o.Strategy == StrategyOrphan || o.Fallback == StrategyOrphan):
 		errs = append(errs, field.Required(path, "the orphan strategy leaves a placeholder under this name"))
 	case o.MetadataManager == "":
 	case o.MetadataManager == o.Manager:
@@ -109,6 +112,13 @@ func (o Options) complete() (Options, field.ErrorList) {
 	}
 	if known := []Strategy{StrategySelective, StrategyOrphan, StrategyWhole}; !slices.Contains(known, o.Strategy) {
 		errs = append(errs, field.NotSupported(field.NewPath("Strategy"), string(o.Strategy), known))
+	}
+	switch path, known := field.NewPath("Fallback"), []Strategy{StrategyWhole, StrategyOrphan}; {
+	case o.Fallback == "":
+	case !slices.Contains(known, o.Fallback):
+		errs = append(errs, field.NotSupported(path, string(o.Fallback), known))
+	case o.Strategy != StrategySelective:
+		errs = append(errs, field.Forbidden(path, "only the selective strategy needs one"))
 	}
 	for i, key := range o.SpecAnnotations {
 		errs = append(errs, validateAnnotation(key, field.NewPath("SpecAnnotations").Index(i))...)

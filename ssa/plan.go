@@ -12,10 +12,12 @@ var (
 	// kubectl left them out, or the server has lost them.
 	ErrNoManagedFields = errors.New("the object has no managedFields")
 	// ErrNoLast means that StrategySelective has fields to sort, but was given no last
-	// object and found no last-applied annotation.
+	// object and found no last-applied annotation. Options.Fallback avoids it.
 	ErrNoLast = errors.New("the selective strategy needs the object that was last written")
 	// ErrNeedsMigration means that a step of a Lifecycle met an old object. Call Migrate first.
 	ErrNeedsMigration = errors.New("the object needs migrating first")
+	// ErrReplaced means that the object was deleted, and another now has its name. Nothing is written to that one.
+	ErrReplaced = errors.New("it was replaced")
 	// ErrUnexpectedReply means that the server accepted a request, but its reply
 	// does not show the ownership that was asked for.
 	ErrUnexpectedReply = errors.New("the server did not keep the ownership that was sent")
@@ -113,6 +115,15 @@ const (
 	ReasonRebuilt Reason = "rebuilt"
 	// ReasonFieldKept means that an update left fields out, but another owner keeps them.
 	ReasonFieldKept Reason = "field-kept"
+	// ReasonFallback means that there was no last, so Options.Fallback was used.
+	ReasonFallback Reason = "fallback-strategy"
+	// ReasonSourceKeeps means that StrategySelective left spec fields with a source. They are
+	// another writer's, or else last was not what the caller wrote.
+	ReasonSourceKeeps Reason = "source-keeps-fields"
+	// ReasonIgnoredMetadata means that desired has finalizers or owner references that the object lacks.
+	ReasonIgnoredMetadata Reason = "ignored-metadata"
+	// ReasonOtherOwner means that Lifecycle.Create met an object that is not the caller's.
+	ReasonOtherOwner Reason = "other-owner"
 )
 
 // Reasons that Explain gives, besides ReasonOtherVersion.
@@ -121,6 +132,8 @@ const (
 	ReasonStuck Reason = "stuck-field"
 	// ReasonOrphanAtRisk means that unowned fields can be deleted along with their container.
 	ReasonOrphanAtRisk Reason = "orphan-at-risk"
+	// ReasonBlockingDefault means that an unowned default makes the server refuse another type of strategy.
+	ReasonBlockingDefault Reason = "blocking-default"
 	// ReasonForeignMarker means that an applier cannot remove a container that another entry marks.
 	ReasonForeignMarker Reason = "foreign-marker"
 	// ReasonForeignInItem means that fields are inside a list item that another manager can remove.

@@ -21,7 +21,7 @@ func TestSelectiveEndsAsRecorded(t *testing.T) {
 
 	same(t, "entries", layout(p.ManagedFields), layout(load("legacy-after-selective-transfer").GetManagedFields()))
 	same(t, "orphaned", p.Orphaned.Paths(), []string{`spec.files[path="/a"].mode`, `spec.files[path="/b"].mode`, "spec.format"})
-	same(t, "warnings", reasons(p.Warnings), nil)
+	same(t, "warnings", reasons(p.Warnings), []ssa.Reason{ssa.ReasonSourceKeeps})
 	same(t, "live object", live, load("legacy-with-provider-id"))
 	if deletable := p.Deletable.String(); !strings.Contains(deletable, "spec.verbosity") || strings.Contains(deletable, "providerID") {
 		t.Errorf("deletable: %s", deletable)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,12 @@ const (
 	teamLabel        = "node-restriction.kubernetes.io/team"
 	labelsAnnotation = "capacity.cluster-autoscaler.kubernetes.io/labels"
 	taintsAnnotation = "capacity.cluster-autoscaler.kubernetes.io/taints"
+)
+
+var (
+	pools       = corev1.SchemeGroupVersion.WithResource("configmaps")
+	templates   = bootstrapv1.GroupVersion.WithResource("kubeadmconfigtemplates")
+	deployments = clusterv1.GroupVersion.WithResource("machinedeployments")
 )
 
 // The steps build on one another.
@@ -149,9 +156,12 @@ func start(t *testing.T) *fixture {
 	if err := yaml.Unmarshal(must(os.ReadFile("pool.yaml"))(t), f.pool); err != nil {
 		t.Fatal(err)
 	}
-	c := must(newController(f.client, "default", slog.New(slog.NewTextHandler(f, nil))))(t)
 	var running sync.WaitGroup
-	running.Go(func() { c.run(t.Context()) })
+	running.Go(func() {
+		if err := run(t.Context(), cluster.Config, "default", logr.FromSlogHandler(slog.NewTextHandler(f, nil))); err != nil {
+			t.Error(err)
+		}
+	})
 	t.Cleanup(func() {
 		running.Wait()
 		t.Logf("the controller's log:\n%s", f.logged())

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/yaml"
@@ -33,11 +32,10 @@ type poolSpec struct {
 	Taints         []corev1.Taint                             `json:"taints"`
 }
 
-func readSpec(pool *unstructured.Unstructured) (spec poolSpec, err error) {
-	text, _, _ := unstructured.NestedString(pool.Object, "data", "pool")
+func readSpec(pool *corev1.ConfigMap) (spec poolSpec, err error) {
 	// Given no target, the conversion leaves an unquoted on a boolean, which the
 	// second step refuses. yaml.Unmarshal would quietly store "true".
-	asJSON, err := yaml.YAMLToJSONStrict([]byte(text))
+	asJSON, err := yaml.YAMLToJSONStrict([]byte(pool.Data["pool"]))
 	if err != nil {
 		return spec, err
 	}
@@ -57,7 +55,7 @@ func readSpec(pool *unstructured.Unstructured) (spec poolSpec, err error) {
 
 // desired returns all that the controller wants of a pool's two objects, and nothing
 // read from them. What it leaves out, such as spec.replicas, stays with other writers.
-func desired(pool *unstructured.Unstructured) (*bootstrapv1.KubeadmConfigTemplate, *clusterv1.MachineDeployment, error) {
+func desired(pool *corev1.ConfigMap) (*bootstrapv1.KubeadmConfigTemplate, *clusterv1.MachineDeployment, error) {
 	spec, err := readSpec(pool)
 	if err != nil {
 		return nil, nil, err
@@ -70,13 +68,12 @@ func desired(pool *unstructured.Unstructured) (*bootstrapv1.KubeadmConfigTemplat
 		return metav1.ObjectMeta{
 			Name: name, Namespace: pool.GetNamespace(),
 			Labels:          map[string]string{poolLabel: "", clusterv1.ClusterNameLabel: spec.Cluster},
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pool, pool.GroupVersionKind())},
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pool, corev1.SchemeGroupVersion.WithKind("ConfigMap"))},
 		}
 	}
 
 	// Cluster API replaces nodes only when this name changes.
 	template := &bootstrapv1.KubeadmConfigTemplate{ObjectMeta: meta(layout.Registration.TemplateName(pool.GetName()))}
-	template.SetGroupVersionKind(bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate"))
 	var base bootstrapv1.KubeadmConfigSpec
 	base.JoinConfiguration.NodeRegistration.KubeletExtraArgs = []bootstrapv1.Arg{{Name: "cloud-provider", Value: new("external")}}
 	if template.Spec.Template.Spec, err = kairos.MergeV1Beta2(base, layout.Registration); err != nil {
@@ -93,12 +90,11 @@ func desired(pool *unstructured.Unstructured) (*bootstrapv1.KubeadmConfigTemplat
 			Spec: clusterv1.MachineSpec{
 				ClusterName: spec.Cluster, Version: spec.Version, InfrastructureRef: spec.Infrastructure,
 				Bootstrap: clusterv1.Bootstrap{ConfigRef: clusterv1.ContractVersionedObjectReference{
-					APIGroup: bootstrapv1.GroupVersion.Group, Kind: template.Kind, Name: template.Name,
+					APIGroup: bootstrapv1.GroupVersion.Group, Kind: "KubeadmConfigTemplate", Name: template.Name,
 				}},
 			},
 		},
 	}}
-	deployment.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineDeployment"))
 	deployment.Annotations = layout.Annotations
 	deployment.Annotations[clusterv1.AutoscalerMinSizeAnnotation] = strconv.Itoa(spec.MinReplicas)
 	deployment.Annotations[clusterv1.AutoscalerMaxSizeAnnotation] = strconv.Itoa(spec.MaxReplicas)

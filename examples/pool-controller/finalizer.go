@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
-	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
 // finalizer holds a deleted pool until its objects are deleted too. The garbage
@@ -15,62 +18,53 @@ import (
 const finalizer = "example.com/pool-controller"
 
 // finalize deletes what the pool controls, unless the user asked to orphan it.
-func (c *controller) finalize(ctx context.Context, pool *unstructured.Unstructured) error {
-	if !slices.Contains(pool.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		for _, resource := range []schema.GroupVersionResource{deployments, templates} {
-			if err := c.deleteControlled(ctx, pool, resource); err != nil {
+func (r *poolReconciler) finalize(ctx context.Context, pool *corev1.ConfigMap) error {
+	if !controllerutil.ContainsFinalizer(pool, metav1.FinalizerOrphanDependents) {
+		for _, list := range []client.ObjectList{&clusterv1.MachineDeploymentList{}, &bootstrapv1.KubeadmConfigTemplateList{}} {
+			if err := r.deleteControlled(ctx, pool, list); err != nil {
 				return err
 			}
 		}
 	}
-	return c.setFinalizer(ctx, pool, false)
+	return r.removeFinalizer(ctx, pool)
 }
 
 // deleteControlled asks the server, since the cache may lack an object that was just made.
-func (c *controller) deleteControlled(ctx context.Context, pool metav1.Object, resource schema.GroupVersionResource) error {
-	client := c.client.Resource(resource).Namespace(c.namespace)
-	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: poolLabel})
-	if err != nil {
+func (r *poolReconciler) deleteControlled(ctx context.Context, pool client.Object, list client.ObjectList) error {
+	if err := r.reader.List(ctx, list, client.InNamespace(pool.GetNamespace()), client.HasLabels{poolLabel}); err != nil {
 		return err
 	}
-	for _, item := range list.Items {
-		if !metav1.IsControlledBy(&item, pool) {
-			continue
+	return meta.EachListItem(list, func(item runtime.Object) error {
+		object := item.(client.Object)
+		if !metav1.IsControlledBy(object, pool) {
+			return nil
 		}
-		err := client.Delete(ctx, item.GetName(), *metav1.NewPreconditionDeleteOptions(string(item.GetUID())))
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return nil
+		return client.IgnoreNotFound(r.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}))
+	})
 }
 
 // release lets go of a ConfigMap that has lost its label, and leaves its nodes running.
-func (c *controller) release(ctx context.Context, name string) error {
-	live, err := c.client.Resource(pools).Namespace(c.namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
+func (r *poolReconciler) release(ctx context.Context, key client.ObjectKey) error {
+	live := &corev1.ConfigMap{}
+	if err := r.reader.Get(ctx, key, live); err != nil {
+		return client.IgnoreNotFound(err)
 	}
-	if _, isPool := live.GetLabels()[poolLabel]; isPool {
+	if metav1.HasLabel(live.ObjectMeta, poolLabel) {
 		return nil // the cache lags, and its event is on the way
 	}
-	return c.setFinalizer(ctx, live, false)
+	return r.removeFinalizer(ctx, live)
 }
 
-func (c *controller) setFinalizer(ctx context.Context, pool *unstructured.Unstructured, want bool) error {
-	finalizers := pool.GetFinalizers()
-	switch i := slices.Index(finalizers, finalizer); {
-	case want == (i >= 0):
+func (r *poolReconciler) addFinalizer(ctx context.Context, pool client.Object) error {
+	if !controllerutil.AddFinalizer(pool, finalizer) {
 		return nil
-	case want:
-		finalizers = append(finalizers, finalizer)
-	default:
-		finalizers = slices.Delete(finalizers, i, i+1)
 	}
-	pool = pool.DeepCopy() // the cache's objects are shared
-	pool.SetFinalizers(finalizers)
-	_, err := c.client.Resource(pools).Namespace(c.namespace).Update(ctx, pool, metav1.UpdateOptions{})
-	return err
+	return r.client.Update(ctx, pool)
+}
+
+func (r *poolReconciler) removeFinalizer(ctx context.Context, pool client.Object) error {
+	if !controllerutil.RemoveFinalizer(pool, finalizer) {
+		return nil
+	}
+	return client.IgnoreNotFound(r.client.Update(ctx, pool))
 }

@@ -1,5 +1,5 @@
 // Command pool-controller keeps a MachineDeployment and its KubeadmConfigTemplate in
-// step with a pool. It shows packages bootstrap and ssa in a client-go controller.
+// step with a pool. It shows packages bootstrap and ctrlssa under controller-runtime.
 //
 // A pool is a labelled ConfigMap, as in pool.yaml beside this file:
 //
@@ -18,42 +18,58 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/clientcmd"
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
 func main() {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	flag.StringVar(&rules.ExplicitPath, "kubeconfig", "", "`file` with the management cluster's credentials")
 	namespace := flag.String("namespace", "default", "`namespace` of the pools")
-	flag.Parse()
-	if err := run(rules, *namespace); err != nil {
-		slog.Error("stopping", "error", err)
+	flag.Parse() // controller-runtime adds -kubeconfig
+	log := logr.FromSlogHandler(slog.Default().Handler())
+	ctrl.SetLogger(log)
+	if err := run(ctrl.SetupSignalHandler(), ctrl.GetConfigOrDie(), *namespace, log); err != nil {
+		log.Error(err, "stopping")
 		os.Exit(1)
 	}
 }
 
-func run(rules clientcmd.ClientConfigLoader, namespace string) error {
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+// run reconciles pools until ctx ends.
+func run(ctx context.Context, config *rest.Config, namespace string, log logr.Logger) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), bootstrapv1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	hasPoolLabel, err := labels.Parse(poolLabel)
 	if err != nil {
 		return err
 	}
-	client, err := dynamic.NewForConfig(config)
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme:  scheme,
+		Logger:  log,
+		Cache:   cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}, DefaultLabelSelector: hasPoolLabel},
+		Metrics: metrics.Options{BindAddress: "0"},
+		// Names matter only to metrics, and their check would keep run from being called twice.
+		Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+	})
 	if err != nil {
 		return err
 	}
-	c, err := newController(client, namespace, slog.Default())
-	if err != nil {
+	if err := addPoolController(mgr); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	c.run(ctx)
-	return nil
+	return mgr.Start(ctx)
 }

@@ -19,6 +19,10 @@ func advice(reason ssa.Reason) (severity report.Severity, fix string) {
 		return report.Warning, "take your fields from it with nodekit fields migrate"
 	case ssa.ReasonOrphanAtRisk:
 		return report.Warning, "unless they are defaults, have whoever wrote them apply them"
+	case ssa.ReasonBlockingDefault:
+		return report.Warning, "before you change the type, apply once with rollingUpdate: {} in the strategy; the next apply can then leave it out"
+	case ssa.ReasonSourceKeeps:
+		return report.Warning, "if they are yours, run it again with --last set to the manifest that holds their values"
 	case ssa.ReasonOtherVersion:
 		return report.Warning, "before removing that version, write the object at the current one; after, run nodekit fields migrate"
 	case ssa.ReasonLifetimeFields:

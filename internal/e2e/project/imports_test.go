@@ -33,6 +33,7 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"labels": light, "taints": light, "bootstrap": light, "ssa": light, "csinode": light,
 		"scheduling":              append([]string{bootstrap}, light...),
 		"bootstrap/bootstraptest": light,
+		"ssa/ctrlssa":             {talos, clusterAPI, controllerRuntime + "/pkg/manager"},
 		"csinode/syncer":          {controllerRuntime, talos, clusterAPI, "github.com/prometheus"},
 		"csinode/syncer/metrics":  {controllerRuntime, talos, clusterAPI},
 		"bootstrap/talos":         {restClient, controllerRuntime, clusterAPI},

@@ -221,7 +221,7 @@ func (c *cluster) testCommand(t *testing.T) {
 
 	t.Run("a Secret's values are never printed", func(t *testing.T) {
 		secret := build("v1", "Secret", c.newName(), `stringData: {password: hunter2}`)
-		c.kubectlApply(t, secret)
+		c.kubectl(t, secret, "apply")
 		migrate := "migrate secret " + secret.GetName() + " --from " + kubectlManager + " --to app"
 		refused := save(t, must(like(secret, `{stringData: {password: hunter2}, immutable: hunter2}`).MarshalJSON()))
 		for _, args := range []string{"explain secret " + secret.GetName(), migrate, migrate + " --last " + refused} {

@@ -186,7 +186,22 @@ func (c *cluster) testFaults(t *testing.T) {
 		}
 		replacement := a.post("someone", last)
 		_, err := lc.UpdateSpec(ctx, a, live, like(last, second))
-		wantError(t, err, "was replaced")
+		same(t, "is ErrReplaced", errors.Is(err, ssa.ErrReplaced), true)
+		same(t, "the replacement", a.get(last), replacement)
+	})
+
+	t.Run("an object that is replaced between the read and the write is not written", func(t *testing.T) {
+		a, ctx, last := c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), first)
+		live := a.done(lc.Create(ctx, a, last)).Object
+		var replacement object
+		client := &spy{Client: a, beforeWrite: func(int) error {
+			a.ok(nil, a.Delete(ctx, last.GetName(), metav1.DeleteOptions{}))
+			replacement = a.post("someone", last)
+			return nil
+		}}
+		if _, err := lc.UpdateSpec(ctx, client, live, like(last, second)); !errors.Is(err, ssa.ErrReplaced) {
+			t.Errorf("got %v", err)
+		}
 		same(t, "the replacement", a.get(last), replacement)
 	})
 

@@ -93,7 +93,9 @@ func (c *cluster) testKinds(t *testing.T) {
 			for _, last := range []object{old, twin} {
 				migrated := a.done(lc.Migrate(ctx, a, a.patch(legacy, last, tc.provider), last))
 				same(t, "migrated", migrated.Changed, last == old)
-				same(t, "warnings", migrated.Warnings, nil)
+				if last == old {
+					same(t, "warnings, of the provider's fields", reasons(migrated.Warnings), []ssa.Reason{ssa.ReasonSourceKeeps})
+				}
 				a.ok(nil, reconcile(ctx, lc, a, last, like(last, tc.after)))
 				has(t, a.get(last), tc.path, tc.want)
 
@@ -156,8 +158,6 @@ func (c *cluster) testKinds(t *testing.T) {
 		wantError(t, err, "withheld")
 		same(t, "quotes the value", strings.Contains(err.Error(), "31337"), false)
 	})
-
-	t.Run("controller-runtime's client, through the adapter", c.testAdapter)
 }
 
 var _ ssa.Client = dynamic.ResourceInterface(nil)

@@ -23,13 +23,13 @@ import (
 
 const kubectlManager = "kubectl-client-side-apply"
 
-// kubectlApply is a client-side apply by the real kubectl.
-func (c *cluster) kubectlApply(t *testing.T, obj object) {
+// kubectl has the real kubectl create an object, or apply it client-side.
+func (c *cluster) kubectl(t *testing.T, obj object, verb string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testenv.Binary(t, "kubectl"), "--kubeconfig", c.Kubeconfig, "--cache-dir", t.TempDir(), "apply", "--validate=false", "-f", "-")
+	cmd := exec.CommandContext(t.Context(), testenv.Binary(t, "kubectl"), "--kubeconfig", c.Kubeconfig, "--cache-dir", t.TempDir(), verb, "--validate=false", "-f", "-")
 	cmd.Stdin = strings.NewReader(string(must(obj.MarshalJSON())))
 	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("kubectl apply: %v: %s", err, out)
+		t.Fatalf("kubectl %s: %v: %s", verb, err, out)
 	}
 }
 
@@ -96,7 +96,7 @@ func (c *cluster) testReports(t *testing.T) {
 	// https://github.com/argoproj/argo-cd/issues/23214
 	t.Run("an object adopted from kubectl sheds fields", func(t *testing.T) {
 		a, last := c.api(t, "v1", "configmaps"), build("v1", "ConfigMap", c.newName(), `data: {a: x, b: x}`)
-		c.kubectlApply(t, last)
+		c.kubectl(t, last, "apply")
 		a.done(newMigrator(kubectlManager, "app", ssa.StrategySelective).Migrate(t.Context(), a, a.get(last), nil))
 		has(t, a.apply("app", like(last, `data: {a: x}`)), "data", `{a: x}`)
 	})
@@ -104,7 +104,7 @@ func (c *cluster) testReports(t *testing.T) {
 	// https://github.com/kubernetes/kubectl/issues/1337
 	t.Run("a small applier does not get the whole object", func(t *testing.T) {
 		a, theirs := c.api(t, "v1", "configmaps"), build("v1", "ConfigMap", c.newName(), `data: {a: x, b: x}`)
-		c.kubectlApply(t, theirs)
+		c.kubectl(t, theirs, "apply")
 		ours := like(theirs, `data: {c: x}`)
 		a.done(newMigrator(kubectlManager, "other", ssa.StrategySelective).Migrate(t.Context(), a, a.get(theirs), ours))
 		has(t, a.apply("other", ours), "data", `{a: x, b: x, c: x}`)

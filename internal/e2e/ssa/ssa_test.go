@@ -49,6 +49,10 @@ func TestOnAPIServer(t *testing.T) {
 	t.Run("Faults", c.testFaults)
 	t.Run("Reports", c.testReports)
 	t.Run("Kinds", c.testKinds)
+	t.Run("Idle", c.testIdle)
+	t.Run("Announcements", c.testAnnouncements)
+	t.Run("Manager", c.testManager)
+	t.Run("Adoption", c.testAdoption)
 	t.Run("Command", c.testCommand)
 	t.Run("Twin", c.testTwin)
 }
@@ -150,6 +154,8 @@ type spy struct {
 	beforeWrite            func(n int) error
 	afterWrite             func(n int) error
 }
+
+func (s *spy) requests() int { return s.reads + s.dryRuns + s.writes }
 
 func (s *spy) Get(ctx context.Context, name string, options metav1.GetOptions, subresources ...string) (object, error) {
 	s.reads++
@@ -276,9 +282,16 @@ func warning(t *testing.T, result ssa.Result, reason ssa.Reason) ssa.Warning {
 	return result.Warnings[i]
 }
 
+func reasons(warnings []ssa.Warning) (all []ssa.Reason) {
+	for _, w := range warnings {
+		all = append(all, w.Reason)
+	}
+	return all
+}
+
 func newLifecycle(strategy ssa.Strategy) *ssa.Lifecycle {
 	opts := ssa.MachineSetOptions(strategy)
-	opts.InProgressAnnotation = "in-progress"
+	opts.InProgressAnnotation = inProgress
 	return valid(ssa.NewLifecycle(opts))
 }
 
