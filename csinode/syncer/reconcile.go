@@ -26,6 +26,8 @@ const (
 // refusal. It is no failure.
 var errDelayed = errors.New("write delayed")
 
+var errMutated = errors.New("the server did not store what was written; check mutating admission policies and webhooks")
+
 // SyncMirror brings the mirror of one virtual Node in step now, and so creates it
 // for a new Node. It reads from the servers, and works with or without
 // [Syncer.Start]. A Node whose source does not exist yet is no error: the plan's
@@ -123,6 +125,9 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *mirrorS
 		plan := s.plan(state, n)
 		return plan, s.checkDelay(ctx, v, state, plan, n)
 	})
+	if result.Err == nil && result.reply != nil {
+		result.Err = s.checkStored(state, result.reply)
+	}
 	if isPermanent(result.Err) && !errors.Is(result.Err, csinode.ErrDriverMissing) && result.reply != nil {
 		source, _ := state.Source.Get()
 		n.refused = refusal{
@@ -137,6 +142,18 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *mirrorS
 		}
 	}
 	return result
+}
+
+// checkStored returns an error if what the server stored for a write is not in step.
+func (s *Syncer) checkStored(state csinode.State, stored *storagev1.CSINode) error {
+	state.Mirror = csinode.Found(stored)
+	switch plan := csinode.Diff(s.id, state, time.Time{}); {
+	case plan.Err != nil:
+		return fmt.Errorf("%w: %w", plan.Err, errMutated)
+	case len(plan.Steps) > 0:
+		return fmt.Errorf("virtual cluster: CSINode %q still needs a change (%s): %w", plan.Name, plan.Steps[0].Message, errMutated)
+	}
+	return nil
 }
 
 // removesDriver reports whether a plan takes a driver's entry away, if only briefly.

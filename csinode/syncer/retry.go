@@ -15,7 +15,7 @@ import (
 // isPermanent reports whether a failure will stay until somebody changes something.
 func isPermanent(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
-		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, ErrMassDelete)
+		apierrors.IsRequestEntityTooLargeError(err) || errors.Is(err, ErrMassDelete) || errors.Is(err, errMutated)
 }
 
 // waitsForEvent reports whether only a change to a watched object can end a failure.

@@ -149,7 +149,7 @@ func listAndWatch(t tester, physical, virtual kubernetes.Interface) (stop func()
 	})
 	events := must(virtual.StorageV1().CSINodes().Watch(t.Context(), metav1.ListOptions{}))(t)
 	go func() {
-		for range events.ResultChan() { //nolint:revive // decoding is the cost
+		for range events.ResultChan() { // decoding is the cost
 		}
 	}()
 	check(t, lists.Wait())

@@ -37,6 +37,7 @@ var faults = []scenario{
 	{"restart, resync and takeover", restartResyncAndTakeover},
 	{"server stops answering in mid-pass", serverStopsAnswering},
 	{"reads fail between the two writes", readsFailBetweenTheWrites},
+	{"admission changes the mirror", admissionChangesTheMirror},
 	{"standby", standby},
 	{"topology label missing", topologyLabelMissing},
 	{"Node controller calls directly", nodeControllerCallsDirectly},

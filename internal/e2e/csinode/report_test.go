@@ -1,6 +1,7 @@
 package csinode_test
 
 import (
+	"encoding/json"
 	"errors"
 	"math"
 	"net/http"
@@ -11,16 +12,16 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/nodekit/nodekit/csinode"
 	"github.com/nodekit/nodekit/csinode/syncer"
 )
 
-func (p *process) says(words ...string) *process {
+func (p *process) says(words ...string) {
 	p.t.Helper()
 	check(p.t, mentions(strings.Join(strings.Fields(p.stdout.String()), " "), words...))
-	return p
 }
 
 func mirrorCannotBeRead(t *testing.T, b *binding) {
@@ -73,6 +74,25 @@ func readsFailBetweenTheWrites(t *testing.T, b *binding) {
 	results := p.once().Results
 	check(t, unless(len(results) == 1 && errors.Is(results[0].Err, csinode.ErrDriverMissing), "results: %v", results))
 	check(t, unless(len(p.attempts(b.nodeName("a"))) > 1 && p.Totals().Errors > 1, "there was one round"))
+}
+
+// A write that succeeds is not proof: a mutating webhook may have stored something else.
+func admissionChangesTheMirror(t *testing.T, b *binding) {
+	b.add("a")
+	p := b.newSyncer(syncer.Options{})
+	p.virtual.inject(verb("create"), func(r request, _ func() (*http.Response, error)) (*http.Response, error) {
+		mutated := r.sent.DeepCopy()
+		mutated.Spec.Drivers[0].Allocatable = nil
+		stored, err := b.mirrors.Create(t.Context(), mutated, metav1.CreateOptions{})
+		if err != nil {
+			return nil, err
+		}
+		body, err := json.Marshal(stored)
+		return reply(http.StatusCreated, string(body)), err
+	})
+	report := p.once()
+	check(t, unless(!report.InStep() && len(report.Results[0].Applied) == 1, "results: %v", report.Results))
+	check(t, mentions(report.Results[0].Err, b.nodeName("a"), "mutating admission", "disk"))
 }
 
 func standby(t *testing.T, b *binding) {
