@@ -25,7 +25,7 @@
 //  3. no required node label left in doubt by [Pool.UnknownLabels];
 //  4. room on a node, before a new node;
 //  5. the highest pool priority;
-//  6. the least waste.
+//  6. the lowest cost: the price of the new nodes or, without one, their CPU, memory and devices.
 //
 // Preferences on the hostname choose among nodes and never add one.
 //

@@ -2,10 +2,13 @@ package scheduling
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nodekit/nodekit/scheduling/internal/filter"
 )
 
 // Explanation says where one pod could run. Each pool, or each node, is in
@@ -27,69 +30,81 @@ type Fit struct {
 }
 
 // Explain says which pools could run the pod on a node that holds only its
-// daemons, whether or not the pool may still grow. Rules between pods see the
-// nodes that the cluster starts with, and their pods. The error is that of [Validate].
+// daemons, whether or not the pool may still grow. A pool with instance types
+// is judged by the best of them. Rules between pods see the nodes that the
+// cluster starts with, and their pods. The error is that of [Validate].
 func (s *Scheduler) Explain(pod *corev1.Pod) (Explanation, field.ErrorList) {
-	return s.explain(pod, s.pools)
+	start := s.cluster.Start
+	return s.explain(pod, len(start.Pools), func(i int, p *filter.Pod, c *filter.Constraints) cause {
+		return cause{Rejection: p.OnPool(c, start, start.Pools[i]), asPool: true}
+	})
 }
 
 // ExplainNodes says which of [Cluster.Nodes] could take the pod now, beside
 // the pods that they have. The error is that of [Validate].
 func (s *Scheduler) ExplainNodes(pod *corev1.Pod) (Explanation, field.ErrorList) {
-	return s.explain(pod, s.sites[len(s.pools):])
+	start := s.cluster.Start
+	return s.explain(pod, len(start.Templates)-len(start.Simulated), func(i int, p *filter.Pod, c *filter.Constraints) cause {
+		return cause{Rejection: p.OnNode(c, start.Nodes[i])}
+	})
 }
 
-func (s *Scheduler) explain(pod *corev1.Pod, sites []*site) (Explanation, field.ErrorList) {
-	if errs := Validate(pod, nil); len(errs) > 0 {
+// explain asks for a verdict on each of a number of places.
+func (s *Scheduler) explain(
+	object *corev1.Pod, places int, verdict func(int, *filter.Pod, *filter.Constraints) cause,
+) (Explanation, field.ErrorList) {
+	if errs := Validate(object, nil); len(errs) > 0 {
 		return Explanation{}, errs
 	}
-	c := s.newClass(pod, s.newNodeRules(&pod.Spec), newPodRules(pod), func(string) bool { return true })
-	_, all := s.newTopology([]*class{c}, true)
-	ties := all[0]
-	spotAt := func(at *site) spot { return spot{at, len(s.start), at.isPool()} }
+	pod := s.compile(object)
+	topology, _ := filter.NewTopology(context.Background(), s.cluster.Start, []*filter.Pod{pod}, false) // it is never cancelled
+	constraints := topology.Constraints[0]
 
-	type ranked struct {
-		rank
-		site       *site
-		efficiency float64
-	}
-	feasible := make([]ranked, 0, len(sites))
+	feasible := make([]rankedPlace, 0, places)
 	var causes []cause
-	var left room
-	result := Explanation{NotEvaluated: c.caveats}
-	for i, at := range sites {
-		why := cause{index: &s.index, class: c, at: spotAt(at), left: &at.vacancy}
-		if reason := why.reject(ties); reason != "" {
-			if causes == nil {
-				causes, result.Rejected = make([]cause, 0, len(sites)-i), make([]Rejection, 0, len(sites)-i)
-			}
-			causes = append(causes, why)
-			result.Rejected = append(result.Rejected, causes[len(causes)-1].rejection(reason))
+	result := Explanation{NotEvaluated: newCaveats(pod.Caveats)}
+	for i := range places {
+		why := verdict(i, pod, constraints)
+		if why.Reason == "" {
+			feasible = append(feasible, newRankedPlace(pod, constraints, why.At))
 			continue
 		}
-		fit := ranked{rank: c.nodeRules.rankAt(at), site: at}
-		if ties != nil {
-			fit.weight += metWeight(ties.softSite, why.at)
+		if causes == nil {
+			causes, result.Rejected = make([]cause, 0, places-i), make([]Rejection, 0, places-i)
 		}
-		if at.isPool() {
-			left.copyFrom(&at.room)
-			left.subtract(c.demand, 1)
-			fit.efficiency = s.efficiency(at, &left)
-		} else if fit.weight += c.nodeRules.weightAt(at, true); ties != nil {
-			fit.weight += metWeight(ties.softHost, why.at)
-		}
-		feasible = append(feasible, fit)
+		causes = append(causes, why)
+		result.Rejected = append(result.Rejected, causes[len(causes)-1].rejection(why.At.Template.NodeName()))
 	}
-	slices.SortFunc(feasible, func(a, b ranked) int {
-		if order := a.compare(b.rank); order != 0 {
-			return order
-		}
-		return cmp.Or(cmp.Compare(b.site.priority(), a.site.priority()), cmp.Compare(b.efficiency, a.efficiency), a.site.index-b.site.index)
-	})
+	slices.SortFunc(feasible, rankedPlace.compare)
 	result.Feasible = slices.Grow(result.Feasible, len(feasible))
-	for _, fit := range feasible {
-		steps := joinSteps(c.nodeRules.stepsAt(fit.site), ties.appendSteps(nil, spotAt(fit.site)))
-		result.Feasible = append(result.Feasible, Fit{fit.site.poolName(), fit.site.nodeName(), steps})
+	for _, place := range feasible {
+		t := place.Template
+		steps := newSteps(pod.NodeRules, t, constraints.AppendUnmet(nil, place.Candidate))
+		result.Feasible = append(result.Feasible, Fit{Pool: t.PoolName(), Node: t.NodeName(), Steps: steps})
 	}
 	return result, nil
+}
+
+type rankedPlace struct {
+	filter.Candidate
+	rank filter.Rank
+	// cost is zero for a node that exists.
+	cost float64
+}
+
+func newRankedPlace(pod *filter.Pod, c *filter.Constraints, at filter.Candidate) rankedPlace {
+	place := rankedPlace{Candidate: at, rank: pod.Rank(c, at)}
+	if at.New {
+		place.cost = at.Template.InstanceType.Cost
+	} else {
+		place.rank.Weight += pod.HostWeight(c, at)
+	}
+	return place
+}
+
+func (a rankedPlace) compare(b rankedPlace) int {
+	if order := a.rank.Compare(b.rank); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(b.Template.Priority(), a.Template.Priority()), cmp.Compare(a.cost, b.cost), a.Template.Index-b.Template.Index)
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodekit/nodekit/scheduling/internal/filter"
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
 // Step is one thing that a pod gives up to run in a place. A list of steps has
@@ -79,7 +82,7 @@ func Relax(pod *corev1.Pod, steps []Step) *corev1.Pod {
 		return uint(s.Index) >= uint(len(spec.TopologySpreadConstraints)) || spec.TopologySpreadConstraints[s.Index].WhenUnsatisfiable != corev1.ScheduleAnyway
 	}), StepDropSpread)
 	for _, s := range steps {
-		if s.Kind == StepTolerateTaint && s.Taint.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(spec.Tolerations, &s.Taint) {
+		if s.Kind == StepTolerateTaint && s.Taint.Effect == corev1.TaintEffectPreferNoSchedule && !filter.Tolerates(spec.Tolerations, &s.Taint) {
 			spec.Tolerations = append(spec.Tolerations, tolerationFor(s.Taint))
 		}
 	}
@@ -104,46 +107,46 @@ func tolerationFor(taint corev1.Taint) corev1.Toleration {
 	return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
 }
 
-// stepsAt returns what the node rules give up at a site.
-func (r *nodeRules) stepsAt(at *site) (steps []Step) {
-	for i := range r.preferences {
-		if p := &r.preferences[i]; !p.possible.has(at.index) {
-			steps = append(steps, Step{Kind: StepDropNodeAffinity, Index: i, Weight: p.weight})
+// newSteps returns what a pod gives up on a template, given the rules between pods that it misses there.
+func newSteps(rules *filter.NodeRules, t *filter.Template, unmet []*podspec.Rule) (steps []Step) {
+	if rules.HasSoftRules() {
+		for index, weight := range rules.Unmet(t) {
+			steps = append(steps, Step{Kind: StepDropNodeAffinity, Index: index, Weight: weight})
 		}
-	}
-	if r.softTaints != nil && r.softTaints[at.index] > 0 {
-		for _, taint := range r.untolerated(at, true) {
+		for _, taint := range rules.Untolerated(t, true) {
 			steps = append(steps, Step{Kind: StepTolerateTaint, Taint: taint})
 		}
 	}
-	return slices.Clip(steps)
-}
-
-// appendSteps appends what the rules between pods give up at a spot.
-func (t *ties) appendSteps(steps []Step, at spot) []Step {
-	if t == nil {
-		return steps
+	if len(unmet) == 0 {
+		return slices.Clip(steps)
 	}
-	kinds := [...]StepKind{affinity: StepDropPodAffinity, antiAffinity: StepDropPodAntiAffinity, spread: StepDropSpread}
-	for _, checks := range [][]check{t.softSite, t.softHost} {
-		for i := range checks {
-			if c := &checks[i]; !c.passes(at) {
-				steps = append(steps, Step{Kind: kinds[c.kind], Index: c.index, Weight: c.weight})
-			}
-		}
-	}
-	return steps
-}
-
-// joinSteps merges the steps of the node rules and of the rules between pods.
-func joinSteps(node, pod []Step) []Step {
-	if len(pod) == 0 {
-		return node
+	kinds := [...]StepKind{podspec.Affinity: StepDropPodAffinity, podspec.AntiAffinity: StepDropPodAntiAffinity, podspec.Spread: StepDropSpread}
+	for _, rule := range unmet {
+		steps = append(steps, Step{Kind: kinds[rule.Kind], Index: rule.Index, Weight: rule.Weight})
 	}
 	order := []StepKind{StepDropPodAffinity, StepDropPodAntiAffinity, StepDropNodeAffinity, StepDropSpread, StepTolerateTaint}
-	steps := slices.Concat(node, pod)
 	slices.SortStableFunc(steps, func(a, b Step) int {
 		return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), a.Index-b.Index)
 	})
 	return slices.Clip(steps)
+}
+
+// A stepCache lets the pods of a batch share their steps.
+type stepCache map[stepKey][]Step
+
+type stepKey struct {
+	rules    *filter.NodeRules
+	template *filter.Template
+}
+
+func (c stepCache) get(rules *filter.NodeRules, t *filter.Template, unmet []*podspec.Rule) []Step {
+	if len(unmet) > 0 || !rules.HasSoftRules() {
+		return newSteps(rules, t, unmet)
+	}
+	steps, known := c[stepKey{rules, t}]
+	if !known {
+		steps = newSteps(rules, t, nil)
+		c[stepKey{rules, t}] = steps
+	}
+	return steps
 }

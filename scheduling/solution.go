@@ -8,7 +8,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nodekit/nodekit/scheduling/internal/binpack"
+	"github.com/nodekit/nodekit/scheduling/internal/filter"
 )
 
 // Solution is the outcome of [Scheduler.Solve]. It refers to a pod by its index in the batch.
@@ -38,7 +42,7 @@ type Placement struct {
 	// Invalid is the result of [Validate]. An invalid pod is not placed.
 	Invalid field.ErrorList
 
-	unplaced *group
+	unplaced *unplaced
 }
 
 // Rejections says why a valid pod was not placed: one entry for each pool, and
@@ -48,7 +52,7 @@ func (p Placement) Rejections() []Rejection {
 	if p.unplaced == nil {
 		return nil
 	}
-	return p.unplaced.run.rejections(p.unplaced)
+	return p.unplaced.rejections()
 }
 
 // PlannedNode is a node of a [Solution].
@@ -68,134 +72,124 @@ type PlannedNode struct {
 	// DaemonSets are those that room was set aside for.
 	DaemonSets []*appsv1.DaemonSet
 
-	site *site
+	template *filter.Template
 }
 
 // Object returns the node as a new Node object: a copy of an existing node, or
 // what a node of the pool would register.
 func (n *PlannedNode) Object() *corev1.Node {
-	if n.site == nil {
+	t := n.template
+	switch {
+	case t == nil:
 		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
+	case !t.IsSimulated():
+		return t.Object.DeepCopy()
 	}
-	if !n.site.isPool() {
-		return n.site.object.DeepCopy()
-	}
-	pool := n.site.pool
-	labels := map[string]string{corev1.LabelHostname: n.Name}
-	maps.Copy(labels, n.site.labels)
+	labels := map[string]string{}
+	maps.Copy(labels, t.Pool.Labels)
+	maps.Copy(labels, t.InstanceType.Labels)
+	labels[corev1.LabelHostname] = n.Name
 	return (&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels},
-		Spec:       corev1.NodeSpec{Taints: pool.Taints},
-		Status:     corev1.NodeStatus{Capacity: pool.Allocatable, Allocatable: pool.Allocatable},
+		Spec:       corev1.NodeSpec{Taints: t.Taints},
+		Status:     corev1.NodeStatus{Capacity: t.InstanceType.Allocatable, Allocatable: t.InstanceType.Allocatable},
 	}).DeepCopy()
 }
 
-func (r *run) solution(classes []*class, pods int) *Solution {
-	result := &Solution{Pods: make([]Placement, pods), Nodes: make([]PlannedNode, 0, len(r.nodes)), NewNodes: map[string]int{}}
-	r.examples = map[*Pool]*node{}
-	placed := 0
-	for _, n := range r.nodes {
-		placed += n.placed
+// newSolution takes the number of the result's nodes that were there before the batch.
+func newSolution(b *batch, result *binpack.Result, started int) *Solution {
+	s := &Solution{Pods: make([]Placement, b.pods), NewNodes: map[string]int{}}
+	end := &finalNodes{Snapshot: result.Snapshot, names: nodeNames(result.Snapshot)}
+	planned := s.addNodes(result, end.names, started)
+
+	caveats := make([][]Caveat, len(b.classes))
+	for i, c := range b.classes {
+		caveats[i] = newCaveats(c.Pod.Caveats)
 	}
-	result.Order = make([]int, 0, placed)
-	indexes := make([]int, placed)
-	serials := make([]int, len(r.pools))
-	planned := make([]*PlannedNode, len(r.nodes))
-	for i, n := range r.nodes {
-		if r.isSpare(n) {
+	steps := stepCache{}
+	left := slices.Clone(b.members)
+	for _, binding := range result.Bindings {
+		to := planned[binding.Node]
+		given := steps.get(b.classes[binding.Class].Pod.NodeRules, to.template, result.Unmet[binding.Unmet])
+		for _, pod := range left[binding.Class][:binding.Count] {
+			s.Pods[pod].Node = to
+			if given != nil || caveats[binding.Class] != nil {
+				s.Pods[pod].Steps, s.Pods[pod].NotEvaluated = given, caveats[binding.Class]
+			}
+			to.Pods, s.Order = append(to.Pods, int(pod)), append(s.Order, int(pod))
+		}
+		left[binding.Class] = left[binding.Class][binding.Count:]
+	}
+	for i, pods := range left {
+		if len(pods) == 0 {
 			continue
 		}
-		at := n.site
-		p := PlannedNode{Name: at.name, Pool: at.poolName(), Existing: !at.isPool(), New: i >= len(r.start), DaemonSets: slices.Clip(at.daemons), site: at}
-		p.Pods, indexes = indexes[:0:n.placed], indexes[n.placed:]
-		for taken := at.isPool(); taken; taken = r.hostnames.Has(p.Name) {
-			serials[at.index]++
-			p.Name = at.name + "-sim-" + strconv.Itoa(serials[at.index])
-		}
-		if p.New {
-			result.NewNodes[p.Pool]++
-		}
-		if n.name = p.Name; at.pool == nil {
-			r.strays = append(r.strays, n)
-		} else if r.examples[at.pool] == nil {
-			r.examples[at.pool] = n
-		}
-		result.Nodes = append(result.Nodes, p)
-		planned[i] = &result.Nodes[len(result.Nodes)-1]
-	}
-
-	type rulesAt struct {
-		rules *nodeRules
-		site  *site
-	}
-	known := map[rulesAt][]Step{}
-	for _, e := range r.log {
-		g, to := &r.groups[e.group], planned[e.node]
-		var steps []Step
-		if rules := g.nodeRules; rules.softTaints != nil || rules.preferences != nil {
-			if g.stepsSite != to.site {
-				key := rulesAt{rules, to.site}
-				if _, ok := known[key]; !ok {
-					known[key] = rules.stepsAt(to.site)
-				}
-				g.stepsSite, g.steps = to.site, known[key]
-			}
-			steps = g.steps
-		}
-		if e.unmet > 0 {
-			steps = joinSteps(steps, r.unmet[e.unmet-1])
-		}
-		for _, m := range g.members[g.reported:][:e.count] {
-			p := &result.Pods[m]
-			if p.Node = to; steps != nil || g.caveats != nil {
-				p.Steps, p.NotEvaluated = steps, g.caveats
-			}
-			to.Pods = append(to.Pods, int(m))
-			result.Order = append(result.Order, int(m))
-		}
-		g.reported += int(e.count)
-	}
-	for i := range r.groups {
-		g := &r.groups[i]
-		for _, m := range g.members[g.reported:] {
-			result.Pods[m] = Placement{NotEvaluated: g.caveats, unplaced: g}
+		end.findExamples()
+		why := &unplaced{end, b.classes[i].Pod, result.Constraints[i]}
+		for _, pod := range pods {
+			s.Pods[pod] = Placement{NotEvaluated: caveats[i], unplaced: why}
 		}
 	}
-	for _, c := range classes {
-		for i := 0; c.invalid != nil && i < len(c.members); i++ {
-			result.Pods[c.members[i]].Invalid = c.invalid
+	for _, c := range b.invalid {
+		for _, pod := range c.Members {
+			s.Pods[pod].Invalid = c.Invalid
 		}
 	}
-	return result
+	return s
 }
 
-// rejections only reads the run, so that a Solution can be shared.
-func (r *run) rejections(g *group) []Rejection {
-	onNode := func(n *node) *Rejection {
-		why := &cause{index: &r.index, class: g.class, at: n.spot(), left: &n.vacancy}
-		reason := why.reject(g.ties)
-		if reason == "" {
-			return nil
-		}
-		return &Rejection{n.site.poolName(), n.name, reason, why}
+// addNodes returns the PlannedNode of each node of the result, with room for its pods.
+func (s *Solution) addNodes(result *binpack.Result, names []string, started int) []*PlannedNode {
+	pods, placed := make([]int, len(result.Nodes)), 0
+	for _, binding := range result.Bindings {
+		pods[binding.Node] += int(binding.Count)
+		placed += int(binding.Count)
 	}
-	all, causes := slices.Grow([]Rejection(nil), len(r.pools)), make([]cause, len(r.pools))
-	for i, pool := range r.pools {
-		why := &causes[i]
-		*why = cause{index: &r.index, class: g.class, at: r.nextSpot(pool), left: &pool.vacancy, size: r.sizes[pool.index]}
-		reason := why.reject(g.ties)
-		if reason == "" {
-			reason = ReasonPoolFull
-			if n := r.examples[pool.pool]; n != nil {
-				why.example = onNode(n)
+	s.Nodes, s.Order = make([]PlannedNode, 0, len(result.Nodes)), make([]int, 0, placed)
+	planned, indexes := make([]*PlannedNode, len(result.Nodes)), make([]int, placed)
+	for i, n := range result.Nodes {
+		if n.Removed {
+			continue
+		}
+		t := n.Template
+		p := PlannedNode{
+			Name: names[i], Pool: t.PoolName(), Existing: !t.IsSimulated(), New: i >= started,
+			DaemonSets: slices.Clip(t.DaemonSets), template: t,
+		}
+		p.Pods, indexes = indexes[:0:pods[i]], indexes[pods[i]:]
+		if t.IsSimulated() {
+			p.InstanceType, p.Price = t.InstanceType.Name, t.InstanceType.Price
+		}
+		if p.New {
+			s.NewNodes[p.Pool]++
+			s.Cost += p.Price
+		}
+		s.Nodes = append(s.Nodes, p)
+		planned[i] = &s.Nodes[len(s.Nodes)-1]
+	}
+	return planned
+}
+
+// nodeNames gives each simulated node a name that no existing node has, as its name or its hostname.
+func nodeNames(snapshot *filter.Snapshot) []string {
+	names, serials := make([]string, len(snapshot.Nodes)), make([]int, len(snapshot.Pools))
+	var taken sets.Set[string]
+	for i, n := range snapshot.Nodes {
+		t := n.Template
+		names[i] = t.NodeName()
+		if !t.IsSimulated() || n.Removed {
+			continue
+		}
+		if taken == nil {
+			taken = sets.New("")
+			for _, existing := range snapshot.Templates[len(snapshot.Simulated):] {
+				taken.Insert(existing.Object.Name, existing.Object.Labels[corev1.LabelHostname])
 			}
 		}
-		all = append(all, why.rejection(reason))
-	}
-	for _, n := range r.strays {
-		if rejection := onNode(n); rejection != nil {
-			all = append(all, *rejection)
+		for taken.Has(names[i]) {
+			serials[t.Pool.Index]++
+			names[i] = t.Pool.Name + "-sim-" + strconv.Itoa(serials[t.Pool.Index])
 		}
 	}
-	return all
+	return names
 }

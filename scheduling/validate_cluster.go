@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,10 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
 // maxStartingNodes bounds the memory that MinNodes can ask for.
 const maxStartingNodes = 100_000
+
+const notNegative = "must be greater than or equal to 0"
 
 func validateCluster(cluster *Cluster) field.ErrorList {
 	var errs field.ErrorList
@@ -27,6 +32,8 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 		errs = append(errs, validateName(pool.Name, pools, path.Child("name"))...)
 		errs = append(errs, validateTaints(pool.Taints, path.Child("taints"))...)
 		errs = append(errs, validateSize(pool.Allocatable, path.Child("allocatable"))...)
+		errs = append(errs, validateInstanceTypes(pool, path)...)
+		errs = append(errs, validateSize(pool.Limits, path.Child("limits"))...)
 		errs = append(errs, validateAttachLimits(pool.AttachLimits, path.Child("attachLimits"))...)
 		switch {
 		case pool.MinNodes < 0:
@@ -63,7 +70,7 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 
 	for i, daemonSet := range cluster.DaemonSets {
 		if daemonSet != nil {
-			errs = append(errs, Validate(daemonPod(daemonSet), field.NewPath("daemonSets").Index(i).Child("spec", "template"))...)
+			errs = append(errs, Validate(podspec.DaemonPod(daemonSet), field.NewPath("daemonSets").Index(i).Child("spec", "template"))...)
 		}
 	}
 	return slices.Concat(errs,
@@ -80,6 +87,28 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 			return v.Name, v.Spec.CSI
 		}),
 		validateObjects(cluster.StorageClasses, "storageClasses", func(c *storagev1.StorageClass) (string, string) { return c.Name, c.Provisioner }))
+}
+
+// A price is within these bounds, or zero, so that sums and ratios of prices stay exact enough to compare.
+const minPrice, maxPrice = 1e-15, 1e15
+
+func validateInstanceTypes(pool *Pool, poolPath *field.Path) (errs field.ErrorList) {
+	if len(pool.InstanceTypes) > 0 && len(pool.Allocatable) > 0 {
+		errs = append(errs, field.Forbidden(poolPath.Child("allocatable"), "must be empty in a pool that has `instanceTypes`"))
+	}
+	list := poolPath.Child("instanceTypes")
+	for i := range pool.InstanceTypes {
+		t, path := &pool.InstanceTypes[i], list.Index(i)
+		if t.Name == "" {
+			errs = append(errs, field.Required(path.Child("name"), ""))
+		}
+		if math.IsNaN(t.Price) || t.Price != 0 && (t.Price < minPrice || t.Price > maxPrice) {
+			errs = append(errs, field.Invalid(path.Child("price"), fmt.Sprint(t.Price),
+				fmt.Sprintf("must be 0 for a price that is not known, or from %g to %g", minPrice, maxPrice)))
+		}
+		errs = append(errs, validateSize(t.Allocatable, path.Child("allocatable"))...)
+	}
+	return errs
 }
 
 // validateObjects refuses two objects of one name that differ in what is read
@@ -118,7 +147,7 @@ func validateTaints(taints []corev1.Taint, path *field.Path) (errs field.ErrorLi
 		if taint.Key == "" {
 			errs = append(errs, field.Required(path.Index(i).Child("key"), ""))
 		}
-		errs = append(errs, validateEffect(taint.Effect, path.Index(i).Child("effect"))...)
+		errs = append(errs, podspec.ValidateEffect(taint.Effect, path.Index(i).Child("effect"))...)
 		if slices.ContainsFunc(taints[:i], func(earlier corev1.Taint) bool { return earlier.MatchTaint(&taint) }) {
 			errs = append(errs, field.Duplicate(path.Index(i), taint.ToString()))
 		}
@@ -126,14 +155,10 @@ func validateTaints(taints []corev1.Taint, path *field.Path) (errs field.ErrorLi
 	return errs
 }
 
-func validateEffect(effect corev1.TaintEffect, path *field.Path) field.ErrorList {
-	return validateOneOf(effect, path, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
-}
-
 func validateSize(list corev1.ResourceList, path *field.Path) (errs field.ErrorList) {
-	for _, a := range appendAmounts(nil, list) {
-		if a.value < 0 {
-			errs = append(errs, field.Invalid(path.Key(string(a.name)), formatMilli(a.name, a.value), notNegative))
+	for _, a := range podspec.AppendAmounts(nil, list) {
+		if a.Value < 0 {
+			errs = append(errs, field.Invalid(path.Key(string(a.Name)), podspec.FormatMilli(a.Name, a.Value), notNegative))
 		}
 	}
 	return errs

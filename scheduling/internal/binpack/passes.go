@@ -1,0 +1,303 @@
+package binpack
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nodekit/nodekit/scheduling/internal/filter"
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
+)
+
+// A Pass looks for a better run than the best so far, and returns one of the two.
+type Pass struct {
+	Name    string
+	improve func(s *solver, best *run) *run
+}
+
+// Passes returns the passes in their order. TestEachPassIsNeeded has a batch for each that is worse off without it.
+func Passes() []Pass {
+	return []Pass{
+		// Other strategies.
+		{"one-at-a-time", (*solver).tryOneAtATime},
+		{"most-constrained-first", (*solver).tryMostConstrainedFirst},
+		{"largest-first", (*solver).tryLargestFirst},
+		{"largest-types", (*solver).tryLargestTypes},
+		{"across-priorities", (*solver).tryAcrossPriorities},
+		// Repairs, for pods that a spread kept from a place that it allows in the end.
+		{"without-absent-nodes", (*solver).retryWithoutAbsentNodes},
+		{"without-nodes-ahead", (*solver).retryWithoutNodesAhead},
+		{"on-all-nodes", (*solver).retryOnAllNodes},
+		{"untainted-pools", (*solver).retryUntaintedPools},
+		{"unschedulable", (*solver).retryUnschedulable},
+		// This one solves the batch anew, with all the passes above.
+		{"without-host-preferences", (*solver).tryWithoutHostPreferences},
+	}
+}
+
+// smallBatch is the number of pods up to which one more run costs too little to matter, and one node can matter.
+const smallBatch = 500
+
+// tryOneAtATime lets the pods with rules about others choose first, and across pools that are packed apart.
+func (s *solver) tryOneAtATime(best *run) *run {
+	if !best.packedRules || !best.hasLosses() && (s.pods > smallBatch || !best.grew()) {
+		return best
+	}
+	return best.better(s.converge(s.firstPlan(strategy{oneAtATime: true})))
+}
+
+// tryMostConstrainedFirst is for pods that competed for room that is limited.
+func (s *solver) tryMostConstrainedFirst(best *run) *run {
+	tight := best.hasLosses() || best.grew() && len(s.start.Nodes) > 0 || best.reachedLimit()
+	if !tight || !slices.ContainsFunc(s.classes, func(c class) bool { return c.choices != s.classes[0].choices }) {
+		return best
+	}
+	return best.better(s.converge(s.firstPlan(strategy{mostConstrainedFirst: true, oneAtATime: best.oneAtATime})))
+}
+
+// firstFitBudget is the number of looks at a node, for each pod, that largestFirst may cost.
+const firstFitBudget = 64
+
+func (s *solver) affordsFirstFit(best *run) bool {
+	return len(s.classes) <= firstFitBudget*(s.pods+1000)/max(len(best.Nodes), 1)
+}
+
+// tryLargestFirst is for pods that were placed one at a time, in turns, and for nodes that are nearly enough.
+func (s *solver) tryLargestFirst(best *run) *run {
+	sequential := slices.ContainsFunc(best.groups, func(g group) bool { return g.search != nil })
+	if len(s.classes) < 2 || !s.affordsFirstFit(best) || !best.leftSomeOut() && (!sequential || !best.isLoose()) {
+		return best
+	}
+	return best.better(s.converge(s.firstPlan(strategy{largestFirst: true})))
+}
+
+// isLoose reports whether the run added nodes, and left a whole node and 1% of them idle.
+func (r *run) isLoose() bool {
+	idle, used := 0.0, 0
+	for _, n := range r.Nodes {
+		if size := &n.Template.Allocatable; r.placed[n.Index] > 0 {
+			idle += max(min(share(n.CPU, size.CPU), share(n.Memory, size.Memory), share(n.Pods, size.Pods)), 0)
+			used++
+		}
+	}
+	return r.grew() && idle >= max(1, float64(used)/100)
+}
+
+// tryLargestTypes is for a pool that used up its nodes on instance types that are cheap but small.
+func (s *solver) tryLargestTypes(best *run) *run {
+	if !best.hasLosses() || !slices.ContainsFunc(s.growable, func(t *filter.Template) bool {
+		return len(t.Pool.Templates) > 1 && best.Headroom(t.Pool)[0] <= 0
+	}) {
+		return best
+	}
+	st := best.strategy
+	st.largestTypes = true
+	return best.better(s.converge(s.firstPlan(st)))
+}
+
+// tryAcrossPriorities packs the batch as if its pods had one priority. A run adds nodes for one
+// priority at a time, so a few important pods get small nodes where they could have shared a large one.
+func (s *solver) tryAcrossPriorities(best *run) *run {
+	if !best.grew() || s.classes[s.sorted[0]].priority() == s.classes[s.sorted[len(s.sorted)-1]].priority() {
+		return best
+	}
+	flat := s.converge(s.firstPlan(strategy{ignorePriority: true}))
+	if flat == nil || best.better(flat) == best {
+		return best
+	}
+	if !flat.hasLosses() { // no pod took another's place, so only the turns must change
+		slices.SortStableFunc(flat.bindings, func(a, b Binding) int {
+			return cmp.Compare(s.classes[b.Class].priority(), s.classes[a.Class].priority())
+		})
+		if ordered := s.replay(flat); ordered != nil {
+			return best.better(ordered)
+		}
+	}
+	return best.better(s.converge(plan{ahead: flat.added(), nodesOnly: true}))
+}
+
+// retryWithoutAbsentNodes sees to it that a node that never came to be keeps no pod out, nor pushes it onto a soft taint.
+func (s *solver) retryWithoutAbsentNodes(best *run) *run {
+	if !best.hasLosses() || !best.countedAbsentNodes() {
+		return best
+	}
+	return best.notWorse(s.converge(plan{strategy: best.strategy, ahead: best.added(), nodesOnly: true}))
+}
+
+// retryWithoutNodesAhead sees to it that a node that was added ahead for one pod costs no other its place.
+func (s *solver) retryWithoutNodesAhead(best *run) *run {
+	if len(best.ahead) == 0 || !best.leftSomeOut() {
+		return best
+	}
+	return best.notWorse(s.converge(plan{strategy: best.strategy, nodesOnly: true, cautious: true}))
+}
+
+// retryOnAllNodes is for pods that prefer hosts of their own. They come first, and so miss the nodes that are added for others.
+func (s *solver) retryOnAllNodes(best *run) *run {
+	added := best.added()
+	if len(best.unmet) == 1 || len(added) <= len(best.ahead) || !s.hasRule(isHostPreference) {
+		return best
+	}
+	other := s.converge(plan{strategy: best.strategy, ahead: added, nodesOnly: best.nodesOnly})
+	if other == nil || len(other.added()) > len(added) {
+		return best
+	}
+	return best.notWorse(other)
+}
+
+// maxProbes bounds the runs that are spent on nodes that only look upsetting.
+const maxProbes = 32
+
+// retryUntaintedPools repeats a cautious run with a node ahead of each instance type
+// that it refused to add, and that would have spared a pod a soft taint.
+func (s *solver) retryUntaintedPools(best *run) *run {
+	if !best.cautious || !best.displacedSome() {
+		return best
+	}
+	for i, probes := 0, 0; i < len(s.growable) && probes < maxProbes; i++ {
+		t := s.growable[i]
+		if !best.CanAdd(t) || !best.Upsets(t) || !slices.ContainsFunc(best.bindings, func(b Binding) bool {
+			pod := s.classes[b.Class].Pod
+			return pod.NodeRules.Allowed.Has(t.Index) && t.Holds(pod.Requests) &&
+				pod.NodeRules.Rank(t).SoftTaints < pod.NodeRules.Rank(best.Nodes[b.Node].Template).SoftTaints
+		}) {
+			continue
+		}
+		probes++
+		next := s.converge(plan{strategy: best.strategy, ahead: append(best.added(), t), nodesOnly: true, cautious: true})
+		if next == nil {
+			break
+		}
+		if slices.Compare(next.outcome().losses, best.outcome().losses) < 0 {
+			best, i = next, -1
+		}
+	}
+	return best
+}
+
+// retryUnschedulable tries the unplaced pods once more, on just the nodes that the run
+// ended up with. Caution errs on the safe side, so each node that it refuses is then put to the test.
+func (s *solver) retryUnschedulable(best *run) *run {
+	if !best.leftSomeOut() || !best.cautious && !best.countedAbsentNodes() {
+		return best
+	}
+	best = cmp.Or(s.replay(best), best)
+	for i, probes := 0, 0; i < len(s.growable) && probes < maxProbes && s.ctx.Err() == nil; i++ {
+		t := s.growable[i]
+		if !best.CanAdd(t) || !slices.ContainsFunc(best.lanes.waiting, func(g *group) bool {
+			return g.Pod.OnNewNode(g.Constraints, best.Next(t)).Reason == ""
+		}) {
+			continue
+		}
+		probes++
+		if next := best.better(s.replay(best, t)); next != best {
+			best, i = next, -1
+		}
+	}
+	return best
+}
+
+// maxDeferrals bounds how often replay comes back to the pods whose turn came too early.
+const maxDeferrals = 8
+
+// replay repeats a run's placements with extra nodes and without spare ones, and goes
+// on with the pods that are left. It returns nil if a placement no longer holds.
+func (s *solver) replay(from *run, extra ...*filter.Template) *run {
+	r := s.newRun(plan{ahead: append(from.added(), extra...), nodesOnly: true, cautious: true})
+	if r == nil {
+		return nil
+	}
+	moved, kept := make([]*filter.Node, len(from.Nodes)), r.Nodes
+	for i, n := range from.Nodes {
+		if !from.isSpare(n) {
+			moved[i], kept = kept[0], kept[1:]
+		}
+	}
+	pending := from.bindings
+	for range maxDeferrals {
+		var deferred []Binding
+		for _, b := range pending {
+			g, n := &r.groups[b.Class], moved[b.Node]
+			for ; b.Count > 0 && g.Failed(n.Candidate()) == nil && !r.cancelled(); b.Count-- {
+				r.commit(g, n, 1)
+			}
+			if b.Count > 0 {
+				deferred = append(deferred, b)
+			}
+		}
+		pending = deferred
+	}
+	if len(pending) > 0 {
+		return nil
+	}
+	for _, i := range s.sorted {
+		if g := &r.groups[i]; g.left > 0 && g.choices > 0 {
+			r.wait(g)
+		}
+	}
+	r.retryWaiting()
+	if r.stopped {
+		return nil
+	}
+	r.rightsize()
+	return r
+}
+
+func isHostPreference(r podspec.Rule) bool { return r.Soft && r.OnHost() }
+
+// packingNoise is the share of the cost by which two packings differ by luck.
+// Saving no more than that is not worth a large batch's preferences.
+const packingNoise = 0.01
+
+// tryWithoutHostPreferences keeps preferences on hosts from costing anything. No pod asks for a node
+// on their account, but pods that spread out can leave no node with room for a large one. If the batch
+// does better without them, it returns the run that meets most of them for that cost.
+func (s *solver) tryWithoutHostPreferences(best *run) *run {
+	if len(best.added()) == 0 && !best.hasLosses() {
+		return best
+	}
+	stripped := s.withoutHostPreferences()
+	if stripped == nil {
+		return best
+	}
+	plain := stripped.solve()
+	isAffordable := func(r *run) bool {
+		o := r.outcome()
+		o.cost *= 1 - packingNoise
+		return plain.outcome().compare(o) >= 0
+	}
+	if plain == nil || isAffordable(best) {
+		return best
+	}
+	if apart := s.converge(s.firstPlan(strategy{keepApart: true})); apart != nil && !apart.hasLosses() && isAffordable(apart) {
+		return apart
+	}
+	best = cmp.Or(s.replay(plain), best)
+	for _, st := range []strategy{{}, {largestFirst: true}} {
+		if s.ctx.Err() != nil || st.largestFirst && !s.affordsFirstFit(best) {
+			break
+		}
+		if other := s.converge(plan{strategy: st, ahead: plain.added(), nodesOnly: true}); other.isSettled() {
+			best = best.better(other)
+		}
+	}
+	return best
+}
+
+// withoutHostPreferences returns nil if there are none.
+func (s *solver) withoutHostPreferences() *solver {
+	var stripped *solver
+	for i := range s.classes {
+		pod := *s.classes[i].Pod
+		if pod.NodeRules.MaxHostWeight() == 0 && !slices.ContainsFunc(pod.Spec.Rules, isHostPreference) {
+			continue
+		}
+		if stripped == nil {
+			stripped = new(*s)
+			stripped.classes = slices.Clone(s.classes)
+		}
+		pod.Spec, pod.NodeRules = new(*pod.Spec), pod.NodeRules.WithoutHostPreferences()
+		pod.Spec.Rules = slices.DeleteFunc(slices.Clone(pod.Spec.Rules), isHostPreference)
+		stripped.classes[i].Pod = &pod
+	}
+	return stripped
+}

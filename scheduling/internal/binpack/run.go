@@ -1,0 +1,310 @@
+package binpack
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/nodekit/nodekit/scheduling/internal/filter"
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
+)
+
+// checkInterval is the number of steps between looks at the context.
+const checkInterval = 256
+
+// A strategy is a way to go through the batch. The zero value is usually the best.
+type strategy struct {
+	// oneAtATime packs no pod in bulk that has a rule about other pods.
+	oneAtATime bool
+	// mostConstrainedFirst keeps a pod that has a choice from taking the last room of one that has none.
+	mostConstrainedFirst bool
+	// largestFirst is first-fit by decreasing CPU.
+	largestFirst bool
+	// largestTypes adds the node that holds the most, whatever it costs.
+	largestTypes bool
+	// ignorePriority places all the pods together.
+	ignorePriority bool
+	// keepApart packs pods that would rather not share a node as if they could not.
+	keepApart bool
+}
+
+// A plan says how one run goes about the batch.
+type plan struct {
+	strategy
+	// ahead are the nodes to add before any pod is placed.
+	ahead []*filter.Template
+	// sizing ignores hard spreads over hosts. Its result only says which nodes the pods need.
+	sizing bool
+	// nodesOnly leaves pools without nodes out of spreads.
+	nodesOnly bool
+	// cautious adds no node that would upset a placed pod.
+	cautious bool
+	// pessimistic takes every domain that could be added to be there, and empty.
+	pessimistic bool
+}
+
+// A run is one attempt at placing a batch.
+type run struct {
+	*solver
+	*filter.Topology
+	plan
+
+	// groups are in the order of solver.classes.
+	groups []group
+	// placed is the number of the batch's pods on each node.
+	placed   []int32
+	bindings []Binding
+	unmet    [][]*podspec.Rule
+	// weight adds up the preferences that placed pods meet, and hostWeight those on hosts.
+	weight, hostWeight int
+
+	// upset is set when a node was added that a placed pod's rules had not allowed for.
+	upset bool
+	// packedRules is set when pods with rules about others were packed in bulk,
+	// and unbalanced when a spread then got too few nodes in some domain.
+	packedRules, unbalanced bool
+
+	// smallest has the smallest requests. A node with less is full.
+	smallest  filter.Requests
+	lanes     lanes
+	attracted []attraction // by counter
+	// level is the groups of the priority that is being placed.
+	level []*group
+
+	ticks   int
+	stopped bool
+	scratch filter.Resources
+}
+
+// A group is the state of a class in a run.
+type group struct {
+	*class
+	// Constraints is never nil.
+	*filter.Constraints
+	index int32
+	// left is the number of pods still to place, and softTaints the sum of those that the others tolerate.
+	left, softTaints int
+	// search is set for a group that is placed pod by pod.
+	search *search
+}
+
+// newRun returns nil once the context is done.
+func (s *solver) newRun(p plan) *run {
+	topology, err := filter.NewTopology(s.ctx, s.start.Clone(), s.podsOfClasses(), !p.nodesOnly)
+	if err != nil {
+		return nil
+	}
+	r := &run{
+		solver: s, Topology: topology, plan: p, groups: make([]group, len(s.classes)), placed: make([]int32, len(s.start.Nodes)),
+		unmet: [][]*podspec.Rule{nil}, smallest: filter.Requests{CPU: podspec.TooLarge, Memory: podspec.TooLarge},
+	}
+	none := &filter.Constraints{}
+	for i, index := range s.sorted {
+		c := &s.classes[index]
+		g := &r.groups[index]
+		*g = group{class: c, Constraints: cmp.Or(topology.Constraints[i], none), index: int32(index), left: c.Count}
+		r.smallest.CPU, r.smallest.Memory = min(r.smallest.CPU, c.Pod.CPU), min(r.smallest.Memory, c.Pod.Memory)
+		if p.sizing {
+			g.RequiredOnHost = slices.DeleteFunc(g.RequiredOnHost, isSpread)
+		}
+	}
+	r.findAttractions()
+	for _, t := range p.ahead {
+		r.grow(t)
+	}
+	if p.pessimistic {
+		r.AssumeEmptyDomains(s.growable)
+	}
+	return r
+}
+
+func isSpread(c *filter.Check) bool   { return c.Kind == podspec.Spread }
+func isAffinity(c *filter.Check) bool { return c.Kind == podspec.Affinity }
+
+// maxReruns is how often a run is repeated with its own nodes before caution takes over.
+const maxReruns = 4
+
+// firstPlan is for a run from nothing.
+func (s *solver) firstPlan(st strategy) plan {
+	spreadsOverHosts := s.hasRule(func(r podspec.Rule) bool { return r.Kind == podspec.Spread && !r.Soft && r.OnHost() })
+	return plan{strategy: st, sizing: spreadsOverHosts && len(s.growable) > 0}
+}
+
+// converge returns a run whose placements hold with all its nodes there from
+// the start. A node that is added late is a new, empty domain, and can put
+// earlier pods out of balance. Such a run is repeated with its nodes added ahead.
+// It returns nil once the context is done.
+func (s *solver) converge(p plan) *run {
+	for reruns := 0; ; {
+		r := s.newRun(p)
+		if r != nil {
+			r.execute()
+		}
+		switch {
+		case r == nil || r.stopped:
+			return nil
+		case r.unbalanced:
+			p.oneAtATime = true
+		case r.sizing || r.upset:
+			p.ahead, p.sizing = r.added(), false
+			p.cautious, p.pessimistic = reruns == maxReruns, reruns == maxReruns
+			reruns++
+		default:
+			r.rightsize()
+			return r
+		}
+	}
+}
+
+func (r *run) execute() {
+	all := make([]*group, 0, len(r.groups))
+	for _, i := range r.sorted {
+		if g := &r.groups[i]; g.choices > 0 {
+			all = append(all, g)
+		}
+	}
+	if r.ignorePriority {
+		slices.SortStableFunc(all, func(a, b *group) int { return cmp.Compare(b.size, a.size) })
+	}
+	for level := range chunkBy(all, func(a, b *group) bool { return r.ignorePriority || a.priority() == b.priority() }) {
+		r.level, r.lanes.upcoming = level, nil
+		switch {
+		case r.mostConstrainedFirst:
+			slices.SortStableFunc(level, func(a, b *group) int { return a.choices - b.choices })
+			for groups := range chunkBy(level, func(a, b *group) bool { return a.choices == b.choices }) {
+				r.place(groups)
+			}
+		case r.largestFirst:
+			slices.SortStableFunc(level, func(a, b *group) int {
+				return cmp.Or(cmp.Compare(b.Pod.CPU, a.Pod.CPU), cmp.Compare(b.Pod.Memory, a.Pod.Memory))
+			})
+			for i := range level {
+				r.placeSequentially(level[i : i+1])
+			}
+		default:
+			r.place(level)
+		}
+	}
+}
+
+// place starts with the pods that cannot be packed in bulk. The rest fill their nodes.
+func (r *run) place(groups []*group) {
+	if r.stopped || r.unbalanced {
+		return
+	}
+	var sequential, spread []*group
+	demands := make([]*demand, 0, len(groups))
+	for _, g := range groups {
+		switch {
+		case !r.isPackable(g):
+			sequential = append(sequential, g)
+		case g.spread() != nil:
+			spread = append(spread, g)
+		default:
+			demands = append(demands, &demand{group: g, left: g.left})
+		}
+	}
+	r.placeSequentially(sequential)
+	divided := r.divideSpreads(spread)
+	r.packInBulk(slices.Concat(append(divided, demands)...))
+	for _, parts := range divided {
+		r.bindSpread(parts)
+	}
+	if len(divided)+len(demands) > 0 && !r.unbalanced {
+		r.placeSequentially(slices.DeleteFunc(spread, func(g *group) bool { return g.left == 0 || g.search != nil && g.search.waiting }))
+		r.retryWaiting()
+	}
+}
+
+// chunkBy yields the runs of neighbours that are alike.
+func chunkBy[T any](list []T, alike func(a, b T) bool) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for len(list) > 0 {
+			n := 1
+			for n < len(list) && alike(list[0], list[n]) {
+				n++
+			}
+			if !yield(list[:n]) {
+				return
+			}
+			list = list[n:]
+		}
+	}
+}
+
+// cancelled is cheap enough to call at every step.
+func (r *run) cancelled() bool {
+	r.ticks++
+	if !r.stopped && r.ticks%checkInterval == 0 {
+		r.stopped = r.ctx.Err() != nil
+	}
+	return r.stopped
+}
+
+func (r *run) canGrow(t *filter.Template) bool {
+	return r.CanAdd(t) && (!r.cautious || !r.Upsets(t))
+}
+
+func (r *run) grow(t *filter.Template) *filter.Node {
+	r.upset = r.upset || r.Upsets(t)
+	n := r.Topology.AddNode(t)
+	r.placed = append(r.placed, 0)
+	r.lanes.add(n)
+	return n
+}
+
+func (r *run) isFull(n *filter.Node) bool {
+	return n.Pods <= 0 || n.Removed || !n.HoldsSize(r.smallest.CPU, r.smallest.Memory)
+}
+
+// isSpare reports whether a node was added and turned out not to be needed.
+func (r *run) isSpare(n *filter.Node) bool {
+	return n.Index >= len(r.start.Nodes) && r.placed[n.Index] == 0 && !r.NeedsDaemonsOf(n.Template)
+}
+
+// added returns the instance type of each new node.
+func (r *run) added() (templates []*filter.Template) {
+	for _, n := range r.Nodes[len(r.start.Nodes):] {
+		if !r.isSpare(n) {
+			templates = append(templates, n.Template)
+		}
+	}
+	return templates
+}
+
+// commit places pods that pass the filters one after another.
+func (r *run) commit(g *group, n *filter.Node, count int) {
+	r.reserve(g, n, count)
+	r.bind(g, n, count)
+}
+
+// reserve sets room aside.
+func (r *run) reserve(g *group, n *filter.Node, count int) {
+	n.Take(g.Pod.Requests, count)
+	r.placed[n.Index] += int32(count)
+	g.left -= count
+}
+
+// bind gives pods their turn, and counts them. They must all meet the same preferences.
+func (r *run) bind(g *group, n *filter.Node, count int) {
+	at := n.Candidate()
+	rank := g.Pod.Rank(g.Constraints, at)
+	g.softTaints += count * int(rank.SoftTaints)
+	r.weight += count * int(rank.Weight)
+	r.hostWeight += count * int(g.Pod.HostWeight(g.Constraints, at))
+	binding := Binding{Class: g.index, Node: int32(n.Index), Count: int32(count)}
+
+	var buffer [4]*podspec.Rule
+	if unmet := g.AppendUnmet(buffer[:0], at); len(unmet) > 0 {
+		if !slices.Equal(unmet, r.unmet[len(r.unmet)-1]) {
+			r.unmet = append(r.unmet, slices.Clone(unmet))
+		}
+		binding.Unmet = int32(len(r.unmet) - 1)
+	}
+	g.Consult(at)
+	for _, c := range g.Counters {
+		c.Add(at, count)
+		r.attracted[c.Index].pending -= count
+	}
+	r.bindings = append(r.bindings, binding)
+}

@@ -1,0 +1,179 @@
+package podspec
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// A Pod is all that the filters know of a pod. Pods share their parts, so it is read-only.
+type Pod struct {
+	Namespace string
+	// Labels of a class are only those that some rule looks at.
+	Labels map[string]string
+	// NodeRules is nil for a bound pod.
+	NodeRules *NodeRules
+	Rules     []Rule
+	*Resources
+	Volumes  []Volume
+	Priority int32
+	Caveats  []Caveat
+}
+
+// NodeRules are the rules of a pod that depend on the node alone.
+type NodeRules struct {
+	NodeName    string
+	Selector    []Label
+	Required    *corev1.NodeSelector
+	Preferred   []corev1.PreferredSchedulingTerm
+	Tolerations []corev1.Toleration
+}
+
+// A Compiler makes Pods for one cluster. It is safe for concurrent use.
+type Compiler struct {
+	Admission
+	Storage Storage
+	// LimitedDrivers are the CSI drivers that have an attach limit on some node.
+	LimitedDrivers sets.Set[string]
+}
+
+// Compile takes one valid pod, as a template or admitted.
+func (c *Compiler) Compile(pod *corev1.Pod) *Pod {
+	parts := c.NewParts()
+	parts.writer.key = make([]byte, 0, 512)
+	ends := parts.write(pod, c.appendVolumes(nil, pod))
+	compiled, _ := parts.compile(string(parts.writer.key), ends)
+	compiled.Labels = pod.Labels
+	return &compiled
+}
+
+// Parts compiles each distinct part of many pods once. It is not safe for concurrent use.
+type Parts struct {
+	*Compiler
+	writer codec
+	// scratch is the pod that parts are read into.
+	scratch corev1.Pod
+
+	nodeRules map[string]*NodeRules
+	podRules  map[string]podRules
+	resources map[string]*Resources
+}
+
+type podRules struct {
+	namespace string
+	rules     []Rule
+}
+
+// NewParts returns an empty cache.
+func (c *Compiler) NewParts() *Parts {
+	return &Parts{
+		Compiler:  c,
+		nodeRules: map[string]*NodeRules{}, podRules: map[string]podRules{}, resources: map[string]*Resources{},
+	}
+}
+
+// partEnds are the places in a key where the parts that are cached end.
+type partEnds struct{ nodeRules, podRules, resources int }
+
+// write puts a pod's key in the writer, but for its labels.
+func (p *Parts) write(pod *corev1.Pod, volumes []Volume) (ends partEnds) {
+	w := &p.writer
+	w.key = w.key[:0]
+	w.nodeRules(pod)
+	ends.nodeRules = len(w.key)
+	w.podRules(pod)
+	ends.podRules = len(w.key)
+	w.resources(pod)
+	ends.resources = len(w.key)
+	w.others(pod)
+	w.volumes(&volumes)
+	return ends
+}
+
+// empty returns the scratch pod with nothing in it.
+func (p *Parts) empty() *corev1.Pod {
+	p.scratch = corev1.Pod{}
+	return &p.scratch
+}
+
+// compile returns the pod of a key, and a reader at the end of what write wrote.
+func (p *Parts) compile(key string, ends partEnds) (Pod, *codec) {
+	rules := p.podRulesOf(key[ends.nodeRules:ends.podRules])
+	compiled := Pod{Namespace: rules.namespace, Rules: rules.rules, NodeRules: p.nodeRulesOf(key[:ends.nodeRules])}
+
+	r, pod := reader(key[ends.podRules:]), p.empty()
+	r.resources(pod)
+	r.others(pod)
+	r.volumes(&compiled.Volumes)
+	compiled.Priority, _ = p.priorityOf(&pod.Spec)
+	compiled.Caveats = p.caveatsOf(&pod.Spec, compiled.Volumes)
+
+	part := key[ends.podRules:ends.resources]
+	if p.resources[part] == nil {
+		p.resources[part] = p.newResources(pod)
+	}
+	compiled.Resources = p.resources[part]
+	return compiled, r
+}
+
+func (p *Parts) nodeRulesOf(part string) *NodeRules {
+	if known := p.nodeRules[part]; known != nil {
+		return known
+	}
+	pod := p.empty()
+	reader(part).nodeRules(pod)
+	spec := &pod.Spec
+	rules := &NodeRules{NodeName: spec.NodeName, Selector: AppendLabels(nil, p.nodeSelectorOf(spec)), Tolerations: p.tolerationsOf(spec)}
+	rules.Required, rules.Preferred = nodeAffinityOf(spec)
+	// A pod that names its node goes past the scheduler, and the kubelet minds only NoExecute.
+	if spec.NodeName != "" {
+		rules.Tolerations = append(rules.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	}
+	p.nodeRules[part] = rules
+	return rules
+}
+
+func (p *Parts) podRulesOf(part string) podRules {
+	rules, known := p.podRules[part]
+	if !known {
+		pod := p.empty()
+		reader(part).podRules(pod)
+		rules = podRules{pod.Namespace, newRules(pod)}
+		p.podRules[part] = rules
+	}
+	return rules
+}
+
+// Bound compiles a pod that is on a node. It need not be valid.
+func (p *Parts) Bound(pod *corev1.Pod) Pod {
+	w := &p.writer
+	w.key = w.key[:0]
+	w.podRules(pod)
+	rules, known := p.podRules[string(w.key)]
+	if !known {
+		rules = p.podRulesOf(string(w.key))
+	}
+
+	w.key = w.key[:0]
+	w.boundResources(pod)
+	resources := p.resources[string(w.key)]
+	if resources == nil {
+		part, read := string(w.key), p.empty()
+		reader(part).boundResources(read)
+		resources = p.newResources(read)
+		p.resources[part] = resources
+	}
+	return Pod{Namespace: rules.namespace, Labels: pod.Labels, Rules: rules.rules, Resources: resources, Volumes: p.appendVolumes(nil, pod)}
+}
+
+// NamespaceOf returns the namespace that the pod is created in.
+func NamespaceOf(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, corev1.NamespaceDefault) }
+
+func nodeAffinityOf(spec *corev1.PodSpec) (*corev1.NodeSelector, []corev1.PreferredSchedulingTerm) {
+	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
+		return nil, nil
+	}
+	a := spec.Affinity.NodeAffinity
+	return a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution
+}
