@@ -20,5 +20,6 @@ labels: {}
 taints: []
 
 # The policy's options: syncLabels, allowKeys and reserveKeys. They are the
-# platform's to set; Cozystack keeps users from keys that start with "_".
+# platform's to set. In Cozystack only _cluster reaches a tenant's chart, so the
+# chart reads _cluster.nodekit first.
 _policy: {}

@@ -1,4 +1,5 @@
-{{- $nodekit := dict "pool" $.Values "policy" $.Values._policy }}
+{{- $policy := ($.Values._cluster).nodekit | default $.Values._policy }}
+{{- $nodekit := dict "pool" $.Values "policy" $policy }}
 {{- $layout := include "nodekit.layout" $nodekit | fromYaml }}
 {{- $name := include "example-pool.name" . }}
 {{- $bootstrapName := print $name (include "nodekit.nameSuffix" $nodekit) }}
@@ -78,7 +79,7 @@ spec:
       {{- else }}
       joinConfiguration:
         {{- include "nodekit.kubeadm.nodeRegistration" (dict
-              "pool" .Values "policy" .Values._policy
+              "pool" .Values "policy" $policy
               "apiVersion" "bootstrap.cluster.x-k8s.io/v1beta1"
               "kubeletExtraArgs" (dict "cloud-provider" "external")) | nindent 8 }}
       {{- end }}

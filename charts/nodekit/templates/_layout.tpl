@@ -32,6 +32,24 @@ template with. It is empty when the pool has no bootstrap label and no taint.
 {{- end }}
 
 {{/*
+nodekit.contentSuffix is nodekit.nameSuffix for a template that other values go into.
+It is never empty, and takes one more argument:
+
+  content  a list or dict of those values, such as the kubelet's version
+*/}}
+{{- define "nodekit.contentSuffix" -}}
+{{- $layout := include "nodekit._resolve" (list . (list "content")) | fromJson }}
+{{- if not (and .content (has (kindOf .content) (list "slice" "map"))) }}
+{{-   fail "nodekit: contentSuffix has nothing to hash; fix: pass \"content\" as a list or dict of the other values in the template" }}
+{{- end }}
+{{- /* A change to this text or its hash replaces every user's nodes. The fingerprint
+       leaves out a lone gpu=on, so the labels are listed too. */}}
+{{- $labels := include "nodekit._joinLabels" $layout.labels }}
+{{- $text := printf "fingerprint:%s\nlabels:%s\ncontent:%s\n" $layout.fingerprint $labels (mustToJson .content) }}
+{{- print "-" (sha256sum $text | trunc 10) }}
+{{- end }}
+
+{{/*
 nodekit._resolve is Policy.Resolve of package bootstrap. It takes a helper's dict
 and the further arguments which that helper knows, and gives JSON.
 */}}

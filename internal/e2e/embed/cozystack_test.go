@@ -7,91 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/testenv"
 )
-
-// runJob renders testdata/job and runs its script, which prints a template.
-func runJob(t *testing.T, chart string, values any) (name, config string) {
-	t.Helper()
-	var job batchv1.Job
-	if err := yaml.UnmarshalStrict(mustTemplate(t, "job", chart, values), &job); err != nil {
-		t.Fatal(err)
-	}
-	out, err := exec.CommandContext(t.Context(), testenv.Binary(t, "sh"), job.Spec.Template.Spec.Containers[0].Command[1:]...).Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var printed struct {
-		Metadata struct{ Name string }
-		Spec     struct {
-			Template struct{ Spec struct{ Data string } }
-		}
-	}
-	if err := yaml.Unmarshal(out, &printed); err != nil {
-		t.Fatal(err)
-	}
-	if printed.Metadata.Name != job.Name {
-		t.Errorf("the script names the template %s, and the chart %s", printed.Metadata.Name, job.Name)
-	}
-	return printed.Metadata.Name, printed.Spec.Template.Spec.Data
-}
-
-func TestHereDocument(t *testing.T) {
-	chart := withLibrary(t, "testdata/job")
-	for _, p := range samplePools(t) {
-		layout, errs := bootstrap.Policy{}.Resolve(*p.pool, nil)
-		if len(errs) > 0 {
-			t.Fatal(errs)
-		}
-		name, config := runJob(t, chart, p.values)
-		var got struct {
-			Machine struct {
-				NodeLabels map[string]string
-				Kubelet    struct {
-					ExtraConfig struct{ RegisterWithTaints []corev1.Taint }
-				}
-			}
-		}
-		got.Machine.NodeLabels = map[string]string{}
-		if err := yaml.Unmarshal([]byte(config), &got); err != nil {
-			t.Fatal(err)
-		}
-		r := layout.Registration
-		if diff := cmp.Diff([]any{r.TemplateName("demo-gpu"), r.Labels(), r.Taints()},
-			[]any{name, got.Machine.NodeLabels, got.Machine.Kubelet.ExtraConfig.RegisterWithTaints}); diff != "" {
-			t.Errorf("%s (-Go +script):\n%s", p, diff)
-		}
-	}
-
-	// Cozystack's template is immutable, and compared as text.
-	const want = "machine:\n  type: worker\n  nodeLabels:\n    gpu: \"on\"\n  kubelet:\n    extraConfig:\n      maxPods: 110\n"
-	name, config := runJob(t, chart, "{gpus: [{name: a/b}], roles: [a], labels: {node-restriction.kubernetes.io/a: b}}")
-	if name != "demo-gpu" || config != want {
-		t.Errorf("a GPU pool with no bootstrap labels has the template %s:\n%s", name, config)
-	}
-}
-
-func TestDocsShowTestedLines(t *testing.T) {
-	tested := string(readFile(t, "testdata/job/templates/job.yaml")) + string(readFile(t, exampleChart+"/templates/pool.yaml"))
-	added := 0
-	for line := range strings.Lines(string(readFile(t, "../../../docs/cozystack.md"))) {
-		if strings.HasPrefix(line, "+") && strings.Contains(line, "{{") {
-			added++
-			if line = strings.TrimSpace(line[1:]); !strings.Contains(tested, line) {
-				t.Errorf("no tested chart has the line %s", line)
-			}
-		}
-	}
-	if added == 0 {
-		t.Error("the page shows no lines to add")
-	}
-}
 
 func TestChartsPackage(t *testing.T) {
 	// With no symbolic link, as in a Go module zip.
@@ -184,10 +103,12 @@ func TestCozystackPackages(t *testing.T) {
 	}
 
 	// Cozystack copies a library into the charts folder of each component that lists it.
-	pool := filepath.Join(t.TempDir(), "job")
-	copyChart(t, "testdata/job", pool)
+	pool := adopted(t)
+	if err := os.RemoveAll(filepath.Join(pool, "charts")); err != nil {
+		t.Fatal(err)
+	}
 	copyChart(t, filepath.Join(packages, "library", "cozy-nodekit"), filepath.Join(pool, "charts", "cozy-nodekit"))
-	if _, config := runJob(t, pool, "labels: {tier: db}"); !strings.Contains(config, `"tier": "db"`) {
+	if config := runJob(t, pool, "labels: {tier: db}").Data; !strings.Contains(config, `"tier": "db"`) {
 		t.Errorf("the label is not in:\n%s", config)
 	}
 }

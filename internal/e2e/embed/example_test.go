@@ -167,9 +167,11 @@ func TestExampleChartTakesPolicyOptions(t *testing.T) {
 	const labels = "labels: {topology.kubernetes.io/rack: r1}\n"
 	_, err := template(t, "gpu", chart, labels)
 	wantError(t, err, "labels[topology.kubernetes.io/rack]: ", "no route")
-	rendered := mustTemplate(t, "gpu", chart, labels+`_policy: {syncLabels: ["/rack$"]}`)
-	if !strings.Contains(string(rendered), `"topology.kubernetes.io/rack": "r1"`) || objects(t, rendered)["TalosConfigTemplate"].GetName() != "demo-gpu" {
-		t.Errorf("want a synced label and the plain name in:\n%s", rendered)
+	for _, policy := range []string{`_policy: {syncLabels: ["/rack$"]}`, `_cluster: {nodekit: {syncLabels: ["/rack$"]}}`} {
+		rendered := mustTemplate(t, "gpu", chart, labels+policy)
+		if !strings.Contains(string(rendered), `"topology.kubernetes.io/rack": "r1"`) || objects(t, rendered)["TalosConfigTemplate"].GetName() != "demo-gpu" {
+			t.Errorf("want a synced label and the plain name in:\n%s", rendered)
+		}
 	}
 }
 

@@ -1,3 +1,3 @@
 apiVersion: v2
-name: job
+name: before-adoption
 version: 0.0.0

@@ -1,0 +1,1 @@
+{{- define "kubernetes.versionMap" }}{{ .Values.version }}.6{{ end }}
