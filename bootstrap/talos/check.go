@@ -12,46 +12,23 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-const taintsField = "machine.kubelet.extraConfig.registerWithTaints"
-
-// checkNewerDocuments refuses the documents of Talos 1.14 that exclude the fields
-// which Merge would write.
-func checkNewerDocuments(file *baseconfig.File, labels map[string]string, taints []corev1.Taint) error {
-	const fix = "move the document's settings to the machine section, which Talos 1.14 still reads"
-	for _, document := range file.Documents {
-		switch kind := document.Get("kind"); kind.Scalar() {
-		case "KubeletConfig":
-			if len(taints) > 0 {
-				return kind.Errorf(fix, "Talos 1.14 refuses a KubeletConfig document beside machine.kubelet, where the pool's taints go")
-			}
-		case "KubeNodeConfig":
-			if len(labels) > 0 {
-				return kind.Errorf(fix, "Talos 1.14 refuses a KubeNodeConfig document beside machine.nodeLabels, where the pool's labels go")
-			}
-			for _, taint := range taints {
-				if theirs := document.Get("taints", taint.Key); theirs.Node != nil {
-					return theirs.Errorf("remove it from the base or from the pool", "this KubeNodeConfig taint has the key of one of the pool's, and Talos 1.14 would register only the pool's")
-				}
-			}
-		}
-	}
-	return nil
-}
-
 // check refuses the settings with which the labels and taints would not reach the Node.
 func (c *machineConfig) check(labels map[string]string, taints []corev1.Taint) error {
 	if err := c.checkKubelet(labels, taints); err != nil {
 		return err
 	}
+	if err := c.checkNodeTaints(taints); err != nil {
+		return err
+	}
 	if kind, err := machine.ParseType(c.decoded.MachineType); err == nil && kind.IsControlPlane() {
-		return c.checkControlPlaneTaints(taints)
+		return nil
 	}
 	// Talos sets labels and taints in one update, with the worker's own credentials.
-	if len(c.decoded.MachineNodeTaints) > 0 {
-		return c.machine.Get("nodeTaints").Errorf("move them to the pool's taints, or to "+taintsField,
+	if !c.registersNodeTaints() {
+		return c.nodeTaints.get().Errorf("move them to the pool's taints, or to "+c.kubeletConfig.get(registerWithTaints).Field,
 			"NodeRestriction forbids a worker to set these taints, and the node then gets none of its labels either")
 	}
-	for key, entry := range c.machine.Get("nodeLabels").Entries() {
+	for key, entry := range c.labels.get().Entries() {
 		_, ours := labels[key]
 		switch {
 		case ours:
@@ -65,19 +42,30 @@ func (c *machineConfig) check(labels map[string]string, taints []corev1.Taint) e
 }
 
 func (c *machineConfig) checkKubelet(labels map[string]string, taints []corev1.Taint) error {
-	kubelet, typed := c.decoded.MachineKubelet, c.machine.Get("kubelet")
+	kubelet := c.decoded.MachineKubelet
 	if kubelet == nil {
 		return nil
 	}
 	if skip := kubelet.KubeletSkipNodeRegistration; skip != nil && *skip {
-		return typed.Get("skipNodeRegistration").Errorf("remove it", "this machine has no Node to carry the pool's labels and taints")
+		return c.skipRegistration.get().Errorf("remove it", "this machine has no Node to carry the pool's labels and taints")
 	}
 	if register, set := kubelet.KubeletExtraConfig.Object["registerNode"].(bool); set && !register && len(taints) > 0 {
-		return typed.Get("extraConfig", "registerNode").Errorf("remove it", "the kubelet does not create its Node, so the pool's taints would be lost")
+		return c.kubeletConfig.get("registerNode").Errorf("remove it", "the kubelet does not create its Node, so the pool's taints would be lost")
+	}
+	args := c.args()
+	if err := baseconfig.CheckArgs(args, taints, c.kubeletConfig.get(registerWithTaints).Field); err != nil {
+		return err
+	}
+	return checkLabelArgs(args, labels)
+}
+
+func (c *machineConfig) args() []baseconfig.Arg {
+	if c.decoded.MachineKubelet == nil {
+		return nil
 	}
 	var args []baseconfig.Arg
-	values := kubelet.KubeletExtraArgs.ToMap()
-	for name, entry := range typed.Get("extraArgs").Entries() {
+	values := c.decoded.MachineKubelet.KubeletExtraArgs.ToMap()
+	for name, entry := range c.kubeletArgs.get().Entries() {
 		for _, value := range values[name] {
 			args = append(args, baseconfig.Arg{Name: name, Value: value, Place: entry.Place})
 		}
@@ -85,10 +73,7 @@ func (c *machineConfig) checkKubelet(labels map[string]string, taints []corev1.T
 			args = append(args, baseconfig.Arg{Name: name, Place: entry.Place})
 		}
 	}
-	if err := baseconfig.CheckArgs(args, taints, taintsField); err != nil {
-		return err
-	}
-	return checkLabelArgs(args, labels)
+	return args
 }
 
 // checkLabelArgs relies on the order of events: the kubelet registers with its
@@ -118,16 +103,44 @@ func checkLabelArgs(args []baseconfig.Arg, labels map[string]string) error {
 		"the node-labels argument gives %s another value than the pool does, and Talos would leave that one on the Node", key)
 }
 
-// checkControlPlaneTaints compares machine.nodeTaints, which work on a control
-// plane, with the pool's. An entry is "value:Effect" or "Effect".
-func (c *machineConfig) checkControlPlaneTaints(taints []corev1.Taint) error {
+// registersNodeTaints reports whether the Node is created with all of the node's
+// taints. Talos 1.14 passes them to the kubelet, unless an argument lists taints.
+func (c *machineConfig) registersNodeTaints() bool {
+	registered := c.since114
+	var keys []string
+	for _, arg := range c.args() {
+		if arg.Is("register-with-taints") {
+			registered = false
+			for item := range strings.SplitSeq(arg.Value, ",") {
+				keys = append(keys, item[:max(0, strings.IndexAny(item, "=:"))])
+			}
+		}
+	}
+	for key := range c.decoded.MachineNodeTaints {
+		if !registered && (!c.since114 || !slices.Contains(keys, key)) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkNodeTaints compares the node's taints with the pool's. An entry is
+// "value:Effect" or "Effect".
+func (c *machineConfig) checkNodeTaints(taints []corev1.Taint) error {
 	for _, taint := range taints {
-		value, effect, hasValue := strings.Cut(c.decoded.MachineNodeTaints[taint.Key], ":")
+		entry, set := c.decoded.MachineNodeTaints[taint.Key]
+		value, effect, hasValue := strings.Cut(entry, ":")
 		if !hasValue {
 			value, effect = "", value
 		}
-		if effect == string(taint.Effect) && value != taint.Value {
-			return baseconfig.TaintConflict(c.machine.Get("nodeTaints", taint.Key).Place, taint)
+		theirs := corev1.Taint{Key: taint.Key, Value: value, Effect: corev1.TaintEffect(effect)}
+		switch {
+		case !set || slices.Contains(taints, theirs):
+		case theirs.Effect == taint.Effect:
+			return baseconfig.TaintConflict(c.nodeTaints.get(taint.Key).Place, taint)
+		case c.since114:
+			return c.nodeTaints.get(taint.Key).Errorf("remove it from the base or from the pool",
+				"this taint has the key of one of the pool's, and Talos 1.14 would register only the pool's")
 		}
 	}
 	return nil

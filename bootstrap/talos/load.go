@@ -10,14 +10,20 @@ import (
 	"github.com/nodekit/nodekit/internal/baseconfig"
 )
 
-// machineConfig is the v1alpha1 document, both as typed and as Talos reads it.
+// machineConfig is a config both as typed and as Talos reads it.
 type machineConfig struct {
-	root, machine baseconfig.Value
-	decoded       *v1alpha1.MachineConfig
+	// root is the v1alpha1 document.
+	root baseconfig.Value
+
+	labels, nodeTaints, skipRegistration, kubeletConfig, kubeletArgs setting
+	// decoded has the machine's type, and those settings in their v1alpha1 fields.
+	decoded *v1alpha1.MachineConfig
+	// since114 says that the config is known to be for Talos 1.14 or later.
+	since114 bool
 }
 
-// load finds and decodes the v1alpha1 document. It leaves the others undecoded, so
-// that those of a newer Talos pass through.
+// load decodes the v1alpha1 document and the settings that have moved out of it. It
+// leaves the rest undecoded, so that what a newer Talos adds passes through.
 func load(file *baseconfig.File) (*machineConfig, error) {
 	var root baseconfig.Value
 	for _, document := range file.Documents {
@@ -33,7 +39,7 @@ func load(file *baseconfig.File) (*machineConfig, error) {
 	if root.Get("machine").Node == nil {
 		return nil, root.Errorf("give a whole config, as talosctl gen config writes it", "this is not a Talos machine config: it has no machine section")
 	}
-	if _, err := root.Lookup("machine", "kubelet", "extraConfig", "registerWithTaints"); err != nil {
+	if _, err := root.Lookup("machine", "kubelet", "extraConfig", registerWithTaints); err != nil {
 		return nil, err
 	}
 	config, ok := decode(root.Node)
@@ -50,7 +56,8 @@ func load(file *baseconfig.File) (*machineConfig, error) {
 	if config.MachineConfig == nil {
 		config.MachineConfig = &v1alpha1.MachineConfig{}
 	}
-	return &machineConfig{root: root, machine: root.Get("machine"), decoded: config.MachineConfig}, nil
+	loaded := &machineConfig{root: root, decoded: config.MachineConfig}
+	return loaded, loaded.findSettings(file)
 }
 
 // decode drops the machinery's error, which can quote whole sections of the config.

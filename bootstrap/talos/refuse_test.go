@@ -13,6 +13,9 @@ const (
 	kubelet = machine + "  kubelet:\n"
 	tainted = kubelet + "    extraConfig:\n      registerWithTaints:\n"
 	atTaint = "machine.kubelet.extraConfig.registerWithTaints"
+
+	nodeDocument    = "---\napiVersion: v1alpha1\nkind: KubeNodeConfig\n"
+	kubeletDocument = "---\napiVersion: v1alpha1\nkind: KubeletConfig\n"
 )
 
 var refusals = map[string]struct{ base, place, cause string }{
@@ -44,8 +47,21 @@ var refusals = map[string]struct{ base, place, cause string }{
 	"taint with a number":      {tainted + "      - {key: a, value: 010, effect: NoSchedule}", "base:6: " + atTaint + "[0].value:", "quote it"},
 	"taint with a time":        {tainted + "      - {key: a, effect: NoExecute, timeAdded: '2001-12-14T00:00:00Z'}", "base:6:", "timeAdded"},
 
-	"KubeNodeConfig": {machine + "---\napiVersion: v1alpha1\nkind: KubeNodeConfig", "base:5: kind:", "KubeNodeConfig document beside machine.nodeLabels"},
-	"KubeletConfig":  {machine + "---\napiVersion: v1alpha1\nkind: KubeletConfig", "base:5: kind:", "KubeletConfig document beside machine.kubelet"},
+	"labels beside the document":  {machine + "  nodeLabels: {}\n" + nodeDocument, "base:3: machine.nodeLabels:", "beside a KubeNodeConfig"},
+	"kubelet beside the document": {machine + "  kubelet: {}\n" + kubeletDocument, "base:3: machine.kubelet:", "beside a KubeletConfig"},
+	"document twice":              {machine + nodeDocument + nodeDocument, "base:7:", "second KubeNodeConfig"},
+	"document of another version": {machine + "---\nkind: KubeletConfig\napiVersion: v2", "base:5: apiVersion:", "not known"},
+	"1.14: no Node":               {machine + nodeDocument + "skipNodeRegistration: true", "base:6: skipNodeRegistration:", "no Node"},
+	"1.14: role":                  {machine + nodeDocument + "labels: {node-role.kubernetes.io/db: ''}", "base:6: labels:", "NodeRestriction"},
+	"1.14: labels as a list":      {machine + nodeDocument + "labels: [SECRET]", "base:6: labels:", "cannot read"},
+	"1.14: wrong case":            {machine + nodeDocument + "Labels: {}", "base:6: Labels:", "write labels"},
+	"1.14: taint's value":         {machine + nodeDocument + "taints: {tier: 'SECRET:NoSchedule'}", "base:6: taints.tier:", "another value"},
+	"1.14: taint's effect":        {machine + nodeDocument + "taints: {tier: NoExecute}", "base:6: taints.tier:", "only the pool's"},
+	"1.14: taints flag":           {machine + kubeletDocument + "extraArgs: {register-with-taints: 'a:NoSchedule'}", "base:6: extraArgs.register-with-taints:", "replaces config.registerWithTaints"},
+	"1.14: labels flag":           {machine + kubeletDocument + "extraArgs: {node-labels: [tier=SECRET]}", "base:6: extraArgs.node-labels:", "another value"},
+	"1.14: no registration":       {machine + kubeletDocument + "config: {registerNode: false}", "base:6: config.registerNode:", "does not create"},
+	"1.14: taint as text":         {machine + kubeletDocument + "config: {registerWithTaints: [SECRET]}", "base:6: config.registerWithTaints[0]:", "not a map"},
+	"1.14: config as text":        {machine + kubeletDocument + "config: SECRET", "base:6: config:", "cannot read"},
 
 	"empty":               {"", "base:", "no machine section"},
 	"another format":      {"joinConfiguration: {token: SECRET}", "base:1:", "no machine section"},
@@ -87,17 +103,12 @@ func TestMergeRefuses(t *testing.T) {
 }
 
 func TestWhatDefeatsOnlyTaintsLetsLabelsThrough(t *testing.T) {
-	labels, taints := backendtest.Register(t, "tier=db"), backendtest.Register(t, "", "tier=db:NoSchedule")
-	for _, name := range []string{"taints flag", "no registration", "KubeletConfig"} {
+	labels := backendtest.Register(t, "tier=db")
+	for _, name := range []string{"taints flag", "no registration", "1.14: taints flag"} {
 		if merged := backendtest.Merge(t, backend, refusals[name].base, labels); !strings.Contains(string(merged), `"tier": "db"`) {
 			t.Errorf("%s gives:\n%s", name, merged)
 		}
 	}
-	newer := refusals["KubeNodeConfig"].base
-	if merged := backendtest.Merge(t, backend, newer, taints); !strings.Contains(string(merged), `key: "tier"`) {
-		t.Errorf("got:\n%s", merged)
-	}
-	backendtest.WantRefusal(t, backend, newer+"\ntaints: {tier: NoExecute}", taints, "base:6: taints.tier:", "only the pool's")
 }
 
 func TestLimits(t *testing.T) {

@@ -6,11 +6,20 @@ nothing to write. Wrap it in "with", and the text around it stays as it was:
 */}}
 
 {{/*
-nodekit.talos.patch gives a strategic merge patch for a Talos machine config.
+nodekit.talos.patch gives a strategic merge patch for a Talos machine config. It takes
+one more argument:
+
+  format  optional: talos-v1alpha1, the default, or talos-1.14 for a config that has
+          the documents KubeNodeConfig and KubeletConfig
 */}}
 {{- define "nodekit.talos.patch" -}}
-{{- $layout := include "nodekit._resolve" (list . list) | fromJson }}
-{{- if or $layout.labels $layout.taints -}}
+{{- $layout := include "nodekit._resolve" (list . (list "format")) | fromJson }}
+{{- $format := .format | default "talos-v1alpha1" | toString }}
+{{- if eq $format "talos-1.14" }}
+{{-   include "nodekit._talosDocuments" $layout | trim }}
+{{- else if ne $format "talos-v1alpha1" }}
+{{-   fail (printf "nodekit: unknown Talos format %q; fix: use talos-v1alpha1 or talos-1.14" $format) }}
+{{- else if or $layout.labels $layout.taints -}}
 machine:
   {{- with $layout.labels }}
   nodeLabels:
@@ -101,6 +110,27 @@ nodeRegistration:
   taints:
     {{- include "nodekit._taintItems" . | trim | nindent 4 }}
   {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "nodekit._talosDocuments" -}}
+{{- with .labels }}
+apiVersion: v1alpha1
+kind: KubeNodeConfig
+labels:
+  {{- range $key, $value := . }}
+  {{ quote $key }}: {{ quote $value }}
+  {{- end }}
+{{- end }}
+{{- if and .labels .taints }}
+---
+{{- end }}
+{{- with .taints }}
+apiVersion: v1alpha1
+kind: KubeletConfig
+config:
+  registerWithTaints:
+    {{- include "nodekit._taintItems" . | trim | nindent 4 }}
 {{- end }}
 {{- end }}
 

@@ -1,6 +1,7 @@
 package embed
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,7 +21,7 @@ import (
 
 // helmResult is what the library's helpers gave for one pool.
 type helmResult struct {
-	Faults, Layout, Suffix, Talos, V1beta1, V1beta2 string
+	Faults, Layout, Suffix, Talos, Talos114, V1beta1, V1beta2 string
 }
 
 // layout is the output of nodekit.layout.
@@ -85,7 +86,7 @@ func checkResult(policy bootstrap.Policy, p testPool, got helmResult) error {
 	if name := want.Registration.TemplateName("base"); "base"+got.Suffix != name {
 		return fmt.Errorf("the template's name is %s in Go", name)
 	}
-	for _, text := range []string{got.Layout, got.Talos, got.V1beta1, got.V1beta2} {
+	for _, text := range []string{got.Layout, got.Talos, got.Talos114, got.V1beta1, got.V1beta2} {
 		if strings.ContainsAny(text, "\\$`") || text != strings.TrimSpace(text) {
 			return fmt.Errorf("not safe to put in a here-document:\n%s", text)
 		}
@@ -102,7 +103,8 @@ func checkFragments(r bootstrap.Registration, got helmResult) error {
 		return "joinConfiguration:\n  " + strings.ReplaceAll(text, "\n", "\n  ")
 	}
 	for backend, text := range map[bootstrap.OSBackend]string{
-		talos.Backend{}: got.Talos,
+		talos.Backend{}:                                  got.Talos,
+		talos.Backend{Format: talos.FormatV1_14}:         got.Talos114,
 		kairos.Backend{Format: kairos.FormatCAPIV1Beta1}: underJoin(got.V1beta1),
 		kairos.Backend{Format: kairos.FormatCAPIV1Beta2}: underJoin(got.V1beta2),
 	} {
@@ -132,6 +134,8 @@ func TestLibraryFailsTheRender(t *testing.T) {
 		"path":                {"layout", `{path: "nodeGroups[md0]", pool: {roles: [a, a]}}`, []string{"nodeGroups[md0].roles[1]: ", "also at nodeGroups[md0].roles[0]"}},
 		"name suffix":         {"nameSuffix", `{pool: {taints: [{key: a}]}}`, []string{rules.TaintEffect}},
 		"Talos patch":         {"talos.patch", `{pool: {taints: [{key: a}]}}`, []string{rules.TaintEffect}},
+		"Talos format":        {"talos.patch", `{pool: {}, format: 1.14}`, []string{`unknown Talos format "1.14"`}},
+		"no content":          {"contentSuffix", `{pool: {}}`, []string{`pass "content"`}},
 		"Talos labels":        {"talos.nodeLabels", `{pool: {taints: [{key: a}]}}`, []string{rules.TaintEffect}},
 		"Talos taints":        {"talos.registerWithTaints", `{pool: {roles: [a b]}}`, []string{rules.RoleName}},
 		"kubeadm":             {"kubeadm.nodeRegistration", `{` + v1beta2 + `, pool: {roles: [a b]}}`, []string{rules.RoleName}},
@@ -163,5 +167,15 @@ func TestLibraryRefusesTheRootContext(t *testing.T) {
 		writeFile(t, filepath.Join(chart, "templates", "result.yaml"), []byte(`{{ include "nodekit.layout" (dict "pool" `+root+`) }}`))
 		_, err := template(t, "single", chart, "labels: {tier: gold}")
 		wantError(t, err, `fix: call it with (dict "pool" .Values)`)
+	}
+}
+
+// A change to this hash replaces the nodes of every chart that uses it.
+func TestContentSuffixIsStable(t *testing.T) {
+	const values = "helper: nodekit.contentSuffix\nargs: {pool: {gpus: [{name: a}]}, content: [1, {c: 7%, b: v1.35.6}]}"
+	sum := sha256.Sum256([]byte("fingerprint:\nlabels:gpu=on\ncontent:[1,{\"b\":\"v1.35.6\",\"c\":\"7%\"}]\n"))
+	got := output(t, mustTemplate(t, "single", withLibrary(t, "testdata/single"), values))
+	if want := fmt.Sprintf("-%x", sum[:5]); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -7,6 +7,7 @@
 {{-     $_ := set $result "layout" (include "nodekit.layout" $args) }}
 {{-     $_ := set $result "suffix" (include "nodekit.nameSuffix" $args) }}
 {{-     $_ := set $result "talos" (include "nodekit.talos.patch" $args) }}
+{{-     $_ := set $result "talos114" (include "nodekit.talos.patch" (dict "pool" . "policy" $.Values.policy "format" "talos-1.14")) }}
 {{-     $_ := set $result "v1beta1" (include "nodekit.kubeadm.nodeRegistration" (set $args "apiVersion" "bootstrap.cluster.x-k8s.io/v1beta1")) }}
 {{-     if .fitsV1beta2 }}
 {{-       $_ := set $result "v1beta2" (include "nodekit.kubeadm.nodeRegistration" (set $args "apiVersion" "bootstrap.cluster.x-k8s.io/v1beta2")) }}
