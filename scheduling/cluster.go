@@ -4,6 +4,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 )
@@ -34,6 +36,16 @@ type Cluster struct {
 	PersistentVolumeClaims []*corev1.PersistentVolumeClaim
 	PersistentVolumes      []*corev1.PersistentVolume
 	StorageClasses         []*storagev1.StorageClass
+
+	// DeviceClasses name the extended resources that dynamic resource allocation
+	// serves. Such a request is not evaluated, unless a pool or a node lists the resource.
+	DeviceClasses []*resourcev1.DeviceClass
+
+	// PodDisruptionBudgets and Controllers decide the evictions of a [Simulation].
+	// For an owner that is not listed, a budget goes by its own status if it has
+	// one, and else takes the owner to want the pods that it has.
+	PodDisruptionBudgets []*policyv1.PodDisruptionBudget
+	Controllers          []Controller
 }
 
 // Pool is a set of nodes that can grow: all alike, or each of one of its instance types.

@@ -35,7 +35,7 @@ const (
 	// ReasonPodAffinity is a required pod affinity. Every other rule is met.
 	ReasonPodAffinity Reason = "pod-affinity"
 	// ReasonPoolFull is a pool where a new node would take the pod, but that
-	// may not grow. Only a [Solution] gives it.
+	// may not grow. Only a [Solution] and a [Simulation] give it.
 	ReasonPoolFull Reason = "pool-full"
 )
 
@@ -56,11 +56,16 @@ type cause struct {
 	asPool bool
 	// full is set for ReasonPoolFull.
 	full *unplaced
+	// limit is set in its place by a Simulation.
+	limit string
 }
 
 func (c *cause) rejection(node string) Rejection {
 	return Rejection{c.At.Template.PoolName(), node, Reason(c.Reason), c}
 }
+
+// Error returns the message.
+func (r Rejection) Error() string { return r.Message() }
 
 // String returns the message.
 func (r Rejection) String() string { return r.Message() }
@@ -75,6 +80,8 @@ func (r Rejection) Message() string {
 	switch {
 	case r.cause == nil:
 		return fmt.Sprintf("%s is rejected: %s", subject, r.Reason)
+	case r.cause.limit != "":
+		return subject + " " + r.cause.limit
 	case r.cause.full != nil:
 		return subject + " " + r.cause.full.describeFull(r.cause.At.Template)
 	}

@@ -109,7 +109,7 @@ func tolerationFor(taint corev1.Taint) corev1.Toleration {
 
 // newSteps returns what a pod gives up on a template, given the rules between pods that it misses there.
 func newSteps(rules *filter.NodeRules, t *filter.Template, unmet []*podspec.Rule) (steps []Step) {
-	if rules.HasSoftRules() {
+	if rules.HasSoftRules() || t.HasAddedTaints() {
 		for index, weight := range rules.Unmet(t) {
 			steps = append(steps, Step{Kind: StepDropNodeAffinity, Index: index, Weight: weight})
 		}

@@ -1,9 +1,13 @@
 package scheduling
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nodekit/nodekit/scheduling/internal/disruption"
 	"github.com/nodekit/nodekit/scheduling/internal/filter"
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
@@ -13,6 +17,9 @@ import (
 type Scheduler struct {
 	_       [0]func() // not comparable
 	cluster *filter.Cluster
+
+	budgets     []*policyv1.PodDisruptionBudget
+	controllers []disruption.Controller
 }
 
 // New compiles a cluster. It returns every fault in it, with paths such as
@@ -33,7 +40,11 @@ func New(cluster Cluster) (*Scheduler, field.ErrorList) {
 	for _, n := range cluster.Nodes {
 		in.Nodes = append(in.Nodes, filter.ExistingNode{Object: n.Object, Pool: n.Pool, Pods: n.Pods, AttachLimits: n.AttachLimits})
 	}
-	return &Scheduler{cluster: filter.NewCluster(in)}, nil
+	s := &Scheduler{cluster: filter.NewCluster(in), budgets: slices.Clone(cluster.PodDisruptionBudgets)}
+	for _, c := range cluster.Controllers {
+		s.controllers = append(s.controllers, disruption.Controller(c))
+	}
+	return s, nil
 }
 
 func newPool(p *Pool) *filter.Pool {

@@ -3,12 +3,10 @@ package scheduling
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/scheduling/internal/binpack"
@@ -77,20 +75,21 @@ type PlannedNode struct {
 
 // Object returns the node as a new Node object: a copy of an existing node, or
 // what a node of the pool would register.
-func (n *PlannedNode) Object() *corev1.Node {
-	t := n.template
+func (n *PlannedNode) Object() *corev1.Node { return nodeObject(n.template, n.Name) }
+
+func nodeObject(t *filter.Template, name string) *corev1.Node {
 	switch {
 	case t == nil:
-		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	case !t.IsSimulated():
 		return t.Object.DeepCopy()
 	}
 	labels := map[string]string{}
 	maps.Copy(labels, t.Pool.Labels)
 	maps.Copy(labels, t.InstanceType.Labels)
-	labels[corev1.LabelHostname] = n.Name
+	labels[corev1.LabelHostname] = name
 	return (&corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 		Spec:       corev1.NodeSpec{Taints: t.Taints},
 		Status:     corev1.NodeStatus{Capacity: t.InstanceType.Allocatable, Allocatable: t.InstanceType.Allocatable},
 	}).DeepCopy()
@@ -170,25 +169,13 @@ func (s *Solution) addNodes(result *binpack.Result, names []string, started int)
 	return planned
 }
 
-// nodeNames gives each simulated node a name that no existing node has, as its name or its hostname.
 func nodeNames(snapshot *filter.Snapshot) []string {
 	names, serials := make([]string, len(snapshot.Nodes)), make([]int, len(snapshot.Pools))
-	var taken sets.Set[string]
 	for i, n := range snapshot.Nodes {
 		t := n.Template
 		names[i] = t.NodeName()
-		if !t.IsSimulated() || n.Removed {
-			continue
-		}
-		if taken == nil {
-			taken = sets.New("")
-			for _, existing := range snapshot.Templates[len(snapshot.Simulated):] {
-				taken.Insert(existing.Object.Name, existing.Object.Labels[corev1.LabelHostname])
-			}
-		}
-		for taken.Has(names[i]) {
-			serials[t.Pool.Index]++
-			names[i] = t.Pool.Name + "-sim-" + strconv.Itoa(serials[t.Pool.Index])
+		if t.IsSimulated() && !n.Removed {
+			names[i] = snapshot.NextName(t.Pool, &serials[t.Pool.Index])
 		}
 	}
 	return names

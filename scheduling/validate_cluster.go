@@ -9,12 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nodekit/nodekit/scheduling/internal/disruption"
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
@@ -74,6 +76,8 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 		}
 	}
 	return slices.Concat(errs,
+		validateBudgets(cluster),
+		validateNotNil(cluster.DeviceClasses, field.NewPath("deviceClasses")),
 		validateNotNil(cluster.DaemonSets, field.NewPath("daemonSets")),
 		validateObjects(cluster.Namespaces, "namespaces", func(n *corev1.Namespace) (string, map[string]string) { return n.Name, n.Labels }),
 		validateObjects(cluster.PriorityClasses, "priorityClasses", func(c *schedulingv1.PriorityClass) (string, int32) { return c.Name, c.Value }),
@@ -109,6 +113,32 @@ func validateInstanceTypes(pool *Pool, poolPath *field.Path) (errs field.ErrorLi
 		errs = append(errs, validateSize(t.Allocatable, path.Child("allocatable"))...)
 	}
 	return errs
+}
+
+func validateBudgets(cluster *Cluster) (errs field.ErrorList) {
+	const list = "podDisruptionBudgets"
+	for i, b := range cluster.PodDisruptionBudgets {
+		if b != nil {
+			errs = append(errs, disruption.Validate(&b.Spec, field.NewPath(list).Index(i).Child("spec"))...)
+		}
+	}
+	seen := map[Controller]Controller{}
+	for i, c := range cluster.Controllers {
+		path := field.NewPath("controllers").Index(i)
+		c.Namespace = cmp.Or(c.Namespace, corev1.NamespaceDefault)
+		key := Controller{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
+		if earlier, ok := seen[key]; ok && earlier != c {
+			errs = append(errs, field.Duplicate(path.Child("name"), c.Name))
+		}
+		if c.Replicas < 0 {
+			errs = append(errs, field.Invalid(path.Child("replicas"), c.Replicas, "must be greater than or equal to 0"))
+		}
+		seen[key] = c
+	}
+	read := func(b *policyv1.PodDisruptionBudget) (string, policyv1.PodDisruptionBudgetSpec) {
+		return cmp.Or(b.Namespace, corev1.NamespaceDefault) + "/" + b.Name, b.Spec
+	}
+	return append(errs, validateObjects(cluster.PodDisruptionBudgets, list, read)...)
 }
 
 // validateObjects refuses two objects of one name that differ in what is read

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -17,62 +16,37 @@ import (
 // snapshot reads what kube-scheduler would look at, and the pods that wait for it.
 // It needs no DaemonSets or classes: stored pods have been through admission, and
 // those of daemons are pods like any other.
-func snapshot(ctx context.Context, client kubernetes.Interface) (cluster scheduling.Cluster, pending []*corev1.Pod, err error) {
-	var (
-		core, storage = client.CoreV1(), client.StorageV1()
-		nodes         []*corev1.Node
-		pods          []*corev1.Pod
-		csiNodes      []*storagev1.CSINode
-	)
-	for _, read := range []func(context.Context) error{
-		list(&nodes, "nodes", core.Nodes().List),
-		list(&pods, "pods", core.Pods(metav1.NamespaceAll).List),
-		list(&csiNodes, "CSI nodes", storage.CSINodes().List),
-		list(&cluster.Namespaces, "namespaces", core.Namespaces().List),
-		list(&cluster.PersistentVolumeClaims, "claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List),
-		list(&cluster.PersistentVolumes, "volumes", core.PersistentVolumes().List),
-		list(&cluster.StorageClasses, "storage classes", storage.StorageClasses().List),
+func snapshot(ctx context.Context, client kubernetes.Interface) (scheduling.Cluster, []*corev1.Pod, error) {
+	core, storage := client.CoreV1(), client.StorageV1()
+	var objects []runtime.Object
+	for _, read := range []func(context.Context) (runtime.Object, error){
+		list("nodes", core.Nodes().List),
+		list("pods", core.Pods(metav1.NamespaceAll).List),
+		list("CSI nodes", storage.CSINodes().List),
+		list("namespaces", core.Namespaces().List),
+		list("claims", core.PersistentVolumeClaims(metav1.NamespaceAll).List),
+		list("volumes", core.PersistentVolumes().List),
+		list("storage classes", storage.StorageClasses().List),
 	} {
-		if err := read(ctx); err != nil {
+		all, err := read(ctx)
+		if err != nil {
 			return scheduling.Cluster{}, nil, err
 		}
+		objects = append(objects, all)
 	}
-
-	bound := map[string][]*corev1.Pod{}
-	for _, pod := range pods {
-		switch {
-		case pod.Spec.NodeName != "":
-			bound[pod.Spec.NodeName] = append(bound[pod.Spec.NodeName], pod)
-		case pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil:
-			pending = append(pending, pod)
-		}
-	}
-	limits := map[string]map[string]int{}
-	for _, csiNode := range csiNodes {
-		limits[csiNode.Name] = map[string]int{}
-		for _, driver := range csiNode.Spec.Drivers {
-			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
-				limits[csiNode.Name][driver.Name] = int(*driver.Allocatable.Count)
-			}
-		}
-	}
-	for _, node := range nodes {
-		cluster.Nodes = append(cluster.Nodes, scheduling.Node{Object: node, Pods: bound[node.Name], AttachLimits: limits[node.Name]})
-	}
-	return cluster, pending, nil
+	return scheduling.FromObjects(objects...)
 }
 
 // list returns a function that reads all the objects of a kind, a page at a time.
-func list[T, L runtime.Object](into *[]T, what string, page func(context.Context, metav1.ListOptions) (L, error)) func(context.Context) error {
-	return func(ctx context.Context) error {
+func list[L runtime.Object](
+	what string, page func(context.Context, metav1.ListOptions) (L, error),
+) func(context.Context) (runtime.Object, error) {
+	return func(ctx context.Context) (runtime.Object, error) {
 		pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) { return page(ctx, opts) })
-		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-			*into = append(*into, object.(T))
-			return nil
-		})
+		all, _, err := pages.List(ctx, metav1.ListOptions{})
 		if err != nil {
-			return fmt.Errorf("listing %s: %w", what, err)
+			return nil, fmt.Errorf("listing %s: %w", what, err)
 		}
-		return nil
+		return all, nil
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -151,3 +152,19 @@ func (c *Cluster) namespaceLabels(name string) map[string]string {
 }
 
 func orDefault(namespace string) string { return cmp.Or(namespace, corev1.NamespaceDefault) }
+
+// MayAdd reports whether the maximum and the limits of a new node's pool leave room for it.
+func (c *Cluster) MayAdd(added *Node) bool {
+	pool := c.Pool(added.Pool)
+	nodes := slices.DeleteFunc(c.With(added).Nodes, func(n *Node) bool { return n.Pool != pool.Name })
+	for name, limit := range pool.Limits {
+		var total resource.Quantity
+		for _, n := range nodes {
+			total.Add(n.Status.Allocatable[name])
+		}
+		if size := added.Status.Allocatable[name]; !size.IsZero() && total.Cmp(limit) > 0 {
+			return false
+		}
+	}
+	return pool.MaxNodes == nil || len(nodes) <= *pool.MaxNodes
+}

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -21,6 +22,9 @@ type World struct {
 	Pools   []Pool        `json:"pools,omitempty"`
 	Daemons []*corev1.Pod `json:"daemons,omitempty"`
 	Pending []*corev1.Pod `json:"pending,omitempty"`
+
+	Budgets     []*policyv1.PodDisruptionBudget `json:"budgets,omitempty"`
+	Controllers []scheduling.Controller         `json:"controllers,omitempty"`
 }
 
 // Pool is a [scheduling.Pool] with its nodes, which are all of its first type.
@@ -53,6 +57,7 @@ type Node struct {
 // Cluster describes the world to the engine, with the [Fixtures].
 func (w *World) Cluster() scheduling.Cluster {
 	c := Fixtures()
+	c.PodDisruptionBudgets, c.Controllers = w.Budgets, w.Controllers
 	admission := schedcheck.New(c)
 	for _, p := range w.Pools {
 		pool := scheduling.Pool{

@@ -11,6 +11,7 @@
 package schedulingtest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -29,10 +30,12 @@ type Case struct {
 	Pods    []*corev1.Pod
 }
 
-// Cases generates a few pools, nodes and workloads. They draw on few labels and
-// sizes, so that their rules collide, and not every pod has a place.
+// Cases generates a few pools, nodes and workloads, and in half of the cases
+// controllers and budgets. They draw on few labels and sizes, so that their
+// rules collide, and not every pod has a place.
 func Cases() *rapid.Generator[Case] {
-	return rapid.Map(schedgen.Batches(0, 1), func(w *schedgen.World) Case { return Case{w.Cluster(), w.Pending} })
+	worlds := rapid.OneOf(schedgen.Batches(0, 1), schedgen.Running(0))
+	return rapid.Map(worlds, func(w *schedgen.World) Case { return Case{w.Cluster(), w.Pending} })
 }
 
 // Pods generates more pods for the cluster of any [Case]. Each is named "pod".
@@ -74,6 +77,34 @@ func CheckSolution(cluster scheduling.Cluster, pods []*corev1.Pod, solution *sch
 		return err
 	}
 	if violation := schedcheck.NewAuditor(c, pods).Audit(plan); violation != nil {
+		return violation
+	}
+	return nil
+}
+
+// CheckDrain returns the first fault of a drain of some nodes from a new
+// [scheduling.Simulation] of the cluster, or nil. It requires that
+//
+//   - each eviction is within the budgets, and each placement passes every hard rule, at its turn;
+//   - each node is removed once it is empty, and no sooner;
+//   - the blockers are all the pods that are left, and none of them could be evicted or placed.
+func CheckDrain(cluster scheduling.Cluster, nodes []string, drain scheduling.Drain) error {
+	if _, err := newChecker(cluster); err != nil {
+		return err
+	}
+	s, _ := scheduling.New(cluster)
+	solution, err := s.Solve(context.Background(), nil)
+	if err != nil {
+		return err
+	}
+	// The empty nodes that the pools start with are the engine's to name.
+	simulation := schedcheck.NewSimulation(cluster)
+	plan, err := schedcheck.NewPlan(simulation.Cluster, solution)
+	if err != nil {
+		return err
+	}
+	simulation.Cluster = schedcheck.NewAuditor(simulation.Cluster, nil).Nodes(plan)
+	if violation := simulation.AuditDrain(nodes, drain); violation != nil {
 		return violation
 	}
 	return nil

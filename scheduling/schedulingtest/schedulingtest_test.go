@@ -29,6 +29,17 @@ func TestGeneratedCasesAreSolvedAndChecked(t *testing.T) {
 			t.Fatal(err)
 		}
 
+		simulation := s.Simulate()
+		nodes := simulation.Nodes()
+		nodes = nodes[:min(len(nodes), 1)]
+		drain, err := simulation.CanDrain(t.Context(), nodes...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := schedulingtest.CheckDrain(c.Cluster, nodes, drain); err != nil {
+			t.Fatal(err)
+		}
+
 		pod := schedulingtest.Pods().Draw(t, "pod")
 		e, _ := s.ExplainNodes(pod)
 		for _, fit := range e.Feasible {

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -15,9 +16,12 @@ import (
 
 // A BoundPod is a pod that is on a node, or that a DaemonSet will put there. It never changes.
 type BoundPod struct {
-	// Object is nil for the pod of one of Template.DaemonSets.
-	Object   *corev1.Pod
-	Requests *Requests
+	// ID is its place in Cluster.BoundPods, or comes from Live.Register.
+	ID int
+	// Either Object or DaemonSet is set.
+	Object    *corev1.Pod
+	DaemonSet *appsv1.DaemonSet
+	Requests  *Requests
 
 	namespace   string
 	labels      map[string]string
@@ -33,16 +37,32 @@ type boundPods struct {
 	// byLabel is built for the first rule between pods.
 	byLabel func() *podIndex
 
-	// antiAffinity has each distinct required anti-affinity term, and owners the pods that have it.
-	antiAffinity termIndex[*podspec.Term]
-	owners       map[string][]*BoundPod
+	antiAffinityIndex
 	// uncertainAntiAffinity has those on a label that some pools cannot know.
 	uncertainAntiAffinity termIndex[*podspec.Term]
 	labelKeys             sets.Set[string]
 	volumes               sets.Set[string]
 }
 
-// NewBoundPod compiles a pod for Snapshot.AddPod. The parts come from the Cluster's Compiler.
+// An antiAffinityIndex has each distinct required anti-affinity term, and the pods that have it by its ID.
+type antiAffinityIndex struct {
+	antiAffinity termIndex[*podspec.Term]
+	owners       map[string][]*BoundPod
+}
+
+func (x *antiAffinityIndex) addOwner(pod *BoundPod) {
+	for term := range pod.antiAffinity {
+		if x.owners[term.ID] == nil {
+			x.antiAffinity.add(term, term)
+		}
+		x.owners[term.ID] = append(x.owners[term.ID], pod)
+	}
+}
+
+// BoundPods returns the pods of the existing nodes, and then one for each DaemonSet that has a place.
+func (c *Cluster) BoundPods() []*BoundPod { return c.bound.all }
+
+// NewBoundPod compiles a pod that takes room. The parts come from the Cluster's Compiler.
 func (c *Cluster) NewBoundPod(parts *podspec.Parts, pod *corev1.Pod) *BoundPod {
 	spec := parts.Bound(pod)
 	return &BoundPod{
@@ -71,6 +91,7 @@ func (c *Cluster) addBoundPods(nodes []ExistingNode, daemonSets []*appsv1.Daemon
 		index := len(c.Simulated) + i
 		for _, object := range node.Pods {
 			if object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+				c.Templates[index].Finished = append(c.Templates[index].Finished, object)
 				continue
 			}
 			pod := c.NewBoundPod(parts, object)
@@ -90,7 +111,7 @@ func (c *Cluster) addBoundPods(nodes []ExistingNode, daemonSets []*appsv1.Daemon
 	})
 	for _, daemonSet := range daemonSets {
 		pod := c.NewBoundPod(parts, podspec.DaemonPod(daemonSet))
-		pod.Object = nil
+		pod.Object, pod.DaemonSet = nil, daemonSet
 		for i := range c.NewNodeRules(podspec.DaemonRules(daemonSet)).Allowed.All() {
 			if t := c.Templates[i]; t.IsSimulated() || !running.Has(daemonAt{pod.namespace, daemonSet.Name, i}) {
 				pod.templates, t.DaemonSets = append(pod.templates, t), append(t.DaemonSets, daemonSet)
@@ -108,7 +129,8 @@ func (c *Cluster) indexBoundPods() {
 	b.byLabel = sync.OnceValue(func() *podIndex { return newPodIndex(b.all) })
 	b.owners, b.labelKeys, b.volumes = map[string][]*BoundPod{}, sets.New[string](), sets.New[string]()
 	var terms []*podspec.Term
-	for _, pod := range b.all {
+	for i, pod := range b.all {
+		pod.ID = i
 		for _, t := range pod.templates {
 			t.Take(pod.Requests, 1)
 			t.BoundPods = append(t.BoundPods, pod)
@@ -136,20 +158,8 @@ func (c *Cluster) indexBoundPods() {
 }
 
 // InUse returns what podspec needs to know of the bound pods to classify a batch.
-func (s *Snapshot) InUse() podspec.InUse {
-	keys, added := s.bound.labelKeys.UnsortedList(), sets.New[string]()
-	for _, change := range s.changes {
-		for term := range change.pod.antiAffinity {
-			keys = slices.AppendSeq(keys, term.LabelKeys)
-		}
-		for _, volume := range change.pod.Requests.Shared {
-			added.Insert(volume.id)
-		}
-	}
-	return podspec.InUse{
-		LabelKeys: slices.Values(keys),
-		Volume:    func(id string) bool { return s.bound.volumes.Has(id) || added.Has(id) },
-	}
+func (c *Cluster) InUse() podspec.InUse {
+	return podspec.InUse{LabelKeys: maps.Keys(c.bound.labelKeys), Volume: c.bound.volumes.Has}
 }
 
 // A podIndex finds bound pods by a namespace or a label.
@@ -161,15 +171,19 @@ type podIndex struct {
 }
 
 func newPodIndex(pods []*BoundPod) *podIndex {
-	x := &podIndex{pods, map[string][]*BoundPod{}, map[string][]*BoundPod{}, map[podspec.Label][]*BoundPod{}}
+	x := &podIndex{nil, map[string][]*BoundPod{}, map[string][]*BoundPod{}, map[podspec.Label][]*BoundPod{}}
 	for _, pod := range pods {
-		x.byNamespace[pod.namespace] = append(x.byNamespace[pod.namespace], pod)
-		for key, value := range pod.labels {
-			label := podspec.Label{Key: key, Value: value}
-			x.byKey[key], x.byLabel[label] = append(x.byKey[key], pod), append(x.byLabel[label], pod)
-		}
+		x.add(pod)
 	}
 	return x
+}
+
+func (x *podIndex) add(pod *BoundPod) {
+	x.all, x.byNamespace[pod.namespace] = append(x.all, pod), append(x.byNamespace[pod.namespace], pod)
+	for key, value := range pod.labels {
+		label := podspec.Label{Key: key, Value: value}
+		x.byKey[key], x.byLabel[label] = append(x.byKey[key], pod), append(x.byLabel[label], pod)
+	}
 }
 
 // candidates returns a short list that has all the pods that the term selects.

@@ -67,10 +67,18 @@ type Template struct {
 	DaemonSets []*appsv1.DaemonSet
 	// Usage is what one node takes of each of the pool's limits.
 	Usage []int64
+	// Finished are the pods of an existing node that take no room.
+	Finished []*corev1.Pod
+
+	// addedTaints are those of Taints that came in a Live. The sets of NodeRules know nothing of them.
+	addedTaints []corev1.Taint
 }
 
 // IsSimulated reports whether the template is an instance type.
 func (t *Template) IsSimulated() bool { return t.Object == nil }
+
+// HasAddedTaints reports whether the node was tainted in a Live.
+func (t *Template) HasAddedTaints() bool { return len(t.addedTaints) > 0 }
 
 // PoolName is empty for a node that is in no pool.
 func (t *Template) PoolName() string {

@@ -12,13 +12,7 @@ import (
 
 // addAffinity adds the checks of a pod's affinity and anti-affinity terms.
 func (t *Topology) addAffinity(p *Pod, to *Constraints) {
-	// kube-scheduler counts a pod for required affinity only if it matches all the terms.
-	var required []*podspec.Term
-	for _, rule := range p.Spec.Rules {
-		if rule.Kind == podspec.Affinity && !rule.Soft {
-			required = append(required, rule.Term)
-		}
-	}
+	required := requiredAffinity(p.Spec)
 	allTerms := make([]*Counter, len(required))
 
 	for i := range p.Spec.Rules {
@@ -49,6 +43,16 @@ func (t *Topology) addAffinity(p *Pod, to *Constraints) {
 		}
 		to.add(check)
 	}
+}
+
+// requiredAffinity returns terms that go together: kube-scheduler counts a pod only if it matches all of them.
+func requiredAffinity(spec *podspec.Pod) (terms []*podspec.Term) {
+	for _, rule := range spec.Rules {
+		if rule.Kind == podspec.Affinity && !rule.Soft {
+			terms = append(terms, rule.Term)
+		}
+	}
+	return terms
 }
 
 // ownersOf returns the counter of the pods that have a required anti-affinity term.

@@ -14,6 +14,8 @@ type spreadState struct {
 	eligible bitset.Set
 	domains  []int32
 	isDomain sparseCounts
+	// size is the number of domains. A Live keeps only that, and the minimum.
+	size int
 	// atMinimum is the number of domains that have the minimum.
 	minimum, atMinimum int
 	// withoutNodes are the domains that count because a pool could add a node to them.
@@ -27,14 +29,15 @@ type spreadState struct {
 
 func (s *spreadState) has(domain int) bool { return s.isDomain.get(domain) > 0 }
 
-func (t *Topology) spreadCounter(p *Pod, rule *podspec.Rule) *Counter {
+// eligibleFor returns the templates that count for a spread.
+func (c *Cluster) eligibleFor(p *Pod, rule *podspec.Rule) bitset.Set {
 	// A node counts only if it has the labels of all the constraints that are as hard as this one.
-	eligible := t.index.every.Clone()
+	eligible := c.index.every.Clone()
 	for _, other := range p.Spec.Rules {
 		if other.Kind != podspec.Spread || other.Soft != rule.Soft {
 			continue
 		}
-		label := t.index.label(other.Term.TopologyKey)
+		label := c.index.label(other.Term.TopologyKey)
 		labelled := label.present
 		if label.unknown != nil {
 			labelled = labelled.Clone()
@@ -48,7 +51,11 @@ func (t *Topology) spreadCounter(p *Pod, rule *podspec.Rule) *Counter {
 	if rule.HonorsTaints {
 		eligible.And(p.NodeRules.tolerated)
 	}
+	return eligible
+}
 
+func (t *Topology) spreadCounter(p *Pod, rule *podspec.Rule) *Counter {
+	eligible := t.eligibleFor(p, rule)
 	label := t.index.label(rule.Term.TopologyKey)
 	var reachable bitset.Set
 	if t.countEmptyPools && !label.IsHost {
@@ -100,6 +107,7 @@ func (c *Counter) addDomain(domain int, withoutNodes bool) {
 	}
 	s.isDomain.add(domain, 1)
 	s.domains = append(s.domains, int32(domain))
+	s.size++
 	if s.minimum > 0 {
 		s.minimum, s.atMinimum = 0, 0
 	}
@@ -156,7 +164,7 @@ func (c *Check) skew(at Candidate, domain, count int) int {
 
 func (c *Check) globalMinimum(at Candidate, domain, count int) int {
 	s := c.Counter.spread
-	domains, minimum := len(s.domains), s.minimum
+	domains, minimum := s.size, s.minimum
 	switch {
 	case !at.New:
 	case !s.has(domain):

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -54,6 +55,19 @@ func (p *Pool) IsLimited() bool { return p.MaxNodes != Unlimited || len(p.Limits
 // bounds returns the indexes of the pool's first template, and of the one after its last.
 func (p *Pool) bounds() (start, end int) {
 	return p.Templates[0].Index, p.Templates[0].Index + len(p.Templates)
+}
+
+// NextName advances a pool's serial to a name that no existing node has, as its name or its hostname.
+func (c *Cluster) NextName(p *Pool, serial *int) string {
+	hostnames := c.index.label(corev1.LabelHostname).values
+	for {
+		*serial++
+		name := p.Name + "-sim-" + strconv.Itoa(*serial)
+		_, isName := c.index.names[name]
+		if _, isHostname := slices.BinarySearch(hostnames, name); !isName && !isHostname {
+			return name
+		}
+	}
 }
 
 func (p *Pool) usageOf(allocatable corev1.ResourceList) []int64 {

@@ -57,7 +57,7 @@ func (p *Pod) OnNewNode(c *Constraints, at Candidate) Rejection {
 func (r *Rejection) run(c *Constraints) {
 	pod, left := r.pod.Requests, r.available
 	switch {
-	case !r.pod.NodeRules.Allowed.Has(r.At.Template.Index):
+	case !r.pod.NodeRules.Allowed.Has(r.At.Template.Index) || !r.pod.NodeRules.toleratesAdded(r.At.Template):
 		r.Reason = r.pod.NodeRules.reasonAt(r.At.Template)
 	case left.Holds(pod):
 		if r.check = c.Failed(r.At); r.check != nil {

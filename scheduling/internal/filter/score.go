@@ -35,6 +35,7 @@ func (r Rank) Compare(other Rank) int {
 // Rank leaves out the preferences on hosts.
 func (r *NodeRules) Rank(t *Template) Rank {
 	rank := Rank{Weight: r.weightAt(t, false), Uncertain: r.uncertain.Has(t.Index)}
+	rank.SoftTaints = r.untoleratedAdded(t, true)
 	for _, level := range r.softTaints {
 		if level.Has(t.Index) {
 			rank.SoftTaints++

@@ -15,8 +15,6 @@ type Snapshot struct {
 
 	// headroom is what is left of the limits of each pool in turn.
 	headroom []int64
-	// changes are the pods that came and went since the Cluster was compiled.
-	changes []podChange
 }
 
 // A Node is an existing or a simulated node of a Snapshot.
@@ -30,11 +28,6 @@ type Node struct {
 	Cordoned bool
 	// Removed is set by Snapshot.RemoveNode.
 	Removed bool
-}
-
-type podChange struct {
-	pod         *BoundPod
-	node, delta int
 }
 
 // A Candidate is a node, or the node that a pool would add next.
@@ -80,7 +73,7 @@ func (c *Cluster) newSnapshot() *Snapshot {
 func (s *Snapshot) Clone() *Snapshot {
 	clone := &Snapshot{
 		Cluster: s.Cluster, Nodes: make([]*Node, len(s.Nodes)),
-		headroom: slices.Clone(s.headroom), changes: slices.Clip(s.changes),
+		headroom: slices.Clone(s.headroom),
 	}
 	width := len(s.dimensions) + 1
 	nodes, other := make([]Node, len(s.Nodes)), make([]int64, len(s.Nodes)*width)
@@ -124,27 +117,6 @@ func (s *Snapshot) Retype(n *Node, t *Template) {
 	s.charge(t, 1)
 	n.resize(&n.Template.Allocatable, &t.Allocatable)
 	n.Template = t
-}
-
-// AddPod binds a pod to a node, whether or not it fits.
-func (s *Snapshot) AddPod(n *Node, pod *BoundPod) {
-	n.BoundPods = append(slices.Clip(n.BoundPods), pod)
-	n.Take(pod.Requests, 1)
-	s.changes = append(s.changes, podChange{pod, n.Index, 1})
-}
-
-// RemovePod takes one of its BoundPods off a node.
-func (s *Snapshot) RemovePod(n *Node, pod *BoundPod) {
-	i := slices.Index(n.BoundPods, pod)
-	if i < 0 {
-		return
-	}
-	n.BoundPods = slices.Concat(n.BoundPods[:i], n.BoundPods[i+1:])
-	n.copyFrom(&Available{Resources: n.Template.Allocatable})
-	for _, other := range n.BoundPods {
-		n.Take(other.Requests, 1)
-	}
-	s.changes = append(s.changes, podChange{pod, n.Index, -1})
 }
 
 func (s *Snapshot) charge(t *Template, nodes int64) {

@@ -36,6 +36,19 @@ func (r *NodeRules) matchTaints() {
 	r.tolerated = x.complement(barred)
 }
 
+// toleratesAdded reports whether the pod tolerates the hard taints that a node got in a Live.
+func (r *NodeRules) toleratesAdded(t *Template) bool { return r.untoleratedAdded(t, false) == 0 }
+
+func (r *NodeRules) untoleratedAdded(t *Template, soft bool) (n int32) {
+	for i := range t.addedTaints {
+		taint := &t.addedTaints[i]
+		if (taint.Effect == corev1.TaintEffectPreferNoSchedule) == soft && !Tolerates(r.spec.Tolerations, taint) {
+			n++
+		}
+	}
+	return n
+}
+
 // countSoftTaint moves each member of the set up a level. It takes over the set.
 func (r *NodeRules) countSoftTaint(set bitset.Set) {
 	for _, level := range r.softTaints {

@@ -40,15 +40,10 @@ type Topology struct {
 // The only error is the context's.
 func NewTopology(ctx context.Context, s *Snapshot, pods []*Pod, countEmptyPools bool) (*Topology, error) {
 	t := &Topology{Snapshot: s, Constraints: make([]*Constraints, len(pods)), countEmptyPools: countEmptyPools, hasNode: s.index.none()}
-	if len(s.bound.owners)+len(s.changes) == 0 && !slices.ContainsFunc(pods, func(p *Pod) bool { return len(p.Spec.Rules) > 0 }) {
+	if len(s.bound.owners) == 0 && !slices.ContainsFunc(pods, func(p *Pod) bool { return len(p.Spec.Rules) > 0 }) {
 		return t, nil
 	}
 	t.byID, t.owners = map[string]*Counter{}, map[string]*Counter{}
-	for _, change := range s.changes {
-		for term := range change.pod.antiAffinity {
-			t.ownersOf(term)
-		}
-	}
 	for _, step := range [...]func(int, *Pod){t.addRules, t.addSelections} {
 		for i, p := range pods {
 			if i%64 == 63 && ctx.Err() != nil {
@@ -60,7 +55,6 @@ func NewTopology(ctx context.Context, s *Snapshot, pods []*Pod, countEmptyPools 
 	if err := t.countBoundPods(ctx); err != nil {
 		return nil, err
 	}
-	t.countChanges()
 	t.countNodes()
 	return t, nil
 }
@@ -174,20 +168,6 @@ func (t *Topology) count(c *Counter, n *Node, pods int) {
 	if domain := c.Label.DomainAt(n.Candidate()); domain >= 0 && !n.Removed && c.countsOn(n.Template) {
 		c.counts.add(domain, pods)
 		c.total += pods
-	}
-}
-
-func (t *Topology) countChanges() {
-	for _, change := range t.changes {
-		n := t.Nodes[change.node]
-		t.selecting.candidates(change.pod.namespace, change.pod.labels, func(c *Counter) {
-			if t.selects(c, change.pod) {
-				t.count(c, n, change.delta)
-			}
-		})
-		for term := range change.pod.antiAffinity {
-			t.count(t.owners[term.ID], n, change.delta)
-		}
 	}
 }
 

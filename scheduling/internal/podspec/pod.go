@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // A Pod is all that the filters know of a pod. Pods share their parts, so it is read-only.
@@ -58,6 +59,8 @@ type Parts struct {
 	nodeRules map[string]*NodeRules
 	podRules  map[string]podRules
 	resources map[string]*Resources
+	// valid has the first three parts of each key that Incoming has found valid.
+	valid sets.Set[string]
 }
 
 type podRules struct {
@@ -143,6 +146,25 @@ func (p *Parts) podRulesOf(part string) podRules {
 		p.podRules[part] = rules
 	}
 	return rules
+}
+
+// Incoming validates and compiles a pod that is to be placed.
+func (p *Parts) Incoming(pod *corev1.Pod) (*Pod, field.ErrorList) {
+	ends := p.write(pod, p.appendVolumes(nil, pod))
+	key := string(p.writer.key)
+	// The key rounds quantities, which can hide a fault in pod-level resources.
+	if part := key[:ends.resources]; !p.valid.Has(part) || pod.Spec.Resources != nil {
+		if errs := Validate(pod, nil); len(errs) > 0 {
+			return nil, errs
+		}
+		if p.valid == nil {
+			p.valid = sets.New[string]()
+		}
+		p.valid.Insert(part)
+	}
+	compiled, _ := p.compile(key, ends)
+	compiled.Labels = pod.Labels
+	return &compiled, nil
 }
 
 // Bound compiles a pod that is on a node. It need not be valid.
