@@ -78,6 +78,9 @@ func isHarmlessDefault(parent, name string, v any) bool {
 	switch parent + "." + name {
 	case "spec.serviceAccount", "annotations.deprecated.daemonset.template.generation": // derived from other fields
 		return true
+	case "labels.job-name", "labels.batch.kubernetes.io/job-name",
+		"labels.controller-uid", "labels.batch.kubernetes.io/controller-uid": // generated for a Job
+		return true
 	case "spec.dnsPolicy":
 		return is("ClusterFirst")
 	case "spec.restartPolicy":

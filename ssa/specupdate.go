@@ -280,8 +280,10 @@ func (u *specUpdate) mayAnnounce(obj Object) bool {
 	return key != "" && u.annotations[key] == nil && !u.inProgress(obj)
 }
 
-// correctAnnouncement adds or removes the in-progress annotation if the replies belie what was expected.
-func (u *specUpdate) correctAnnouncement(ctx context.Context, l *entryList, initial *unstructured.Unstructured) (*entryList, error) {
+// correctAnnouncement adds or removes the in-progress annotation if the replies show that the prediction was wrong.
+func (u *specUpdate) correctAnnouncement(
+	ctx context.Context, l *entryList, initial *unstructured.Unstructured,
+) (*entryList, error) {
 	cached, _ := u.cache.get(initial)
 	changed := cached.unannounced || u.valuesDiffer(initial, u.Object)
 	if !u.mayAnnounce(initial) || changed == u.inProgress(u.Object) {
@@ -319,7 +321,8 @@ func (u *specUpdate) applySpec(ctx context.Context, l *entryList, spec, annotati
 	}
 	for name, value := range spec {
 		if len(asMap(value)) > 0 && after.applier(manager) == nil {
-			return nil, fmt.Errorf("%w: %s does not own %s", ErrUnexpectedReply, manager, childPath("", fieldpath.FieldNameElement(name)))
+			path := childPath("", fieldpath.FieldNameElement(name))
+			return nil, fmt.Errorf("%w: %s does not own %s", ErrUnexpectedReply, manager, path)
 		}
 	}
 	return after, nil

@@ -49,7 +49,8 @@ func (o *Options) otherOwner(live, desired Object) string {
 	case controller != nil && wanted != nil && controller.UID == wanted.UID:
 		return ""
 	case controller != nil && (wanted != nil || !written):
-		return fmt.Sprintf("its controller is %s %s (uid %s)", printable(controller.Kind), printable(controller.Name), printable(string(controller.UID)))
+		return fmt.Sprintf("its controller is %s %s (uid %s)",
+			printable(controller.Kind), printable(controller.Name), printable(string(controller.UID)))
 	case !written && len(managers) > 0:
 		return "it was written only by " + strings.Join(managers, ", ")
 	}

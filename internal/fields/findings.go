@@ -8,9 +8,6 @@ import (
 	"github.com/nodekit/nodekit/ssa"
 )
 
-// ruleFailed is the rule of an object that could not be migrated. The other rules are ssa's reasons.
-const ruleFailed = "migration-failed"
-
 func advice(reason ssa.Reason) (severity report.Severity, fix string) {
 	switch reason {
 	case ssa.ReasonStuck, ssa.ReasonForeignMarker, ssa.ReasonSelfConflict:

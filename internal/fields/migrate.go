@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/ssa"
 )
 
@@ -74,7 +75,7 @@ func (m *Migration) One(ctx context.Context, obj *unstructured.Unstructured) err
 	case err != nil:
 		o.Action = Failed
 		message := strings.TrimPrefix(err.Error(), strings.ReplaceAll(o.Object, "//", "/")+": ")
-		o.findings = append(o.findings, report.Finding{Severity: report.Error, Rule: ruleFailed, Object: o.Object, Message: message, Fix: m.Fix(err)})
+		o.findings = append(o.findings, report.Finding{Severity: report.Error, Rule: rules.MigrationFailed, Object: o.Object, Message: message, Fix: m.Fix(err)})
 	case result.Changed:
 		o.Action = Migrated
 	case result.Plan.Patch != nil:

@@ -2,6 +2,7 @@ package kubeconfig_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -53,9 +54,8 @@ func TestOIDC(t *testing.T) {
 		if err != nil {
 			return "", err
 		}
-		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		return string(body), err
+		return string(body), errors.Join(err, response.Body.Close())
 	}
 	loaders := map[string]func(path, context string) (*rest.Config, string, error){
 		"Load": kubeconfig.Load, "LoadFile": kubeconfig.LoadFile,

@@ -63,6 +63,11 @@ const (
 	CSINodeWriteFailed          = "csinode-write-failed"
 )
 
+// Fields. The other rules are ssa's reasons.
+const (
+	MigrationFailed = "migration-failed"
+)
+
 // Workloads.
 const (
 	DaemonExcluded     = "daemon-excluded"

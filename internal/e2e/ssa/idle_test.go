@@ -1,6 +1,8 @@
 package ssa_test
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"pgregory.net/rapid"
 
@@ -157,6 +160,15 @@ func (c *cluster) testIdle(t *testing.T) {
 	}
 }
 
+// imageRewriter stands in for a mutating webhook.
+type imageRewriter struct{ ssa.Client }
+
+func (r imageRewriter) Patch(
+	ctx context.Context, name string, pt types.PatchType, data []byte, options metav1.PatchOptions, _ ...string,
+) (object, error) {
+	return r.Client.Patch(ctx, name, pt, bytes.ReplaceAll(data, []byte("upstream"), []byte("mirror")), options)
+}
+
 func (c *cluster) testAnnouncements(t *testing.T) {
 	const (
 		before = `spec: {image: a, proxy: {}, selector: {a: x, b: x}}`
@@ -181,18 +193,16 @@ func (c *cluster) testAnnouncements(t *testing.T) {
 	})
 
 	errStop := errors.New("no answer")
-	for name, fault := range map[string]func(api, object) error{
-		"a conflict": func(a api, live object) error { a.patch("other", live, `status: {ready: true}`, "status"); return nil },
-		"an error":   func(api, object) error { return errStop },
-	} {
+	for name, fault := range map[string]error{"a conflict": nil, "an error": errStop} {
 		t.Run("a late announcement survives "+name, func(t *testing.T) {
 			a, _, live := create(t)
 			lc, desired := lifecycleFor(true), like(live, ambiguous)
 			client := &spy{Client: a, beforeWrite: func(n int) error {
-				if n == 2 {
-					return fault(a, live)
+				if n != 2 {
+					return nil
 				}
-				return nil
+				a.patch("other", live, `status: {ready: true}`, "status")
+				return fault
 			}}
 			_, err := lc.UpdateSpec(t.Context(), client, live, desired)
 			if errors.Is(err, errStop) {
@@ -214,6 +224,18 @@ func (c *cluster) testAnnouncements(t *testing.T) {
 		client := &spy{Client: a}
 		a.done(lc.UpdateSpec(t.Context(), client, live, desired))
 		same(t, "requests", client.requests(), 0)
+	})
+
+	t.Run("a value that admission rewrites comes to rest after a restart", func(t *testing.T) {
+		a, ctx, desired := c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), `spec: {image: upstream}`)
+		live := a.done(lifecycleFor(true).Create(ctx, imageRewriter{a}, desired)).Object
+		lc, client := lifecycleFor(true), &spy{Client: imageRewriter{a}}
+		for range 3 {
+			live = a.done(lc.UpdateSpec(ctx, client, live, desired)).Object
+			same(t, "announced", isAnnounced(live), false)
+		}
+		has(t, live, "spec.image", "mirror")
+		same(t, "reads and writes", []int{client.reads, client.writes}, []int{1, 2})
 	})
 
 	for _, offline := range []bool{false, true} {
@@ -244,6 +266,7 @@ func (c *cluster) testAnnouncements(t *testing.T) {
 	}
 
 	t.Run("an update is announced if and only if a value changes", func(t *testing.T) {
+		setDefaultChecks(t, "50")
 		rapid.Check(t, func(t *rapid.T) {
 			a, ctx, offline := c.nodeConfigs(t), t.Context(), rapid.Bool().Draw(t, "offline")
 			lc, desired := lifecycleFor(offline), nodeConfig(c.newName(), metadata)

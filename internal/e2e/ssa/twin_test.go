@@ -46,9 +46,7 @@ const (
 
 func (c *cluster) testTwin(t *testing.T) {
 	setFlag(t, "rapid.steps", "6")
-	if os.Getenv("RAPID_CHECKS") == "" && flag.Lookup("rapid.checks").Value.String() == "100" {
-		setFlag(t, "rapid.checks", "20")
-	}
+	setDefaultChecks(t, "20")
 	options := func(strategy ssa.Strategy, offline bool) ssa.Options {
 		opts := ssa.MachineSetOptions(strategy)
 		opts.InProgressAnnotation, opts.Offline = "", offline
@@ -87,6 +85,13 @@ func (c *cluster) testTwin(t *testing.T) {
 	t.Log("\n" + table)
 	if runs := methods[0].outcomes[outcomeSame]; runs >= 20 && (methods[3].outcomes[outcomeStale] == 0 || methods[4].outcomes[outcomeLost] == 0) {
 		t.Error("the test no longer sees the known faults of orphan and csaupgrade")
+	}
+}
+
+// setDefaultChecks shortens a property, unless a number of checks was asked for.
+func setDefaultChecks(t *testing.T, checks string) {
+	if os.Getenv("RAPID_CHECKS") == "" && flag.Lookup("rapid.checks").Value.String() == "100" {
+		setFlag(t, "rapid.checks", checks)
 	}
 }
 
