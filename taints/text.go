@@ -2,19 +2,17 @@ package taints
 
 import (
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
 // Parse reads a taint in kubectl's notation, key=value:Effect or key:Effect.
 // It checks the syntax as the API server does, and applies no [Policy].
 func Parse(text string) (corev1.Taint, error) {
-	pair, effect, _ := strings.Cut(text, ":")
-	key, value, _ := strings.Cut(pair, "=")
-	taint := corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
+	taint := kubelet.Taint(text)
 	if errs := validateSyntax(taint, nil); len(errs) > 0 {
 		return corev1.Taint{}, fmt.Errorf("taint %s: %w", rules.Quote(text), errs.ToAggregate())
 	}

@@ -8,11 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
 // NodeLabels is the name of the kubelet's flag for labels.
-const NodeLabels = "node-labels"
+const NodeLabels = kubelet.NodeLabels
 
 // Arg is an extra argument that the base gives the kubelet.
 type Arg struct {
@@ -20,8 +21,8 @@ type Arg struct {
 	Place       Place
 }
 
-// Is reports whether the argument sets a flag. The kubelet reads "_" as "-".
-func (a Arg) Is(flag string) bool { return strings.ReplaceAll(a.Name, "_", "-") == flag }
+// Is reports whether the argument sets a flag.
+func (a Arg) Is(flag string) bool { return kubelet.FlagName(a.Name) == flag }
 
 // CheckArgs refuses the arguments with which the pool's taints would not arrive.
 // The fix names the list in which the base's own taints belong.
@@ -32,7 +33,7 @@ func CheckArgs(args []Arg, pool []corev1.Taint, list string) error {
 	uninitialized := &corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}
 	for _, arg := range args {
 		switch on, err := strconv.ParseBool(arg.Value); {
-		case arg.Is("register-with-taints"):
+		case arg.Is(kubelet.RegisterWithTaints):
 			return arg.Place.Errorf("move its taints to "+list, "the register-with-taints argument replaces %s, so the pool's taints would be lost", list)
 		case arg.Is("register-node") && err == nil && !on:
 			return arg.Place.Errorf("remove it", "with register-node off the kubelet does not create its Node, so the pool's taints would be lost")
@@ -44,28 +45,18 @@ func CheckArgs(args []Arg, pool []corev1.Taint, list string) error {
 }
 
 // Label is one item of a node-labels argument.
-type Label struct {
-	Key, Value string
-	// Text is the item as typed.
-	Text string
-}
+type Label = kubelet.Pair
 
 // Labels reads the value of a node-labels argument as the kubelet does: spaces are
 // trimmed, "=" is optional, and the last value of a key wins. It refuses a label
 // with which the kubelet would not start.
 func (a Arg) Labels() ([]Label, error) {
-	var read []Label
-	for item := range strings.SplitSeq(a.Value, ",") {
-		if item == "" {
-			continue
-		}
-		key, value, _ := strings.Cut(item, "=")
-		label := Label{Key: strings.TrimSpace(key), Value: strings.TrimSpace(value), Text: item}
-		read = append(read, label)
+	read := kubelet.Pairs(a.Value, "=")
+	for i, label := range read {
 		switch {
-		case isTemplate(item):
+		case isTemplate(label.Text):
 		case !ValidLabel(label.Key, label.Value):
-			return nil, a.Place.Errorf("correct or remove it", "Kubernetes rejects label %d of node-labels, so the kubelet would not start", len(read))
+			return nil, a.Place.Errorf("correct or remove it", "Kubernetes rejects label %d of node-labels, so the kubelet would not start", i+1)
 		case !rules.KubeletAccepts(label.Key):
 			return nil, a.Place.Errorf(MoveToPool, "node-labels has %s, with which the kubelet would not start", label.Key)
 		}
