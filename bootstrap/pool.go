@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/internal/autoscaler"
+	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/labels"
 	"github.com/nodekit/nodekit/taints"
@@ -104,7 +105,7 @@ func (p Policy) Resolve(pool Pool, path *field.Path) (Layout, field.ErrorList) {
 
 func (pool Pool) gpuType() string {
 	if pool.GPUType == "" {
-		return autoscaler.DefaultGPUType
+		return string(gpu.NVIDIAResource)
 	}
 	return string(pool.GPUType)
 }
@@ -122,7 +123,7 @@ func (p Policy) validate(pool Pool, path *field.Path) field.ErrorList {
 	}
 	if name := pool.gpuType(); pool.GPUType != "" && (!strings.Contains(name, "/") || len(validation.IsQualifiedName(name)) > 0) {
 		errs = append(errs, rules.Invalid(rules.GPU, path.Child("gpuType"), name,
-			rules.Quote(name)+" is not the name of an extended resource", "give it as pods request it, such as "+autoscaler.DefaultGPUType))
+			rules.Quote(name)+" is not the name of an extended resource", "give it as pods request it, such as "+string(gpu.NVIDIAResource)))
 	}
 	return errs
 }

@@ -21,6 +21,3 @@ const (
 	MinSize = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
 	MaxSize = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
 )
-
-// DefaultGPUType is the resource that pods request when a pool names no other.
-const DefaultGPUType = "nvidia.com/gpu"

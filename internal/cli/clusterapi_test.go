@@ -145,7 +145,7 @@ strategicPatches:
 			machines{kind: talosKind, spec: "generateType: worker\ndata: 'machine: {nodeLabels: {a: b}}'"}, want{"warning not-evaluated 23 spec.template.spec.data"}, "",
 		},
 		"a secret taken for a key": {machines{kind: talosKind, spec: talosData("abc.123: b", "abc.123: c")}, want{"error unreadable-input 27 spec.template.spec.data"}, `the key "..."`},
-		"another provider":         {machines{kind: "K0sWorkerConfigTemplate", annotations: `@labels: "a=b"`}, want{"note not-evaluated 12 spec.template.spec.bootstrap.configRef"}, ""},
+		"another provider":         {machines{kind: "MicroK8sConfigTemplate", annotations: `@labels: "a=b"`}, want{"note not-evaluated 12 spec.template.spec.bootstrap.configRef"}, ""},
 	} {
 		t.Run(name, validateCase{input: tt.String(), want: tt.want, says: tt.says}.check)
 	}
@@ -184,10 +184,10 @@ func TestPlanMachineDeployment(t *testing.T) {
 		},
 		"a comment in Talos's data": {
 			machines{kind: talosKind, spec: talosData()}, machines{kind: talosKind, spec: talosData("# why")},
-			lines{"md unknown", "unknown TalosConfigTemplate.spec"}, lines{"error template-name-unchanged 19 TalosConfigTemplate.spec"},
+			lines{"md unknown", "unknown TalosConfigTemplate.spec.template.spec.data"}, lines{"error template-name-unchanged 19 TalosConfigTemplate.spec"},
 		},
 		"infrastructure under its old name": {
-			machines{}, machines{infrastructure: "cores: 4"}, lines{"md unknown", "unknown VMTemplate.spec"}, lines{"error template-name-unchanged 24 VMTemplate.spec"},
+			machines{}, machines{infrastructure: "cores: 4"}, lines{"md unknown", "unknown VMTemplate.spec.cores"}, lines{"error template-name-unchanged 24 VMTemplate.spec"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -64,7 +64,7 @@ A FILE is a file, a folder or - for stdin.`,
 			}
 			documents, err := c.files.Read(cmd.Context(), args[0])
 			if err == nil && len(documents) == 0 {
-				err = &manifest.Error{File: inputName(args[0]), Message: "this holds no object", Fix: "give the output of kubectl get -o yaml --show-managed-fields"}
+				err = &manifest.Error{File: manifest.FileName(args[0]), Message: "this holds no object", Fix: "give the output of kubectl get -o yaml --show-managed-fields"}
 			}
 			if err != nil {
 				return c.unreadable(cmd, c.output, err)

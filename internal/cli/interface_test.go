@@ -18,6 +18,7 @@ import (
 	"github.com/nodekit/nodekit/internal/fields"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/plan"
 )
 
 const (
@@ -95,7 +96,7 @@ func matchesIn(t *testing.T, glob, pattern string) []string {
 
 func ruleNames(t *testing.T) []string {
 	return slices.Concat(
-		matchesIn(t, "internal/*/*.go", `\b[Rr]ule(?:[A-Z]\w*)?(?:, [\w.]+)* *[=:] +"([a-z-]+)"`),
+		matchesIn(t, "internal/[cf][li]*/*.go", `\b[Rr]ule(?:[A-Z]\w*)?(?:, [\w.]+)* *[=:] +"([a-z-]+)"`),
 		matchesIn(t, "internal/rules/names.go", `(?m)^\t\w+ += "([a-z-]+)"$`),
 		matchesIn(t, "ssa/*.go", `Reason += "([a-z-]+)"`),
 	)
@@ -148,8 +149,8 @@ func jsonLines() []string {
 		}
 	}
 	for command, result := range map[string]reflect.Type{
-		"validate": reflect.TypeFor[findingsResult](), "render": reflect.TypeFor[renderResult](),
-		"plan": reflect.TypeFor[report.Plan](), "schedule": reflect.TypeFor[report.Schedule](),
+		"validate": reflect.TypeFor[report.Validation](), "render": reflect.TypeFor[renderResult](),
+		"plan": reflect.TypeFor[plan.Report](), "schedule": reflect.TypeFor[report.Schedule](),
 		"fields explain": reflect.TypeFor[fields.Explanations](), "fields migrate": reflect.TypeFor[fields.Migrations](),
 		"csinode": reflect.TypeFor[csinodeResult](), "version": reflect.TypeFor[versionResult](),
 	} {

@@ -5,22 +5,19 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/nodekit/nodekit/bootstrap/kairos"
+	"github.com/nodekit/nodekit/plan"
+
 	"github.com/spf13/cobra"
 
-	"github.com/nodekit/nodekit/internal/cozystack"
-	"github.com/nodekit/nodekit/internal/fleet"
-	"github.com/nodekit/nodekit/internal/impact"
-	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/printers"
-	"github.com/nodekit/nodekit/internal/report"
-	"github.com/nodekit/nodekit/internal/workload"
 )
 
 type planCommand struct {
 	*streams
-	pools                   poolFlags
-	workloads               []string
-	cluster, output, failOn string
+	pools                      poolFlags
+	workloads, workloadsBefore []string
+	cluster, output, failOn    string
 }
 
 func newPlanCommand(s *streams) *cobra.Command {
@@ -38,10 +35,14 @@ BEFORE, AFTER and a workloads path are each a file, a folder or - for stdin.`,
   nodekit plan base/pools/ pools/ -o markdown > comment.md`,
 		Args: argsBetween(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(c.workloadsBefore) > 0 && len(c.workloads) == 0 {
+				return usageError(cmd, errors.New("--workloads-before needs --workloads"))
+			}
 			return s.unreadable(cmd, c.output, c.run(cmd.Context(), args[0], args[1]))
 		},
 	}
 	addWorkloads(cmd, &c.workloads)
+	cmd.Flags().StringArrayVar(&c.workloadsBefore, "workloads-before", nil, "`path` of the workloads before the change, if they change too (repeatable)")
 	cmd.Flags().StringVar(&c.cluster, "cluster", "", "plan only the cluster of this `name`, or namespace/name")
 	c.pools.add(cmd)
 	addOutput(cmd, &c.output, outputMarkdown, outputGitHub)
@@ -49,63 +50,40 @@ BEFORE, AFTER and a workloads path are each a file, a folder or - for stdin.`,
 	return cmd
 }
 
-func (c *planCommand) run(ctx context.Context, beforePath, afterPath string) error {
-	opts, err := c.pools.options()
+func (c *planCommand) run(ctx context.Context, before, after string) error {
+	pools, err := c.pools.options(ctx, c.files)
 	if err != nil {
 		return err
 	}
-	before, _, beforeErr := c.readPools(ctx, opts, beforePath)
-	after, documents, afterErr := c.readPools(ctx, opts, afterPath)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
-		return err
+	input := func(paths ...string) plan.Input { return plan.Input(c.files.Input(paths...)) }
+	opts := plan.Options{
+		Workloads: input(c.workloads...), WorkloadsBefore: input(c.workloadsBefore...), Cluster: c.cluster,
+		Policy: pools.Policy, StartupTaints: pools.StartupTaints, OS: pools.OS, KairosFormat: kairos.Format(pools.Format),
 	}
-	if len(before)+len(after) == 0 {
-		return errors.Join(noPoolIn(beforePath), noPoolIn(afterPath))
+	for _, t := range pools.InstanceTypes {
+		opts.InstanceTypes = append(opts.InstanceTypes, plan.InstanceType(t))
 	}
-	if c.cluster != "" || len(c.workloads) > 0 {
-		cluster, err := fleet.ChooseCluster(slices.Concat(before, after), c.cluster)
-		if err != nil {
-			return err
-		}
-		before, after = cluster.Pools(before), cluster.Pools(after)
-	}
-	pairs := impact.Pairs(before, after)
-	consequences, err := c.consequences(ctx, pairs, documents)
+	result, err := plan.Analyze(ctx, input(before), input(after), opts)
 	if err != nil {
 		return err
 	}
-	plan := impact.Plan(pairs, opts.Policy)
-	plan.Findings = append(plan.Findings, consequences...).Sorted()
-	return c.write(plan)
+	return c.write(result)
 }
 
-// consequences judges the workloads, or without any, the add-ons that a cluster may have.
-func (c *planCommand) consequences(ctx context.Context, pairs []impact.Pair, after []*manifest.Document) (report.Findings, error) {
-	if len(c.workloads) == 0 {
-		addons, err := cozystack.ReadAddons(after)
-		return impact.Addons(pairs, addons), err
-	}
-	set, err := c.readWorkloads(ctx, c.workloads, workload.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return impact.Workloads(ctx, pairs, set)
-}
-
-func (c *planCommand) write(plan report.Plan) error {
-	result := verdict(plan.Findings, c.failOn)
-	if c.failOn == failReplace && slices.ContainsFunc(plan.Pools, func(p report.PoolPlan) bool { return p.Action.Disruptive() }) {
-		result = errFindings
+func (c *planCommand) write(result plan.Report) error {
+	failed := verdict(printers.PlanFindings(result), c.failOn)
+	if failsOn(c.failOn, failReplace) && slices.ContainsFunc(result.Pools, func(p plan.Pool) bool { return p.Action.Disruptive() }) {
+		failed = errFindings
 	}
 	switch c.output {
 	case outputJSON:
-		return errors.Join(printers.WriteJSON(c.out, plan), result)
+		return errors.Join(printers.WriteJSON(c.out, result), failed)
 	case outputMarkdown:
-		printers.PlanMarkdown(c.out, plan, result == nil)
+		printers.PlanMarkdown(c.out, result, failed == nil)
 	case outputGitHub:
-		printers.PlanGitHub(c.out, plan)
+		printers.PlanGitHub(c.out, result)
 	default:
-		printers.PlanText(c.out, c.style, plan)
+		printers.PlanText(c.out, c.style, result)
 	}
-	return result
+	return failed
 }

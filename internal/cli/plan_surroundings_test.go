@@ -130,14 +130,18 @@ items:
 
 func TestPlanGeneratedAndStoredObjects(t *testing.T) {
 	type lines = []string
-	const sameName = "error template-name-unchanged "
+	const (
+		sameName = "error template-name-unchanged "
+		argument = "unknown KubeadmConfigTemplate.spec.template.spec.joinConfiguration.nodeRegistration.kubeletExtraArgs.cloud-provider"
+		vm       = "unknown VMTemplate.spec.template.spec."
+	)
 	bare := strings.Replace(generated, ", namespace: ns", "", 1)
 	rolled := edited(generated, "replicas: 3", "replicas: 3\n  rolloutAfter: '2026-01-01T00:00:00Z'")
 	for name, tt := range map[string]planCase{
 		"defaults are no change": {stored, generated, lines{"md none"}, nil},
 		"nor the other way":      {generated, stored, lines{"md none"}, nil},
-		"an argument":            {stored, edited(generated, "external", "aws"), lines{"md unknown", "unknown KubeadmConfigTemplate.spec"}, lines{sameName + "19 KubeadmConfigTemplate.spec"}},
-		"an empty map":           {stored, edited(generated, "bridge", "masquerade"), lines{"md unknown", "unknown VMTemplate.spec"}, lines{sameName + "27 VMTemplate.spec"}},
+		"an argument":            {stored, edited(generated, "external", "aws"), lines{"md unknown", argument}, lines{sameName + "19 KubeadmConfigTemplate.spec"}},
+		"an empty map":           {stored, edited(generated, "bridge", "masquerade"), lines{"md unknown", vm + "bridge", vm + "masquerade"}, lines{sameName + "27 VMTemplate.spec"}},
 		"a reference's group": {
 			stored, edited(stored, "apiGroup: infrastructure.", "apiGroup: other."), lines{"md replace", "replace spec.template.spec.infrastructureRef.apiGroup"}, nil,
 		},
@@ -146,7 +150,7 @@ func TestPlanGeneratedAndStoredObjects(t *testing.T) {
 			lines{"md unknown", "unknown spec.template.spec.infrastructureRef.namespace"}, nil,
 		},
 		"only the templates have a namespace": {
-			bare, edited(bare, "external", "aws"), lines{"md unknown", "unknown KubeadmConfigTemplate.spec"}, lines{sameName + "19 KubeadmConfigTemplate.spec"},
+			bare, edited(bare, "external", "aws"), lines{"md unknown", argument}, lines{sameName + "19 KubeadmConfigTemplate.spec"},
 		},
 		"only one side has a namespace": {
 			stored, bare, lines{"md create", "md delete"},
@@ -178,7 +182,7 @@ func TestPlanObjectsThatAreNotRead(t *testing.T) {
 		"a MachinePool's VM": upgrade(pool, lines{"MachinePool/p unknown", "unknown spec"}, lines{"warning not-evaluated 7 spec"}),
 		"another group":      upgrade(foreign, lines{"MachineDeployment/d unknown", "unknown spec"}, lines{"warning not-evaluated 7 spec"}),
 		"no change":          {all, all, lines{"my-prod-gpu none"}, nil},
-		"no pool before":     {topology, nodesObject() + topology, lines{"my-prod-gpu create"}, lines{"warning not-evaluated 7 spec.topology"}},
+		"no pool before":     {topology, nodesObject() + topology, lines{"my-prod-gpu create"}, nil},
 	} {
 		t.Run(name, tt.check)
 	}

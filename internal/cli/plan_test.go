@@ -21,7 +21,7 @@ func (tt planCase) check(t *testing.T) {
 	t.Helper()
 	clitest.InFolder(t, map[string]string{"old.yaml": tt.before, "new.yaml": tt.after})
 	result := clitest.Run(t, "", "plan", "old.yaml", "new.yaml", "-o", "json")
-	plan := clitest.JSON[report.Plan](t, result)
+	plan := clitest.JSON[clitest.Plan](t, result)
 	var got []string
 	for _, pool := range plan.Pools {
 		got = append(got, pool.Name+" "+string(pool.Action))
@@ -124,7 +124,7 @@ func TestPlan(t *testing.T) {
 		},
 		"twice before":          {nodesObject() + "---\n" + nodesObject(), nodesObject(), lines{"my-prod-gpu none"}, lines{"warning duplicate-pool 7"}},
 		"nothing before":        {"", nodesObject(), lines{"my-prod-gpu create"}, nil},
-		"nothing after":         {nodesObject(), "# gone\n", lines{"my-prod-gpu delete"}, nil},
+		"nothing after":         {nodesObject(), "# gone\n", lines{"my-prod-gpu delete"}, lines{"warning not-evaluated 0"}},
 		"two nameless files":    {"maxReplicas: 3", "os: kairos\nmaxReplicas: 3\npriority: 1", lines{"new replace", "replace os", "in-place priority"}, nil},
 		"two named plain pools": {"name: a", "name: b", lines{"a delete", "b create"}, nil},
 		"another namespace": {
@@ -142,7 +142,7 @@ func TestPlanFailOn(t *testing.T) {
 		nodesObject() + "---\nname: new\n": "0000",
 		nodesObject("diskSize: 1Ti"):       "0001",
 		nodesObject("future: 1"):           "0001",
-		"":                                 "0001",
+		"":                                 "0011",
 		nodesObject() + "---\nname: new\ninstanceType: x":    "0010",
 		nodesObject() + "---\nname: new\nlabels: {a: b c}\n": "0111",
 		"a: [": "2222",
@@ -182,6 +182,7 @@ note label-replaces-nodes: pool a
 
 Plan: 1 to replace, 1 to delete, 1 to create, 1 unchanged.
 Findings: 1 note.
+Coverage: checked 4 pools; not checked: workloads.
 `
 	if got := clitest.Run(t, "", "plan", "old", "new"); strings.ReplaceAll(got.Stdout, `\`, "/") != want || got.Stderr != "" {
 		t.Errorf("got:\n%s%s", got.Stdout, got.Stderr)

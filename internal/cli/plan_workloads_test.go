@@ -18,7 +18,7 @@ import (
 func consequences(t testing.TB, args ...string) report.Findings {
 	t.Helper()
 	result := clitest.Run(t, "", append(args, "-o", "json")...)
-	findings := clitest.JSON[report.Plan](t, result).Findings
+	findings := clitest.JSON[clitest.Plan](t, result).Findings
 	if result.Code != min(findings.Count(report.Error), 1) {
 		t.Fatalf("exit code %d: %s", result.Code, result.Stderr)
 	}
@@ -168,7 +168,7 @@ func TestPlanWorkloads(t *testing.T) {
 		"by a taint":       {list{a}, list{sized("a", hard)}, list{web}, list{"error workload-stranded a Deployment/web"}, list{tolerate}},
 		"by size":          {list{a}, list{"{name: a, instanceType: u1.small}"}, list{deployment("web", 1, asking("cpu: 1"))}, list{"error workload-stranded a Deployment/web"}, list{"900m"}},
 		"by deletion":      {list{a, sized("b", hard)}, list{sized("b", hard)}, list{web}, list{"error workload-stranded a Deployment/web"}, list{"a is deleted; b has the taint"}},
-		"by the last pool": {list{a}, list{"{apiVersion: v1, kind: Service}"}, list{web, logs}, list{"error workload-stranded a Deployment/web"}, nil},
+		"by the last pool": {list{a}, list{"{apiVersion: v1, kind: Service}"}, list{web, logs}, list{"error workload-stranded a Deployment/web", "warning not-evaluated"}, nil},
 		"by a maximum of 0": {
 			list{a}, list{sized("a", "maxReplicas: 0")}, list{web, deployment("idle", 0, "")},
 			list{"error workload-stranded a Deployment/web", "warning workload-stranded a Deployment/idle"}, list{"a may have no nodes"},
@@ -212,7 +212,7 @@ func TestPlanWorkloads(t *testing.T) {
 				deployment("db", 1, "priorityClassName: system-cluster-critical, nodeSelector: {t: x}, affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: web, operator: DoesNotExist}]}}]}}, "+asking("cpu: 3")),
 				deployment("web", 1, "nodeSelector: {web: x}, "+asking("cpu: 3")), deployment("batch", 9, "nodeSelector: {t: z}, "+asking("cpu: 3")),
 			},
-			list{"warning preference-lost b Deployment/db", "warning replicas-unplaced a Deployment/web"}, nil,
+			list{"warning preference-lost b Deployment/db", "error replicas-unplaced a Deployment/web"}, nil,
 		},
 		"a spread loses a zone": {
 			list{sized("a", "zone: z1"), sized("b", "zone: z2")}, list{sized("a", "zone: z1")},
@@ -267,7 +267,7 @@ func TestPlanWorkloads(t *testing.T) {
 					t.Errorf("%s\nlacks %q", text, want)
 				}
 			}
-			if i := slices.IndexFunc(findings, func(f report.Finding) bool { return f.File == "" || f.Line == 0 }); i >= 0 {
+			if i := slices.IndexFunc(findings, func(f report.Finding) bool { return f.File == "" || f.Line == 0 && f.Object != "" }); i >= 0 {
 				t.Errorf("%+v has no place", findings[i])
 			}
 			if unchanged := consequences(t, "plan", "old.yaml", "old.yaml", "--workloads", "work.yaml"); len(unchanged) > 0 {
@@ -359,7 +359,7 @@ func TestTheSampleFleetLosesItsGPUs(t *testing.T) {
 	}
 	result := clitest.Run(t, "", append(args, "--fail-on", "never")...)
 	lines := strings.Split(strings.TrimSpace(result.Stdout), "\n")
-	if result.Code != 0 || len(lines) > 23 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > printers.Width }) {
+	if result.Code != 0 || len(lines) > 24 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > printers.Width }) {
 		t.Errorf("exit code %d, and this does not fit a terminal:\n%s", result.Code, result.Stdout)
 	}
 }

@@ -4,77 +4,94 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/bootstrap/kairos"
-	"github.com/nodekit/nodekit/internal/fleet"
+	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/source"
 	"github.com/nodekit/nodekit/labels"
 	"github.com/nodekit/nodekit/taints"
 )
 
 // poolFlags are the flags of every command that reads pools.
 type poolFlags struct {
-	syncLabels, allowKeys, reserveKeys []string
-	os, format                         string
+	syncLabels, allowKeys, reserveKeys, startupTaints []string
+	os, format, instanceTypes                         string
+	// changed reports whether a flag was given, even if empty.
+	changed func(name string) bool
 }
 
 func (f *poolFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	f.changed = flags.Changed
 	// A pattern may hold a comma, so only keys are split at them.
 	flags.StringArrayVar(&f.syncLabels, "sync-label", nil, "`regexp` of further label keys that Cluster API syncs (repeatable)")
 	flags.StringSliceVar(&f.allowKeys, "allow-key", nil, "owned or reserved `key`, or domain/*, to accept (repeatable)")
 	flags.StringSliceVar(&f.reserveKeys, "reserve-key", nil, "`key`, or domain/*, to refuse (repeatable)")
-	addChoice(cmd, &f.os, "os", "", "OS of every pool, over its own", pool.Talos, pool.Kairos)
+	flags.StringSliceVar(&f.startupTaints, "startup-taint", nil, "`key` of a taint that is removed once a node is ready (repeatable)")
+	flags.StringVar(&f.instanceTypes, "instance-types", "", "`file` with the sizes, labels and prices of machines")
+	addChoice(cmd, &f.os, "os", "", "OS of every pool, over its own", nodepool.Talos, nodepool.Kairos)
 	addChoice(cmd, &f.format, "format", "", "format for Kairos", string(kairos.FormatCAPIV1Beta2), string(kairos.FormatCAPIV1Beta1), string(kairos.FormatCloudConfig))
 }
 
-func (f *poolFlags) options() (fleet.Options, error) {
-	opts := fleet.Options{OS: f.os, Format: f.format}
+func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepool.Options, error) {
+	opts := nodepool.Options{OS: f.os, Format: f.format, StartupTaints: f.startupTaints, Now: time.Now()}
 	var errs field.ErrorList
 	if opts.Policy.Labels, errs = labels.NewPolicy(labels.Options{SyncLabels: f.syncLabels, AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys}); errs == nil {
 		opts.Policy.Taints, errs = taints.NewPolicy(taints.Options{AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys})
 	}
+	for _, key := range f.startupTaints {
+		errs = append(errs, rules.CheckKey(rules.PolicyOption, key, field.NewPath("startupTaints"))...)
+	}
 	var all []error
 	for _, err := range errs {
 		option, _, _ := strings.Cut(err.Field, "[")
-		flag := map[string]string{"syncLabels": "--sync-label", "allowKeys": "--allow-key", "reserveKeys": "--reserve-key"}[option]
+		flag := map[string]string{"syncLabels": "--sync-label", "allowKeys": "--allow-key", "reserveKeys": "--reserve-key", "startupTaints": "--startup-taint"}[option]
 		cause, fix := rules.Explain(err)
 		all = append(all, fmt.Errorf("%s: %s; %s", flag, cause, fix))
+	}
+	if f.changed("instance-types") {
+		documents, err := files.Read(ctx, f.instanceTypes)
+		if err == nil {
+			opts.InstanceTypes, err = instancetype.Read(manifest.FileName(f.instanceTypes), documents)
+		}
+		all = append(all, err)
 	}
 	return opts, errors.Join(all...)
 }
 
-// readPools returns the pools in a path, and all of its documents. There may be none.
-func (s *streams) readPools(ctx context.Context, opts fleet.Options, paths ...string) ([]*pool.Pool, []*manifest.Document, error) {
+// readPools returns the fleet in some paths, and all of their documents. Nodes may also be among further documents.
+func (s *streams) readPools(ctx context.Context, flags *poolFlags, paths []string, further ...*manifest.Document) (*nodepool.Fleet, []*manifest.Document, error) {
+	opts, err := flags.options(ctx, s.files)
+	if err != nil {
+		return nil, nil, err
+	}
 	documents, err := s.files.Read(ctx, paths...)
 	if err != nil {
 		return nil, nil, err
 	}
-	pools, err := fleet.Load(documents, opts)
-	return pools, documents, err
+	fleet, err := source.Load(nodepool.Input{Options: opts, Documents: documents, Nodes: source.Nodes(documents, further)})
+	return fleet, documents, err
 }
 
-// inputName returns a PATH argument as findings name it.
-func inputName(path string) string {
-	if path == "-" {
-		return manifest.Stdin
+// everyPathHasAPool catches a mistyped path among good ones. A template that is in
+// a file of its own counts for its pool.
+func everyPathHasAPool(paths []string, fleet *nodepool.Fleet) error {
+	var errs []error
+	for _, path := range manifest.PathsWithout(paths, fleet.Files.UnsortedList()) {
+		errs = append(errs, source.NoPoolIn(path))
 	}
-	return path
-}
-
-func noPoolIn(path string) error {
-	return &manifest.Error{
-		File: inputName(path), Message: "there is no pool here",
-		Fix: "give a KubernetesNodes, Kubernetes or MachineDeployment object, its HelmRelease, or a pool's values",
-	}
+	return errors.Join(errs...)
 }
 
 // Further output formats, for CI.
@@ -93,12 +110,14 @@ const (
 
 func addFailOn(cmd *cobra.Command, value *string, further ...string) {
 	*value = failError
-	addChoice(cmd, value, "fail-on", "", "what gives exit code 1", append([]string{failNever, failError, failWarning}, further...)...)
+	choice{value, append([]string{failNever, failError, failWarning}, further...), true}.add(cmd, "fail-on", "", "what gives exit code 1, one or several with commas")
 }
 
-// verdict returns errFindings if any finding is at or above the level.
+func failsOn(failOn, level string) bool { return slices.Contains(strings.Split(failOn, ","), level) }
+
+// verdict returns errFindings if any finding is at or above one of the levels.
 func verdict(findings report.Findings, failOn string) error {
-	if failOn != failNever && findings.Count(report.Error) > 0 || failOn == failWarning && findings.Count(report.Warning) > 0 {
+	if failOn != failNever && findings.Count(report.Error) > 0 || failsOn(failOn, failWarning) && findings.Count(report.Warning) > 0 {
 		return errFindings
 	}
 	return nil
@@ -111,11 +130,7 @@ type findingsResult struct {
 // unreadable also tells of input that cannot be read in the format that was asked
 // for, since a program that parses the output may never see stderr. It returns err.
 func (s *streams) unreadable(cmd *cobra.Command, output string, err error) error {
-	var findings report.Findings
-	for _, fault := range manifest.Errors(err) {
-		findings = append(findings, fault.Finding())
-	}
-	switch findings = findings.Sorted(); {
+	switch findings := manifest.Findings(err); {
 	case len(findings) == 0:
 	case output == outputJSON:
 		return errors.Join(err, printers.WriteJSON(s.out, findingsResult{findings}))

@@ -9,12 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodekit/nodekit/bootstrap"
+	"github.com/nodekit/nodekit/bootstrap/kairos"
+	"github.com/nodekit/nodekit/bootstrap/talos"
 	"github.com/nodekit/nodekit/internal/baseconfig"
-	"github.com/nodekit/nodekit/internal/fleet"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/source"
 )
 
 type renderCommand struct {
@@ -66,11 +69,7 @@ machine labels, autoscaler annotations and fingerprint.`,
 }
 
 func (c *renderCommand) run(ctx context.Context, path string) error {
-	opts, err := c.pools.options()
-	if err != nil {
-		return err
-	}
-	pools, err := c.choosePools(ctx, opts, path)
+	fleet, err := c.choosePools(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -82,12 +81,16 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 	}
 
 	result := renderResult{Pools: []renderedPool{}}
-	for _, p := range pools {
+	for _, p := range fleet.Pools {
+		if p.Bootstrap.OS == "" {
+			p.Report(report.Error, rules.BackendLimit, p.Locations.Pool,
+				"the pool's bootstrap template is neither kubeadm's nor Talos', so no config can be rendered for it", "pass --os to render for talos or kairos all the same")
+		}
 		if p.Valid() {
-			result.Pools = append(result.Pools, c.render(p, opts, base))
+			result.Pools = append(result.Pools, c.render(p, base))
 		}
 	}
-	result.Findings = fleet.Findings(pools)
+	result.Findings = fleet.Findings().Sorted()
 	failed := verdict(result.Findings, failError)
 	if failed != nil {
 		result.Pools = []renderedPool{}
@@ -105,38 +108,39 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 	return failed
 }
 
-func (c *renderCommand) choosePools(ctx context.Context, opts fleet.Options, path string) ([]*pool.Pool, error) {
-	pools, _, err := c.readPools(ctx, opts, path)
+func (c *renderCommand) choosePools(ctx context.Context, path string) (*nodepool.Fleet, error) {
+	fleet, _, err := c.readPools(ctx, &c.pools, []string{path})
 	if err != nil {
 		return nil, err
 	}
-	if len(pools) == 0 {
-		return nil, noPoolIn(path)
+	if len(fleet.Pools) == 0 {
+		return nil, source.NoPoolIn(path)
 	}
 	if c.pool != "" || c.output != outputJSON {
-		chosen, err := fleet.ChoosePool(pools, c.pool)
+		chosen, err := nodepool.ChoosePool(fleet.Pools, c.pool)
 		if err != nil {
 			return nil, err
 		}
-		pools = []*pool.Pool{chosen}
+		fleet.Pools = []*nodepool.Pool{chosen}
 	}
-	if opts.Format != "" && !slices.ContainsFunc(pools, func(p *pool.Pool) bool { return p.OS == pool.Kairos }) {
+	if c.pools.format != "" && !slices.ContainsFunc(fleet.Pools, func(p *nodepool.Pool) bool { return p.Bootstrap.OS != nodepool.Talos }) {
 		return nil, errors.New("--format is for Kairos, and the pool runs Talos; add --os kairos, or leave --format out")
 	}
-	return pools, nil
+	return fleet, nil
 }
 
-// render reports a failure as one of the pool's findings.
-func (c *renderCommand) render(p *pool.Pool, opts fleet.Options, base []byte) renderedPool {
-	layout, errs := opts.Policy.Resolve(p.Spec, p.Path)
+// render takes a valid pool, and reports a failure as one of its findings.
+func (c *renderCommand) render(p *nodepool.Pool, base []byte) renderedPool {
+	layout := p.Bootstrap.Layout
+	var backend bootstrap.OSBackend = talos.Backend{}
+	if p.Bootstrap.OS == nodepool.Kairos {
+		backend = kairos.Backend{Format: kairos.Format(p.Bootstrap.Format)}
+	}
 	var text []byte
 	var err error
-	switch backend := opts.Backend(p); {
-	case len(errs) > 0:
-		err = errs.ToAggregate()
-	case c.base == "":
+	if c.base == "" {
 		text, err = backend.Render(layout.Registration)
-	default:
+	} else {
 		text, err = backend.Merge(base, layout.Registration)
 	}
 	if err != nil {
@@ -149,11 +153,11 @@ func (c *renderCommand) render(p *pool.Pool, opts fleet.Options, base []byte) re
 }
 
 // baseFinding gives a backend's error the path of the base, which a backend does not know.
-func (c *renderCommand) baseFinding(p *pool.Pool, err error) report.Finding {
+func (c *renderCommand) baseFinding(p *nodepool.Pool, err error) report.Finding {
 	finding := report.Finding{Severity: report.Error, Message: err.Error()}
 	if fault, ok := errors.AsType[*bootstrap.MergeError](err); ok {
 		finding.Line, finding.Field, finding.Message, finding.Fix = fault.Line, fault.Field, fault.Message, fault.Fix
 	}
-	finding.Rule, finding.Pool, finding.File = rules.BaseConflict, p.Name, inputName(c.base)
+	finding.Rule, finding.Pool, finding.File = rules.BaseConflict, p.Name, manifest.FileName(c.base)
 	return finding
 }

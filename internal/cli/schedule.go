@@ -6,8 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodekit/nodekit/internal/fleet"
-	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
@@ -70,53 +69,33 @@ func (c *scheduleCommand) run(ctx context.Context) error {
 }
 
 func (c *scheduleCommand) read(ctx context.Context) (in simulate.Input, err error) {
-	opts, err := c.pools.options()
+	workloads, err := c.files.Read(ctx, c.workloadPaths...)
 	if err != nil {
 		return in, err
 	}
-	pools, documents, err := c.readPools(ctx, opts, c.poolPaths...)
+	fleet, documents, err := c.readPools(ctx, &c.pools, c.poolPaths, workloads...)
 	if err != nil {
 		return in, err
 	}
-	cluster, err := fleet.ChooseCluster(pools, c.cluster)
+	cluster, err := nodepool.ChooseCluster(fleet.Pools, c.cluster)
 	if err != nil {
 		return in, err
 	}
-	in.Pools = cluster.Pools(pools)
-	if in.Nodes, err = simulate.ReadNodes(documents, in.Pools); err != nil {
+	in.Fleet = fleet.Of(cluster)
+	if in.Nodes, err = simulate.ReadNodes(documents, in.Fleet.Pools); err != nil {
 		return in, err
 	}
 	// Beside Nodes, a path may hold only their pods.
 	if len(in.Nodes.Files) == 0 {
-		err = everyPathHasAPool(c.poolPaths, pools)
+		err = everyPathHasAPool(c.poolPaths, fleet)
 	}
-	if err := errors.Join(err, simulate.CheckPools(in.Pools)); err != nil {
+	if err := errors.Join(err, simulate.CheckPools(in.Fleet.Pools)); err != nil {
 		return in, err
 	}
-	in.Workloads, err = c.readWorkloads(ctx, c.workloadPaths, workload.Options{Nodes: in.Nodes.Names, Beside: documents})
+	in.Workloads, err = workload.ReadPaths(ctx, c.workloadPaths, workloads, workload.Options{Nodes: in.Nodes.Names, Beside: documents})
 	return in, err
 }
 
 func addWorkloads(cmd *cobra.Command, paths *[]string) {
 	cmd.Flags().StringArrayVar(paths, "workloads", nil, "`path` of rendered manifests, or of kubectl get -o yaml output (repeatable)")
-}
-
-// readWorkloads refuses a path with nothing of use in it, which would pass for a clean result.
-func (s *streams) readWorkloads(ctx context.Context, paths []string, opts workload.Options) (*workload.Set, error) {
-	documents, err := s.files.Read(ctx, paths...)
-	if err != nil {
-		return nil, err
-	}
-	set, err := workload.Read(ctx, documents, opts)
-	if err != nil {
-		return nil, err
-	}
-	var errs []error
-	for _, path := range manifest.PathsWithout(paths, set.Files) {
-		errs = append(errs, &manifest.Error{
-			File: inputName(path), Message: "there is no workload here",
-			Fix: "give rendered Pods, Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs or DaemonSets",
-		})
-	}
-	return set, errors.Join(errs...)
 }

@@ -199,8 +199,8 @@ func TestSchedule(t *testing.T) {
 			list{"Deployment/other a:1", "Deployment/same a:1", "warning duplicate-workload Deployment/other"}, 0,
 		},
 		"a kind that is not read": {
-			started, list{deployment("web", 1, ""), "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: r}, spec: {" + template("r", "") + "}}"},
-			list{"Deployment/web a:1", "note not-evaluated Rollout/r"}, 0,
+			started, list{deployment("web", 1, ""), "{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: r}, spec: {" + template("r", "") + "}}"},
+			list{"Deployment/web a:1", "note not-evaluated Service/r"}, 0,
 		},
 		"Nodes with their pods": {
 			list{
@@ -325,7 +325,7 @@ func TestScheduleJSON(t *testing.T) {
 		`{"pool":"soft","pods":2,"kind":"drop-node-affinity","weight":7,"taint":"","message":"drop preferred node affinity term 0 (weight 7)"},` +
 		`{"pool":"soft","pods":2,"kind":"tolerate-taint","weight":0,"taint":"spot=x:PreferNoSchedule","message":"tolerate spot=x:PreferNoSchedule"}],` +
 		`"rejected":[{"pool":"hard","reason":"taint","message":"pool hard has the taint k:NoSchedule, which the pod does not tolerate"}]}],` +
-		`"pools":[{"name":"hard","nodes":0,"newNodes":0,"maxNodes":10},{"name":"soft","nodes":1,"newNodes":1,"maxNodes":10}]}`
+		`"pools":[{"name":"hard","nodes":0,"newNodes":0,"maxNodes":10},{"name":"soft","nodes":1,"newNodes":1,"maxNodes":10}],"coverage":{"pools":2,"workloads":2,"skipped":[]}}`
 	if diff := cmp.Diff(want, compact.String()); diff != "" {
 		t.Error(diff)
 	}
@@ -350,6 +350,7 @@ db        0      0     10
 spot      1      1      1
 
 Schedule: 1 pod placed, 1 unplaced, 1 new node.
+Coverage: checked 2 pools and 1 workload; nothing skipped.
 `
 	if diff := cmp.Diff(want, result.Stdout); diff != "" {
 		t.Error(diff)

@@ -3,19 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodekit/nodekit/internal/cozystack"
-	"github.com/nodekit/nodekit/internal/fleet"
 	"github.com/nodekit/nodekit/internal/impact"
-	"github.com/nodekit/nodekit/internal/manifest"
-	"github.com/nodekit/nodekit/internal/pool"
 	"github.com/nodekit/nodekit/internal/printers"
-	"github.com/nodekit/nodekit/internal/report"
 )
 
 type validateCommand struct {
@@ -46,63 +38,24 @@ will be read as they were meant. A PATH is a file, a folder or - for stdin.`,
 }
 
 func (c *validateCommand) run(ctx context.Context, paths []string) error {
-	opts, err := c.pools.options()
+	fleet, _, err := c.readPools(ctx, &c.pools, paths)
 	if err != nil {
 		return err
 	}
-	pools, documents, err := c.readPools(ctx, opts, paths...)
-	if err != nil {
+	if err := everyPathHasAPool(paths, fleet); err != nil {
 		return err
 	}
-	if err := everyPathHasAPool(paths, pools); err != nil {
-		return err
-	}
-	addons, err := cozystack.ReadAddons(documents)
-	if err != nil {
-		return err
-	}
-	findings := append(fleet.Findings(pools), impact.Addons(impact.Pairs(nil, pools), addons)...).Sorted()
-	result := verdict(findings, c.failOn)
-
-	invalid := len(slices.DeleteFunc(slices.Clone(pools), (*pool.Pool).Valid))
-	summary := report.Plural(len(pools), "pool") + " valid"
-	if invalid > 0 {
-		summary = fmt.Sprintf("%d of %s invalid", invalid, report.Plural(len(pools), "pool"))
-	}
+	result := impact.Validate(fleet)
+	failed := verdict(result.Findings, c.failOn)
 	switch c.output {
 	case outputJSON:
-		return errors.Join(printers.WriteJSON(c.out, findingsResult{findings}), result)
+		return errors.Join(printers.WriteJSON(c.out, result), failed)
 	case outputMarkdown:
-		printers.FindingsMarkdown(c.out, findings, "validate", result == nil, summary)
-		return result
+		printers.ValidationMarkdown(c.out, result, failed == nil)
 	case outputGitHub:
-		printers.FindingsGitHub(c.out, findings)
+		printers.ValidationGitHub(c.out, result)
 	default:
-		printers.WriteFindings(c.out, c.style, findings)
+		printers.ValidationText(c.out, c.style, result)
 	}
-	if len(findings) > 0 {
-		summary += "; " + printers.CountFindings(findings)
-	}
-	fmt.Fprintln(c.out, summary+".")
-	return result
-}
-
-// everyPathHasAPool catches a mistyped path among good ones. A template that is in
-// a file of its own counts for its pool.
-func everyPathHasAPool(paths []string, pools []*pool.Pool) error {
-	files := map[string]bool{}
-	for _, p := range pools {
-		files[p.Document.File] = true
-		for _, finding := range p.Findings { // a second definition leaves only these
-			files[finding.File] = true
-		}
-		for _, setting := range p.Settings {
-			files[setting.Document.File] = true
-		}
-	}
-	var errs []error
-	for _, path := range manifest.PathsWithout(paths, slices.Collect(maps.Keys(files))) {
-		errs = append(errs, noPoolIn(path))
-	}
-	return errors.Join(errs...)
+	return failed
 }

@@ -63,7 +63,7 @@ type validateCase struct {
 func (tt validateCase) check(t *testing.T) {
 	t.Helper()
 	result := clitest.Run(t, tt.input, append([]string{"validate", "-", "-o", "json"}, tt.flags...)...)
-	findings := clitest.JSON[report.Plan](t, result).Findings
+	findings := clitest.JSON[clitest.Plan](t, result).Findings
 	if got := poolFindings(findings); !slices.Equal(got, tt.want) {
 		t.Errorf("got  %q\nwant %q\n%s", got, tt.want, result.Stdout)
 	}
@@ -153,7 +153,7 @@ func TestValidateFolders(t *testing.T) {
 		"pools/a.yaml": "maxReplicas: 3", "pools/sub/b.yml": nodesObject(), "pools/values.yaml": "replicas: 3",
 		"pools/kustomization.yaml": "resources: [a.yaml]\nlabels: [{pairs: {a: b}}]", "other/x.yaml": "replicas: 3",
 	})
-	if got := clitest.Run(t, "", "validate", "pools", "pools/a.yaml"); got.Code != 0 || got.Stdout != "2 pools valid.\n" {
+	if got := clitest.Run(t, "", "validate", "pools", "pools/a.yaml"); got.Code != 0 || got.Stdout != "2 pools valid.\nCoverage: checked 2 pools; not checked: workloads.\n" {
 		t.Errorf("got %+v", got)
 	}
 	if got := clitest.Run(t, "", "validate", "pools", "other"); got.Code != 2 || !strings.Contains(got.Stderr, "other: there is no pool here") {

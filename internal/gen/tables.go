@@ -5,6 +5,7 @@ import (
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
 	"github.com/nodekit/nodekit/internal/autoscaler"
+	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
@@ -76,7 +77,7 @@ func newTables() tables {
 		Effects:     rules.Effects(),
 		TaintOwners: owners(rules.TaintOwners()),
 
-		GPUType: autoscaler.DefaultGPUType,
+		GPUType: string(gpu.NVIDIAResource),
 		Annotations: map[string]string{
 			"labels":   autoscaler.Labels,
 			"taints":   autoscaler.Taints,

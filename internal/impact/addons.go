@@ -5,26 +5,27 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/nodekit/nodekit/internal/cozystack"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 	"github.com/nodekit/nodekit/taints"
 )
 
-// Addons warns of the Cozystack add-ons that a new taint keeps off a pool. It stands
+// Addons warns of the platform's add-ons that a new taint keeps off a pool. It stands
 // in for Workloads when there are none. Every taint of a pool with no Before is new.
-func Addons(pairs []Pair, known cozystack.Addons) report.Findings {
+func Addons(pairs []Pair, known map[nodepool.ID][]nodepool.Addon) report.Findings {
 	type installation struct{ namespace, cluster, object string }
 	type exclusion struct {
 		installation
-		cozystack.Addon
-		pool   *pool.Pool
+		nodepool.Addon
+		pool   *nodepool.Pool
 		taints []corev1.Taint
 		add    []corev1.Toleration
 	}
@@ -32,21 +33,21 @@ func Addons(pairs []Pair, known cozystack.Addons) report.Findings {
 	needed := map[installation][]corev1.Toleration{}
 	for _, pair := range pairs {
 		p := pair.After
-		if p == nil || p.Platform != pool.Cozystack || len(p.Nodes.Taints) == 0 || !p.Valid() {
+		if p == nil || len(p.Node.Taints) == 0 || !p.Valid() {
 			continue
 		}
-		for _, addon := range known.Of(p) {
-			old, _ := keptOffBy(addon, pair.Before)
-			now, add := keptOffBy(addon, p)
-			if now = slices.DeleteFunc(now, func(t corev1.Taint) bool { return slices.Contains(old, t) }); len(now) > 0 {
-				at := installation{p.ID.Namespace, p.ID.Cluster, addon.Object()}
+		for _, addon := range known[p.ID] {
+			old, all := keptOffBy(addon, pair.Before), keptOffBy(addon, p)
+			now := slices.DeleteFunc(slices.Clone(all), func(t corev1.Taint) bool { return slices.Contains(old, t) })
+			if len(now) > 0 {
+				at, add := installation{p.ID.Namespace, p.ID.Cluster, addon.Object()}, tolerationsFor(all)
 				found, needed[at] = append(found, exclusion{at, addon, p, now, add}), union(needed[at], add)
 			}
 		}
 	}
 	findings := make(report.Findings, len(found))
 	for i, e := range found {
-		message := fmt.Sprintf("%s would keep %s off the pool, if installed (Cozystack %s)", formatTaints(e.taints), e.Title, cozystack.Revision)
+		message := fmt.Sprintf("%s would keep %s off the pool, if installed (%s)", formatTaints(e.taints), e.Title, e.Origin)
 		if e.ForGPUs {
 			message += ", and pods could not use its GPUs"
 		}
@@ -54,33 +55,30 @@ func Addons(pairs []Pair, known cozystack.Addons) report.Findings {
 		if e.Override != "" {
 			fix = overrideFix(e.Addon, e.Tolerations, needed[e.installation])
 		}
-		at := e.pool.Locate(e.pool.Path.Child("taints").Index(slices.Index(e.pool.Nodes.Taints, e.taints[0])).String())
-		findings[i] = e.pool.Finding(report.Warning, rules.DaemonExcluded, at, message, fix)
+		findings[i] = e.pool.Finding(report.Warning, rules.DaemonExcluded, e.pool.Locations.Taints[e.taints[0]], message, fix)
 		findings[i].Object = e.object
 	}
 	return findings
 }
 
-// keptOffBy returns the taints that keep an add-on off a pool that it is meant for,
-// and their tolerations.
-func keptOffBy(addon cozystack.Addon, p *pool.Pool) ([]corev1.Taint, []corev1.Toleration) {
-	if p == nil || addon.ForGPUs && p.Spec.GPUCount == 0 && !simulate.HasGPUs(p, nvidia) {
-		return nil, nil
+// keptOffBy returns the taints that keep an add-on off a pool that it is meant for.
+func keptOffBy(addon nodepool.Addon, p *nodepool.Pool) []corev1.Taint {
+	if p == nil || addon.Disabled || addon.ForGPUs && !p.Node.HasGPUs(gpu.NVIDIA) ||
+		!labels.SelectorFromValidatedSet(addon.NodeSelector).Matches(labels.Set(p.Node.Labels)) {
+		return nil
 	}
-	scheduler, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{
-		{Name: "pool", Labels: p.Nodes.Labels, Taints: simulate.ValidTaints(p.Nodes.Taints)},
-	}})
-	if len(errs) > 0 {
-		return nil, nil
-	}
-	daemon := &appsv1.DaemonSet{}
 	// An override that the API server would refuse tolerates nothing.
-	daemon.Spec.Template.Spec = corev1.PodSpec{NodeSelector: addon.NodeSelector, Tolerations: slices.DeleteFunc(slices.Clone(addon.Tolerations), isRefused)}
-	explanation, _ := scheduler.ExplainDaemonSet(daemon)
-	if len(explanation.Excluded) == 0 || explanation.Excluded[0].Reason != scheduling.ReasonTaint {
-		return nil, nil
+	return simulate.Untolerated(slices.DeleteFunc(slices.Clone(addon.Tolerations), isRefused), p.Node.Taints)
+}
+
+// findAddon returns the add-on of a pool's cluster that a daemon is. A render may leave out the namespace.
+func (a *analysis) findAddon(daemon *workload.Workload, p *nodepool.Pool) (nodepool.Addon, bool) {
+	for _, addon := range a.plan.After.Addons[p.ID] {
+		if namespace := daemon.Document.Namespace; addon.Kind == daemon.Kind && addon.Name == daemon.Name && (namespace == "" || namespace == addon.Namespace) {
+			return addon, true
+		}
 	}
-	return explanation.Excluded[0].Taints, explanation.Excluded[0].Tolerations
+	return nodepool.Addon{}, false
 }
 
 func isRefused(t corev1.Toleration) bool {
@@ -88,9 +86,9 @@ func isRefused(t corev1.Toleration) bool {
 }
 
 // overrideFix gives the whole list, for all pools at once, since Helm replaces a list.
-func overrideFix(addon cozystack.Addon, has, needs []corev1.Toleration) string {
+func overrideFix(addon nodepool.Addon, has, needs []corev1.Toleration) string {
 	list := union(slices.DeleteFunc(slices.Clone(has), isRefused), needs)
-	return fmt.Sprintf("in %s, set %s to %s", addon.Values(), addon.Override, simulate.Tolerations(list))
+	return fmt.Sprintf("in %s, set %s to %s", addon.Values, addon.Override, simulate.Tolerations(list))
 }
 
 func union(list, more []corev1.Toleration) []corev1.Toleration {

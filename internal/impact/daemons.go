@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodekit/nodekit/internal/cozystack"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
@@ -17,7 +17,8 @@ import (
 
 // judgeDaemon reports each pool that newly excludes a daemon.
 func (a *analysis) judgeDaemon(daemon *workload.Workload) {
-	before, _ := a.before.Exclusions(daemon)
+	old := a.oldDaemon(daemon)
+	before, _ := a.before.Exclusions(old)
 	after, caveats := a.after.Exclusions(daemon)
 	var excluding []change
 	var needed []corev1.Toleration
@@ -26,29 +27,31 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 			excluding, needed = append(excluding, c), union(needed, after[c.After.Name].Tolerations)
 		}
 	}
-	if len(excluding) == 0 {
+	if len(excluding) == 0 && old != nil {
 		a.judgeLastPool(daemon, before, after)
 	}
-	addon, isAddon := cozystack.FindAddon(daemon.Kind, daemon.Document.Namespace, daemon.Name)
 	for _, c := range excluding {
 		why := after[c.After.Name]
 		severity, message, fix := report.Warning, describeExclusion(daemon, c, why), simulate.Remedy(why)
+		cause := string(why.Reason) + " " + formatTaints(why.Taints)
 		if a.losesGPUs(daemon, c) {
 			severity, message = report.Error, message+", so the pool loses its GPUs"
+		} else if outage := a.after.OutageWithout(c.After.Name, daemon); outage != nil && outage != a.after.GPUOutage(c.After.Name) {
+			message, cause = message+", so the pool "+outage.Effect, outage.Effect
 		} else if slices.Contains(a.after.CrowdedOut(c.After.Name), daemon) {
 			message += "; the pool's DaemonSets do not fit on a node together, and one of the same priority may wait in its place"
 		}
-		if daemon.DiscoversFeatures() && simulate.HasGPUs(c.After, nvidia) {
+		if daemon.GPU.Discovers && c.After.Node.HasGPUs(gpu.NVIDIA) {
 			message += "; the GPU operator finds GPUs by its labels"
 		}
-		switch {
+		switch addon, isAddon := a.findAddon(daemon, c.After); {
 		case why.Reason != scheduling.ReasonTaint:
-		case isAddon && addon.Override != "" && c.After.Platform == pool.Cozystack:
+		case isAddon && addon.Override != "":
 			fix = overrideFix(addon, daemon.Pod.Spec.Tolerations, needed)
 		case daemon.Kind == workload.KindClusterPolicy: // whose list replaces the operator's default
 			fix = "set spec.daemonsets.tolerations to " + simulate.Tolerations(union(slices.Clone(daemon.Pod.Spec.Tolerations), needed))
 		}
-		a.report(daemon, severity, rules.DaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), message, fix)
+		a.report(daemon, severity, rules.DaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), cause, message, fix)
 	}
 	// An unknown label, or an affinity that was not given, may hide a loss or make one up.
 	if len(excluding) > 0 && daemon.GPU.Vendor == "" || slices.ContainsFunc(a.changes, func(c change) bool {
@@ -74,24 +77,25 @@ func (a *analysis) judgeLastPool(daemon *workload.Workload, before, after map[st
 		if a.was[p.Name].After != nil {
 			return
 		}
-		had, forGPUs = append(had, a.nameOf(p.Name)), forGPUs && simulate.HasGPUs(p, nvidia)
+		had, forGPUs = append(had, a.nameOf(p.Name)), forGPUs && p.Node.HasGPUs(gpu.NVIDIA)
 	}
-	if len(had) == 0 || forGPUs && !slices.ContainsFunc(a.after.pools, func(p *pool.Pool) bool { return simulate.HasGPUs(p, nvidia) }) {
+	if len(had) == 0 || forGPUs && !slices.ContainsFunc(a.after.pools, func(p *nodepool.Pool) bool { return p.Node.HasGPUs(gpu.NVIDIA) }) {
 		return
 	}
 	why := after[a.after.pools[0].Name]
-	a.report(daemon, report.Warning, rules.DaemonStranded, had[0], simulate.FieldOf(why.Reason),
+	a.report(daemon, report.Warning, rules.DaemonStranded, had[0], simulate.FieldOf(why.Reason), had[0],
 		daemon.Object()+" ran only on "+strings.Join(had, " and ")+", and now runs on no pool; for one, "+why.Message(),
 		"if it is still needed, keep "+had[0]+", or let it run on another pool")
 }
 
 func (a *analysis) isNewlyExcluded(daemon *workload.Workload, c change, before map[string]*scheduling.Exclusion, now *scheduling.Exclusion) bool {
 	// GPU software that looks for its hardware by discovered labels finds none here.
-	if vendor := daemon.GPU.Vendor; vendor != "" && !simulate.HasGPUs(c.After, vendor) && (daemon.Kind == workload.KindClusterPolicy || seeksDiscoveredLabel(daemon.Pod)) {
+	if vendor := daemon.GPU.Vendor; vendor != "" && !c.After.Node.HasGPUs(vendor) && (daemon.Kind == workload.KindClusterPolicy || seeksDiscoveredLabel(daemon.Pod)) {
 		return false
 	}
-	if c.Before == nil {
-		return simulate.IsMeantFor(now)
+	old := a.oldDaemon(daemon)
+	if c.Before == nil || old == nil {
+		return simulate.IsMeantFor(now) && (c.Before == nil || c.nodesDiffer())
 	}
 	// Where room is short, which daemon goes without is partly chance: only a further one is news.
 	crowdedThen, crowdedNow := a.before.CrowdedOut(c.Before.Name), a.after.CrowdedOut(c.After.Name)
@@ -99,7 +103,7 @@ func (a *analysis) isNewlyExcluded(daemon *workload.Workload, c change, before m
 		if len(crowdedNow) <= len(crowdedThen) {
 			return false
 		}
-	} else if slices.Contains(crowdedThen, daemon) {
+	} else if slices.Contains(crowdedThen, old) {
 		return true
 	}
 	was := before[c.Before.Name]
@@ -134,8 +138,8 @@ func describeExclusion(daemon *workload.Workload, c change, why *scheduling.Excl
 
 // losesGPUs reports whether it is for want of the daemon that pods can no longer use a pool's GPUs.
 func (a *analysis) losesGPUs(daemon *workload.Workload, c change) bool {
-	outage := a.after.Outage(c.After.Name)
-	return outage != nil && slices.Contains(outage.Missing, daemon) && (c.Before == nil || a.before.Outage(c.Before.Name) == nil)
+	outage := a.after.GPUOutage(c.After.Name)
+	return outage != nil && slices.Contains(outage.Missing, daemon) && (c.Before == nil || a.before.GPUOutage(c.Before.Name) == nil)
 }
 
 // judgeOutages reports GPUs that are newly of no use although no daemon is newly
@@ -146,8 +150,8 @@ func (a *analysis) judgeOutages() {
 		told[f.Pool] = told[f.Pool] || f.Rule == rules.DaemonExcluded && f.Severity == report.Error
 	}
 	for _, c := range a.changes {
-		if c.After != nil && c.After.Valid() && !told[c.After.Name] && (c.Before == nil || a.before.Outage(c.Before.Name) == nil) {
-			a.findings = append(a.findings, a.after.OutageFindings(c.After.Name)...)
+		if c.After != nil && c.After.Valid() && !told[c.After.Name] && (c.Before == nil || a.before.GPUOutage(c.Before.Name) == nil) {
+			a.findings = append(a.findings, a.after.GPUFindings(c.After.Name)...)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/workload"
@@ -16,7 +16,7 @@ import (
 
 // judgeEvictions reports pods that a new NoExecute taint lets in, only to evict them.
 func (a *analysis) judgeEvictions() {
-	for _, w := range slices.Concat(a.model.Daemons, a.model.Workloads) {
+	for _, w := range slices.Concat(a.after.model.Daemons, a.after.model.Workloads) {
 		if w.Invalid || w.Kind == workload.KindClusterPolicy {
 			continue
 		}
@@ -30,7 +30,7 @@ func (a *analysis) judgeEvictions() {
 				runsOn = a.poolsOf(w)
 			}
 			if runsOn(c.After.Name) {
-				a.report(w, report.Warning, rules.TolerationExpires, c.After.Name, fmt.Sprintf("spec.tolerations[%d].tolerationSeconds", index),
+				a.report(w, report.Warning, rules.TolerationExpires, c.After.Name, fmt.Sprintf("spec.tolerations[%d].tolerationSeconds", index), taints.Format(taint),
 					fmt.Sprintf("%s tolerates the taint %s for %d seconds, so each of its pods there is evicted after that time",
 						w.Object(), taints.Format(taint), max(*w.Pod.Spec.Tolerations[index].TolerationSeconds, 0)),
 					"put a toleration of that taint without tolerationSeconds first in the list, or use the effect NoSchedule")
@@ -51,11 +51,11 @@ func (a *analysis) poolsOf(w *workload.Workload) func(name string) bool {
 
 // expiringTaint returns a taint of a pool that a pod tolerates only for a time, and the index
 // of that toleration, or -1. The eviction controller goes by the first one that matches.
-func expiringTaint(pod *corev1.Pod, p *pool.Pool) (corev1.Taint, int) {
+func expiringTaint(pod *corev1.Pod, p *nodepool.Pool) (corev1.Taint, int) {
 	if p == nil {
 		return corev1.Taint{}, -1
 	}
-	for _, taint := range p.Nodes.Taints {
+	for _, taint := range p.Node.Taints {
 		if taint.Effect != corev1.TaintEffectNoExecute {
 			continue
 		}

@@ -1,121 +1,155 @@
 // Package impact works out what a change to a fleet of pools does: to the nodes,
-// and to what runs on them.
+// and to what runs on them. It knows no platform.
 package impact
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
-	"github.com/nodekit/nodekit/bootstrap"
-	"github.com/nodekit/nodekit/internal/fleet"
-	"github.com/nodekit/nodekit/internal/pool"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// Pair is a pool before and after. One of the two is nil if it is created or deleted.
-type Pair struct{ Before, After *pool.Pool }
-
-// Pool returns the pool as it last stands.
-func (p Pair) Pool() *pool.Pool { return cmp.Or(p.After, p.Before) }
-
-// Pairs matches the pools of two fleets by identity.
-func Pairs(before, after []*pool.Pool) []Pair {
-	// Two files that each hold a nameless pool are two versions of it, whatever they are called.
-	if len(before) == 1 && len(after) == 1 && namedByArgument(before[0]) && namedByArgument(after[0]) && before[0].ID.Cluster == after[0].ID.Cluster {
-		return []Pair{{before[0], after[0]}}
-	}
-	unmatched := make(map[pool.ID]*pool.Pool, len(before))
-	for _, p := range before {
-		unmatched[p.ID] = p
-	}
-	pairs := make([]Pair, 0, len(after))
-	for _, p := range after {
-		pairs = append(pairs, Pair{unmatched[p.ID], p})
-		delete(unmatched, p.ID)
-	}
-	for _, p := range unmatched {
-		pairs = append(pairs, Pair{Before: p})
-	}
-	slices.SortFunc(pairs, func(a, b Pair) int { return fleet.Compare(a.Pool(), b.Pool()) })
-	return pairs
+// Plan is what a change does to the nodes of a fleet.
+type Plan struct {
+	Before, After *nodepool.Fleet
+	// Pools has each pool of either side. Unsupported has the other node makers that change.
+	Pools, Unsupported []PoolPlan
+	// Findings are the errors of the pools after the change, and whatever else the change brings.
+	Findings report.Findings
 }
 
-func namedByArgument(p *pool.Pool) bool { return p.Unnamed && !p.Document.InFolder }
+// PoolPlan is what happens to one pool.
+type PoolPlan struct {
+	// Pair is empty for a node maker that is not read.
+	Pair
+	Name, Namespace string
+	Action          report.Action
+	// Changes are sorted, the worst first.
+	Changes []report.Change
+	// Held says why no node is replaced yet, if Action is Replace.
+	Held string
+	// Location is that of the worst change, since a pull request shows an annotation
+	// only beside the lines of its diff.
+	Location report.Location
+}
 
-// Plan says what happens to each pool's nodes. Its findings are the errors of the
-// pools after the change, and whatever else the change brings.
-func Plan(pairs []Pair, policy bootstrap.Policy) report.Plan {
-	plan := report.Plan{Pools: make([]report.PoolPlan, 0, len(pairs))}
+// Compare says what happens to each pool's nodes.
+func Compare(before, after *nodepool.Fleet) *Plan {
+	plan := &Plan{Before: before, After: after}
+	pairs := Pairs(before.Pools, after.Pools)
 	for _, pair := range pairs {
-		c := comparison{Pair: pair, policy: policy, changes: []report.Change{}}
-		plan.Pools = append(plan.Pools, c.plan(c.run()))
-		plan.Findings = append(append(plan.Findings, c.findings...), newFindings(pair)...)
+		plan.addPool(pair)
 	}
-	planUnread(&plan, pairs)
-	plan.Findings = append(plan.Findings, missingNamespaces(pairs)...).Sorted()
+	plan.addUnsupported()
+	plan.Findings = append(plan.Findings, missingNamespaces(pairs)...)
 	return plan
 }
 
-// plan places the pool at its worst change, since a pull request shows an
-// annotation only beside the lines of its diff.
-func (c *comparison) plan(action report.Action) report.PoolPlan {
-	p := c.Pool()
-	at := p.Locate("")
-	if len(c.changes) > 0 {
-		at = c.places[c.changes[0].Field]
+func (plan *Plan) addPool(pair Pair) {
+	p := pair.Pool()
+	own := PoolPlan{Pair: pair, Name: p.Name, Namespace: p.ID.Namespace, Action: report.None, Location: p.Locations.Pool}
+	switch {
+	case pair.Before == nil:
+		own.Action = report.Create
+	case pair.After == nil:
+		own.Action = report.Delete
+	default:
+		diff := pair.diff()
+		own.Changes, own.Held = diff.Changes, diff.Held
+		plan.Findings = append(plan.Findings, slices.Concat(diff.Findings, removedNodes(pair), unknownMachine(pair, diff.Findings))...)
 	}
-	return report.PoolPlan{Name: p.Name, Namespace: p.ID.Namespace, Action: action, Changes: c.changes, File: at.Document.File, Line: at.Line}
+	if len(own.Changes) > 0 {
+		worstFirst := []report.Action{report.Replace, report.Unknown, report.InPlace}
+		slices.SortStableFunc(own.Changes, func(a, b report.Change) int {
+			return cmp.Or(slices.Index(worstFirst, a.Effect)-slices.Index(worstFirst, b.Effect), cmp.Compare(a.Field, b.Field))
+		})
+		own.Action, own.Location = own.Changes[0].Effect, own.Changes[0].Location
+	}
+	plan.Pools, plan.Findings = append(plan.Pools, own), append(plan.Findings, newFindings(pair)...)
 }
 
-// planUnread adds the objects that make nodes and are not read as pools, if they change.
-func planUnread(plan *report.Plan, pairs []Pair) {
-	var before, after []*pool.Pool
-	var anyBefore, anyAfter bool
-	for _, pair := range pairs {
-		if pair.Before != nil {
-			before, anyBefore = pair.Before.Unread, true
-		}
-		if pair.After != nil {
-			after, anyAfter = pair.After.Unread, true
-		}
+func (p Pair) diff() nodepool.Diff {
+	if p.Before.Source == p.After.Source {
+		return p.After.Definition.Diff(p.Before)
 	}
-	for _, pair := range Pairs(before, after) {
-		// A side without pools does not tell of its other objects.
-		if anyBefore && anyAfter {
-			c := comparison{Pair: pair, changes: []report.Change{}}
-			action := c.run()
-			if action == report.None {
-				continue
-			}
-			plan.Pools = append(plan.Pools, c.plan(action))
-		}
-		plan.Findings = append(plan.Findings, pair.Pool().Findings...)
-	}
-	if len(plan.Pools) > len(pairs) {
-		slices.SortStableFunc(plan.Pools, func(a, b report.PoolPlan) int { return cmp.Compare(a.Name, b.Name) })
-	}
+	at := p.After.Locations.Pool
+	at.Field = "kind"
+	return nodepool.Diff{Changes: []report.Change{{Location: at, From: &p.Before.Kind, To: &p.After.Kind, Effect: report.Unknown}}}
 }
 
-// missingNamespaces explains a pool that is both deleted and created because one
-// side is from a cluster, and the other leaves its namespace to kubectl.
-func missingNamespaces(pairs []Pair) report.Findings {
-	bare := map[pool.ID]Pair{}
-	for _, pair := range pairs {
-		if id := pair.Pool().ID; id.Namespace == "" && (pair.Before == nil || pair.After == nil) {
-			bare[id] = pair
+// removedNodes warns of a pool that may no longer have the nodes that it has.
+func removedNodes(pair Pair) report.Findings {
+	before, after := pair.Before, pair.After
+	size := after.Max
+	if after.Replicas != nil && !equality.Semantic.DeepEqual(before.Replicas, after.Replicas) {
+		size = min(size, *after.Replicas)
+	} else if after.Max >= before.Max {
+		return nil
+	}
+	if size >= before.Size || !after.Valid() {
+		return nil
+	}
+	return report.Findings{after.Finding(report.Warning, rules.NodesRemoved, after.Locations.Max,
+		fmt.Sprintf("the pool has %s and its size falls to %d, so %d will be drained and deleted", report.Plural(before.Size, "node"), size, before.Size-size),
+		"if that is meant, check that the other nodes have room for their pods")}
+}
+
+// unknownMachine warns of other hardware whose size is not known, unless the source has told why.
+func unknownMachine(pair Pair, told report.Findings) report.Findings {
+	from, to := &pair.Before.Node, &pair.After.Node
+	if from.Machine == to.Machine || !pair.After.Valid() || slices.ContainsFunc(told, func(f report.Finding) bool {
+		return f.Rule == rules.NotEvaluated || f.Severity == report.Error
+	}) {
+		return nil
+	}
+	switch {
+	case to.Unsized != nil:
+		finding := *to.Unsized
+		finding.Severity, finding.Rule = report.Warning, rules.NotEvaluated
+		finding.Message = "the machine changes, and " + finding.Message + ", so every pod is taken to fit"
+		return report.Findings{finding}
+	case to.SizeDeclared && equality.Semantic.DeepEqual(from.Capacity, to.Capacity):
+		return report.Findings{pair.After.Finding(report.Warning, rules.NotEvaluated, pair.After.Locations.Machine,
+			"the machine changes, and its size is known only from the capacity annotations, which do not; it is assumed to stay the same",
+			"check the annotations, or list the machine in --instance-types")}
+	}
+	return nil
+}
+
+// addUnsupported adds the objects that are not read, if they change.
+func (plan *Plan) addUnsupported() {
+	gone := make(map[nodepool.ID]*nodepool.Unsupported, len(plan.Before.Unsupported))
+	for _, u := range plan.Before.Unsupported {
+		gone[u.ID] = u
+	}
+	add := func(u *nodepool.Unsupported, action report.Action, changes ...report.Change) {
+		if u.MakesNodes {
+			plan.Unsupported = append(plan.Unsupported, PoolPlan{Name: u.ID.Pool, Namespace: u.ID.Namespace, Action: action, Changes: changes, Location: u.Location})
+		}
+		// A template that comes or goes shows in whatever refers to it.
+		if u.MakesNodes || action == report.Unknown {
+			plan.Findings = append(plan.Findings, u.Finding)
 		}
 	}
-	var findings report.Findings
-	for _, pair := range pairs {
-		id := pair.Pool().ID
-		other, found := bare[pool.ID{Cluster: id.Cluster, Pool: id.Pool}]
-		if p := other.Pool(); found && p.Document.Kind != "" && (pair.Before == nil && other.After == nil || pair.After == nil && other.Before == nil) {
-			findings = append(findings, p.Finding(report.Note, rules.NotEvaluated, p.Locate("metadata"),
-				"this pool has no namespace, so it is not compared with the one in "+rules.Quote(id.Namespace), "set metadata.namespace, if the two are one pool"))
+	for _, u := range plan.After.Unsupported {
+		old := gone[u.ID]
+		delete(gone, u.ID)
+		if old == nil {
+			add(u, report.Create)
+		} else if old.Digest != u.Digest {
+			add(u, report.Unknown, report.Change{Location: u.Location, From: new(report.Hidden), To: new(report.Hidden), Effect: report.Unknown})
 		}
 	}
-	return findings
+	for _, u := range plan.Before.Unsupported {
+		if gone[u.ID] != nil {
+			add(u, report.Delete)
+		}
+	}
 }
 
 func newFindings(pair Pair) report.Findings {

@@ -16,21 +16,40 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// An outlook is a workload's prospects on one side.
-type outlook struct {
+// A schedulingResult is how a workload fares on one side.
+type schedulingResult struct {
 	scheduling.Explanation
-	unplaced int
+	// pod is the workload's on that side, less the rules that an empty node cannot meet.
+	pod                *corev1.Pod
+	replicas, unplaced int
 	// example is one of the unplaced pods.
 	example scheduling.Placement
 }
 
-// A judgement compares a workload's prospects.
+// A judgement compares how a workload fares before the change and after it.
 type judgement struct {
 	*analysis
 	*workload.Workload
-	// pod is the workload's, less the rules that an empty node cannot meet.
-	pod       *corev1.Pod
-	then, now outlook
+	// index is the workload's in the model after the change.
+	index     int
+	then, now schedulingResult
+}
+
+func (a *analysis) newJudgement(index int) *judgement {
+	w := a.after.model.Workloads[index]
+	j := &judgement{analysis: a, Workload: w, index: index}
+	j.now.pod, j.now.replicas = withoutPodAffinity(w.Pod), w.Replicas
+	j.now.unplaced, j.now.example = a.after.solution.Unplaced(index)
+	j.then.pod = j.now.pod // a new workload is tried on the old pools as it is
+	if oldIndex, existed := a.oldIndex(index); existed {
+		old := a.before.model.Workloads[oldIndex]
+		j.then.unplaced, j.then.example = a.before.solution.Unplaced(oldIndex)
+		j.then.replicas = old.Replicas
+		if old != w {
+			j.then.pod = withoutPodAffinity(old.Pod)
+		}
+	}
+	return j
 }
 
 func (a *analysis) judgeWorkloads(ctx context.Context) error {
@@ -38,57 +57,60 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 		return err
 	}
 	var shortfalls []shortfall
-	moreUnplaced := balances{}
-	trends := a.trends()
-	wasted := wastedStarts{}
-	for i, w := range a.model.Workloads {
+	moreUnplaced := unplacedByPool{}
+	poolChanges := a.poolChanges()
+	wasted := uselessScaleUps{}
+	for i, w := range a.after.model.Workloads {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if w.Invalid {
 			continue
 		}
-		j := &judgement{analysis: a, Workload: w, pod: withoutPodAffinity(w.Pod)}
-		j.then.unplaced, j.then.example = a.before.solution.Unplaced(i)
-		j.now.unplaced, j.now.example = a.after.solution.Unplaced(i)
-		if j.now.Explanation = a.after.Explain(j.pod); j.wantsNothing() {
+		j := a.newJudgement(i)
+		j.now.Explanation = a.after.Explain(j.now.pod)
+		if j.fitsUnrelaxed() {
 			continue
 		}
-		j.then.Explanation = a.before.Explain(j.pod)
+		j.then.Explanation = a.before.Explain(j.then.pod)
 		j.judgeScaleFromZero(wasted)
 		switch {
+		case len(j.then.Feasible)+len(j.now.Feasible) == 0:
+			j.reportUnschedulable()
 		case len(j.then.Feasible) == 0:
-			if len(j.now.Feasible) == 0 { // perhaps only for want of what cannot be known
-				a.findings = append(a.findings, w.NotEvaluated(nil)...)
-			}
 		case len(j.now.Feasible) == 0:
 			j.reportStranded(j.now.Rejected)
-		case j.lostItsPartner():
+		case j.podAffinityBroken():
 			j.reportStranded(j.now.example.Rejections())
 		default:
 			j.judgeSteps()
-			trend := j.trend(trends)
-			j.noteCaveats(trend)
-			if moreUnplaced.add(j.now.Feasible, j.now.unplaced-j.then.unplaced); j.now.unplaced > j.then.unplaced {
-				shortfalls = append(shortfalls, shortfall{j.describeShortfall(trend), j.now.Feasible[0].Pool, trend.shrank != ""})
+			changed := j.ownPoolChanges(poolChanges)
+			j.noteCaveats(changed)
+			moreUnplaced.add(j.now.Feasible, j.now.unplaced-j.then.unplaced)
+			if j.now.unplaced > j.then.unplaced {
+				shortfalls = append(shortfalls, shortfall{j, changed.shrank})
 			}
 		}
 	}
-	for _, s := range shortfalls {
-		// Where room was short already, packing anew may only move the want to another workload.
-		if s.direct || moreUnplaced.of(s.pool).pods > 0 {
-			a.findings = append(a.findings, s.finding)
-		}
-	}
-	a.reportWastedStarts(wasted)
-	return nil
+	a.reportUselessScaleUps(wasted)
+	return a.reportShortfalls(ctx, shortfalls, moreUnplaced)
 }
 
-// wantsNothing reports whether the workload is so well off that it cannot have been better.
-func (j *judgement) wantsNothing() bool {
-	return len(j.now.Feasible) > 0 && len(j.now.Feasible[0].Steps) == 0 && j.now.unplaced+j.then.unplaced == 0 &&
-		len(j.now.NotEvaluated)+len(j.Caveats) == 0 && j.pod == j.Pod && j.after.atZero == nil
+// fitsUnrelaxed reports whether the workload fits with nothing relaxed or assumed, so
+// that the old pools need no check.
+func (j *judgement) fitsUnrelaxed() bool {
+	if len(j.now.Feasible) == 0 {
+		return false
+	}
+	best := j.now.Feasible[0]
+	node := &j.is[best.Pool].After.Node
+	assumed := node.RegistrationUnknown || node.Arch == "" && simulate.LabelKeys(&j.Pod.Spec).Has(corev1.LabelArchStable)
+	return len(best.Steps) == 0 && !assumed && j.now.unplaced+j.then.unplaced == 0 &&
+		len(j.now.NotEvaluated)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil
 }
+
+// needsOtherPods reports whether the workload has a required pod affinity.
+func (j *judgement) needsOtherPods() bool { return j.now.pod != j.Pod }
 
 // withoutPodAffinity leaves required pod affinity to the solution, where the other pods are.
 func withoutPodAffinity(pod *corev1.Pod) *corev1.Pod {
@@ -100,44 +122,44 @@ func withoutPodAffinity(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// lostItsPartner reports whether a pod affinity that was met now keeps every replica out.
-func (j *judgement) lostItsPartner() bool {
-	if j.pod == j.Pod || j.then.unplaced == j.Replicas || j.now.unplaced < j.Replicas {
+// podAffinityBroken reports whether a pod affinity that was met now keeps every replica out.
+func (j *judgement) podAffinityBroken() bool {
+	if !j.needsOtherPods() || j.then.unplaced == j.then.replicas || j.now.unplaced < j.Replicas {
 		return false
 	}
 	return !slices.ContainsFunc(j.now.example.Rejections(), func(r scheduling.Rejection) bool { return r.Reason == scheduling.ReasonPoolFull })
 }
 
-// A trend is what became of the pools that a workload could use. Each field names
+// poolChanges is what became of the pools that a workload could use. Each field names
 // the best such pool, or is empty.
-type trend struct {
+type poolChanges struct {
 	// lost is of no use now, shrank is that or may have less room, and rebuilt has other machines.
 	lost, shrank, rebuilt string
 }
 
-// trends returns that of each pool by itself, under its name before the change.
-func (a *analysis) trends() map[string]trend {
-	trends := make(map[string]trend, len(a.was))
+// poolChanges returns that of each pool by itself, under its name before the change.
+func (a *analysis) poolChanges() map[string]poolChanges {
+	all := make(map[string]poolChanges, len(a.was))
 	for name, c := range a.was {
-		var t trend
+		var t poolChanges
 		if c.After != nil && c.machinesDiffer() {
 			t.rebuilt = name
 		}
-		if c.After == nil || c.After.Nodes.Max < c.Before.Nodes.Max {
+		if c.After == nil || c.After.Max < c.Before.Max {
 			t.shrank = name
 		} else {
-			for resource, had := range c.Before.Nodes.Allocatable {
-				if had.Cmp(c.After.Nodes.Allocatable[resource]) > 0 {
+			for resource, had := range c.Before.Node.Allocatable {
+				if had.Cmp(c.After.Node.Allocatable[resource]) > 0 {
 					t.shrank = name
 				}
 			}
 		}
-		trends[name] = t
+		all[name] = t
 	}
-	return trends
+	return all
 }
 
-func (j *judgement) trend(ofPools map[string]trend) (t trend) {
+func (j *judgement) ownPoolChanges(ofPools map[string]poolChanges) (t poolChanges) {
 	kept := make(map[*change]bool, len(j.now.Feasible))
 	for _, fit := range j.now.Feasible {
 		kept[j.is[fit.Pool]] = true
@@ -147,33 +169,34 @@ func (j *judgement) trend(ofPools map[string]trend) (t trend) {
 		if !kept[j.was[fit.Pool]] {
 			own.lost, own.shrank = fit.Pool, fit.Pool
 		}
-		t = trend{cmp.Or(t.lost, own.lost), cmp.Or(t.shrank, own.shrank), cmp.Or(t.rebuilt, own.rebuilt)}
+		t = poolChanges{cmp.Or(t.lost, own.lost), cmp.Or(t.shrank, own.shrank), cmp.Or(t.rebuilt, own.rebuilt)}
 	}
 	return t
 }
 
 // noteCaveats lists what a clean verdict rests on, if the change bears on the workload.
-func (j *judgement) noteCaveats(t trend) {
+func (j *judgement) noteCaveats(t poolChanges) {
 	if t.lost == "" && t.rebuilt == "" {
 		return
 	}
+	j.noteAssumedPools(cmp.Or(t.lost, t.rebuilt))
 	caveats := slices.DeleteFunc(slices.Clone(j.now.NotEvaluated), func(c scheduling.Caveat) bool {
 		return c.Kind == scheduling.CaveatSchedulingGates || c.Field == "spec.priorityClassName" || c.Kind == scheduling.CaveatVolume && t.lost == ""
 	})
 	notes := j.NotEvaluated(caveats)
-	if j.pod != j.Pod && j.then.unplaced == j.Replicas {
+	if j.needsOtherPods() && j.then.unplaced == j.then.replicas {
 		notes = append(notes, j.Finding(report.Note, rules.NotEvaluated, j.Field("spec.affinity.podAffinity"),
 			"its required pod affinity is not checked, since none of its pods had a place before", "add the workloads that it must run beside"))
 	}
 	for _, note := range notes {
 		note.Pool = j.nameOf(cmp.Or(t.lost, t.rebuilt))
-		note.Message = j.Object() + ": " + note.Message
+		note.Cause, note.Message = note.Message, j.Object()+": "+note.Message
 		j.findings = append(j.findings, note)
 	}
 }
 
 // nameOf returns what the plan calls a pool that had a name before the change.
-func (a *analysis) nameOf(before string) string { return a.was[before].written.Pool().Name }
+func (a *analysis) nameOf(before string) string { return a.was[before].written.Name }
 
 func (j *judgement) judgeSteps() {
 	was, now := j.then.Feasible[0], j.now.Feasible[0]
@@ -181,7 +204,7 @@ func (j *judgement) judgeSteps() {
 	nowTaints, nowWeight := tally(now.Steps)
 	if len(wasTaints) == 0 && len(nowTaints) > 0 {
 		tolerations := scheduling.Relax(&corev1.Pod{}, now.Steps).Spec.Tolerations
-		j.report(j.Workload, report.Warning, rules.WorkloadLastResort, now.Pool, "spec.tolerations",
+		j.report(j.Workload, report.Warning, rules.WorkloadLastResort, now.Pool, "spec.tolerations", now.Pool,
 			fmt.Sprintf("%s now fits only on pools with a PreferNoSchedule taint that it does not tolerate, such as %s on %s", j.Object(), formatTaints(nowTaints), now.Pool),
 			"if that is meant, add to its tolerations: "+simulate.Tolerations(tolerations))
 	}
@@ -195,7 +218,7 @@ func (j *judgement) judgeSteps() {
 			dropped, field = append(dropped, strings.TrimPrefix(step.String(), "drop ")), cmp.Or(field, fieldOfStep(step))
 		}
 	}
-	j.report(j.Workload, report.Warning, rules.PreferenceLost, j.nameOf(was.Pool), field,
+	j.report(j.Workload, report.Warning, rules.PreferenceLost, j.nameOf(was.Pool), field, was.Pool,
 		fmt.Sprintf("%s loses its %s, which %s met; its best pool is now %s", j.Object(), strings.Join(dropped, " and "), was.Pool, now.Pool),
 		"keep a pool that meets the preference and has no taint in its way, or update the preference")
 }
@@ -218,72 +241,6 @@ func fieldOfStep(step scheduling.Step) string {
 		scheduling.StepDropNodeAffinity: "nodeAffinity", scheduling.StepDropPodAffinity: "podAffinity", scheduling.StepDropPodAntiAffinity: "podAntiAffinity",
 	}[step.Kind]
 	return fmt.Sprintf("spec.affinity.%s.preferredDuringSchedulingIgnoredDuringExecution[%d]", rule, step.Index)
-}
-
-// A shortfall is direct if one of the workload's own pools was lost or shrank.
-type shortfall struct {
-	finding report.Finding
-	// pool is one that the workload still fits.
-	pool   string
-	direct bool
-}
-
-// balances has, by pool, how many more pods lack room than before. Pools that serve
-// one such workload share a balance, so that a gain elsewhere cannot hide a loss.
-type balances map[string]*balance
-
-type balance struct {
-	pods       int
-	mergedInto *balance
-}
-
-func (b balances) of(pool string) *balance {
-	at := cmp.Or(b[pool], &balance{})
-	for at.mergedInto != nil {
-		at = at.mergedInto
-	}
-	b[pool] = at
-	return at
-}
-
-func (b balances) add(fits []scheduling.Fit, pods int) {
-	if pods == 0 {
-		return
-	}
-	shared := b.of(fits[0].Pool)
-	shared.pods += pods
-	for _, fit := range fits[1:] {
-		if other := b.of(fit.Pool); other != shared {
-			shared.pods, other.mergedInto = shared.pods+other.pods, shared
-		}
-	}
-}
-
-func (j *judgement) describeShortfall(t trend) report.Finding {
-	const most = 3
-	var causes []string
-	fix := "raise the maximum size of a pool that it fits, or add one"
-	if spec := &j.Pod.Spec; len(spec.TopologySpreadConstraints) > 0 || j.pod != j.Pod || spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
-		for _, r := range j.now.example.Rejections() {
-			if len(causes) < most && r.Reason != scheduling.ReasonPoolFull && hasPool(j.now.Feasible, r.Pool) {
-				causes, fix = append(causes, r.Message()), "keep enough nodes and zones for its spread and affinity, or loosen those"
-			}
-		}
-	}
-	if len(causes) == 0 {
-		for _, fit := range j.now.Feasible[:min(len(j.now.Feasible), most)] {
-			causes = append(causes, fmt.Sprintf("%s is full at %s", fit.Pool, report.Plural(j.is[fit.Pool].After.Nodes.Max, "node")))
-		}
-	}
-	if more := len(j.now.Feasible) - len(causes); more > 0 {
-		causes = append(causes, "no room on "+report.Plural(more, "other pool"))
-	}
-	finding := j.Finding(report.Warning, rules.ReplicasUnplaced, j.CountField(), fmt.Sprintf("%s has room for %d of %s, and had it for %d: %s",
-		j.Object(), j.Replicas-j.now.unplaced, report.Plural(j.Replicas, "replica"), j.Replicas-j.then.unplaced, strings.Join(causes, "; ")), fix)
-	if finding.Pool = j.now.Feasible[0].Pool; t.shrank != "" {
-		finding.Pool = j.nameOf(t.shrank)
-	}
-	return finding
 }
 
 func hasPool(fits []scheduling.Fit, name string) bool {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
@@ -18,9 +18,11 @@ import (
 type obstacle struct {
 	*change
 	rejection *scheduling.Rejection
+	// usable is set if the workload could use the pool before the change.
+	usable bool
 }
 
-func (j *judgement) reportStranded(rejections []scheduling.Rejection) {
+func (j *judgement) obstacles(rejections []scheduling.Rejection) []obstacle {
 	why := make(map[*change]*scheduling.Rejection, len(rejections))
 	for i := range rejections {
 		why[j.is[rejections[i].Pool]] = &rejections[i]
@@ -30,20 +32,51 @@ func (j *judgement) reportStranded(rejections []scheduling.Rejection) {
 	had := make(map[*change]bool, len(j.then.Feasible))
 	for _, fit := range j.then.Feasible {
 		c := j.was[fit.Pool]
-		obstacles, had[c] = append(obstacles, obstacle{c, why[c]}), true
+		obstacles, had[c] = append(obstacles, obstacle{c, why[c], true}), true
 	}
 	for i := range j.changes {
 		if c := &j.changes[i]; !had[c] && c.written.After != nil {
-			obstacles = append(obstacles, obstacle{c, why[c]})
+			obstacles = append(obstacles, obstacle{c, why[c], false})
 		}
 	}
+	return obstacles
+}
 
+func (j *judgement) reportStranded(rejections []scheduling.Rejection) {
+	obstacles := j.obstacles(rejections)
+	assumptions, certain := j.assumptions(obstacles)
 	severity, subject := report.Error, j.Object()
 	if j.Replicas == 0 {
-		severity, subject = report.Warning, subject+", which runs no pods now,"
+		subject += ", which runs no pods now,"
 	}
+	if j.Replicas == 0 || !certain {
+		severity = report.Warning
+	}
+	message := subject + " has no pool left: " + strings.Join(append([]string{j.describe(obstacles)}, assumptions...), "; ")
+	pool := obstacles[0].written.Name
 	field, fix := j.remedy(obstacles[0])
-	j.report(j.Workload, severity, rules.WorkloadStranded, obstacles[0].written.Pool().Name, field, subject+" has no pool left: "+j.describe(obstacles), fix)
+	j.report(j.Workload, severity, rules.WorkloadStranded, pool, field, pool, message, fix)
+}
+
+// reportUnschedulable is for a workload that fits no pool on either side, and so cannot be judged.
+func (j *judgement) reportUnschedulable() {
+	j.findings = append(j.findings, j.NotEvaluated(nil)...)
+	if j.Replicas == 0 || simulate.LabelKeys(&j.Pod.Spec).HasAny(rules.RolePrefix+"control-plane", rules.RolePrefix+"master") {
+		return
+	}
+	if !j.nodesChange && j.then.replicas > 0 && equality.Semantic.DeepEqual(j.then.pod.Spec, j.now.pod.Spec) {
+		return
+	}
+	message, field, cause := j.Object()+" fits no pool, before the change or after it, so it is not checked", "spec", ""
+	if obstacles := j.obstacles(j.now.Rejected); len(obstacles) > 0 {
+		assumptions, _ := j.assumptions(obstacles)
+		message += ": " + strings.Join(append([]string{j.describe(obstacles)}, assumptions...), "; ")
+		if rejection := obstacles[0].rejection; rejection != nil {
+			field, cause = simulate.FieldOf(rejection.Reason), string(rejection.Reason)
+		}
+	}
+	j.report(j.Workload, report.Warning, rules.WorkloadUnschedulable, "", field, cause, message,
+		"add the pool that it runs on to the input; if the workload changes too, give the old one with --workloads-before")
 }
 
 // describe joins the pools that have the same reason.
@@ -53,19 +86,19 @@ func (j *judgement) describe(obstacles []obstacle) string {
 	for _, o := range obstacles {
 		reason := "may have no nodes"
 		if o.rejection != nil {
-			reason = strings.TrimPrefix(j.after.Message(j.Pod, *o.rejection), "pool "+o.rejection.Pool+" ")
+			reason = j.after.Why(j.Pod, *o.rejection)
 		} else if o.written.After == nil {
 			reason = "is deleted"
 		}
 		if pools[reason] == nil {
 			reasons = append(reasons, reason)
 		}
-		pools[reason] = append(pools[reason], o.written.Pool().Name)
+		pools[reason] = append(pools[reason], o.written.Name)
 	}
 	for i, reason := range reasons {
 		names := pools[reason]
-		if last := len(names) - 1; last > 0 {
-			reasons[i] = "each of " + strings.Join(names[:last], ", ") + " and " + names[last] + " " + reason
+		if len(names) > 1 {
+			reasons[i] = "each of " + report.List(names) + " " + reason
 		} else {
 			reasons[i] = names[0] + " " + reason
 		}
@@ -75,7 +108,7 @@ func (j *judgement) describe(obstacles []obstacle) string {
 
 // remedy returns the field of the pod that is in the way, and how the workload gets its pool back.
 func (j *judgement) remedy(o obstacle) (field, fix string) {
-	name := o.written.Pool().Name
+	name := o.written.Name
 	switch {
 	case o.written.After == nil:
 		return "spec", "keep " + name + ", or first move the workload to another pool"
@@ -88,7 +121,7 @@ func (j *judgement) remedy(o obstacle) (field, fix string) {
 	}
 	switch o.rejection.Reason {
 	case scheduling.ReasonTaint:
-		return field, "add to its tolerations: " + simulate.Tolerations(j.missingTolerations(o))
+		return field, "add to its tolerations: " + simulate.Tolerations(tolerationsFor(simulate.Untolerated(j.Pod.Spec.Tolerations, o.After.Node.Taints)))
 	case scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity:
 		return field, j.labelRemedy(o)
 	case scheduling.ReasonResources:
@@ -97,28 +130,25 @@ func (j *judgement) remedy(o obstacle) (field, fix string) {
 	return field, "keep " + name + " as it was, or loosen the pod's rule"
 }
 
-// missingTolerations is for a pool that the pod's selectors match.
-func (j *judgement) missingTolerations(o obstacle) []corev1.Toleration {
-	// No worker pool can have the taints that only a daemon tolerates unasked.
-	daemon := &appsv1.DaemonSet{}
-	daemon.Spec.Template.Spec.Tolerations = j.Pod.Spec.Tolerations
-	scheduler, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{{Name: "pool", Taints: simulate.ValidTaints(o.After.Nodes.Taints)}}})
-	if len(errs) > 0 {
-		return nil
+// tolerationsFor returns a toleration for each taint.
+func tolerationsFor(taints []corev1.Taint) (tolerations []corev1.Toleration) {
+	for _, taint := range taints {
+		toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+		if taint.Value == "" {
+			toleration.Operator = corev1.TolerationOpExists
+		}
+		tolerations = append(tolerations, toleration)
 	}
-	explanation, _ := scheduler.ExplainDaemonSet(daemon)
-	if len(explanation.Excluded) == 0 {
-		return nil
-	}
-	return explanation.Excluded[0].Tolerations
+	return tolerations
 }
 
 func (j *judgement) labelRemedy(o obstacle) string {
 	asked := simulate.LabelKeys(&j.Pod.Spec)
 	var lost []string
-	for _, key := range slices.Sorted(maps.Keys(o.Before.Nodes.Labels)) {
-		value := o.Before.Nodes.Labels[key]
-		if now, has := o.After.Nodes.Labels[key]; asked.Has(key) && (!has || now != value) {
+	before, after := o.Before.Node.DistinctLabels(), o.After.Node.DistinctLabels()
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		value := before[key]
+		if now, has := after[key]; asked.Has(key) && (!has || now != value) {
 			lost = append(lost, simulate.Scalar(key)+": "+simulate.Scalar(value))
 		}
 	}

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/coverage"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
@@ -19,61 +15,56 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-const nvidia = workload.NVIDIA
-
 // A side is the cluster before the change, or after it.
 type side struct {
 	*simulate.Cluster
+	model *simulate.Model
 	// pools are those that may have nodes.
-	pools []*pool.Pool
+	pools []*nodepool.Pool
 	// solution is nil before the change if no verdict depends on it.
 	solution *simulate.Solution
 	// atZero is the autoscaler's view of the pools that scale from zero, if any do.
 	atZero *scheduling.Scheduler
 }
 
-// A change is a pool as it is simulated on each side. It is nil on a side where it
-// can have no nodes.
-type change struct {
-	Pair
-	// written is the pool as the input has it.
-	written Pair
-}
-
 type analysis struct {
-	model         *simulate.Model
+	plan          *Plan
 	before, after side
 	changes       []change
 	// was and is find a change by the name of its pool before and after.
-	was, is  map[string]*change
+	was, is map[string]*change
+	// nodesChange is set if some pool's nodes come, go or become others.
+	nodesChange bool
+	// oldWorkloads has the index of each object in the model before the change, and
+	// oldDaemons the daemons there. Both are nil if the two sides share a model.
+	oldWorkloads map[string]int
+	oldDaemons   map[string]*workload.Workload
+
 	findings report.Findings
 }
 
-// Workloads reports what a change to one cluster's pools newly does to its workloads.
-// The error is the context's, or joins a *manifest.Error for each limit that is passed.
-func Workloads(ctx context.Context, pairs []Pair, set *workload.Set) (report.Findings, error) {
-	a := &analysis{was: map[string]*change{}, is: map[string]*change{}, changes: make([]change, len(pairs))}
-	for i, pair := range pairs {
-		c := &a.changes[i]
-		if *c = a.simulated(pair); c.Before != nil {
-			a.before.pools, a.was[c.Before.Name] = append(a.before.pools, c.Before), c
-		}
-		if c.After != nil {
-			a.after.pools, a.is[c.After.Name] = append(a.after.pools, c.After), c
-		}
-	}
+// Workloads reports what a change to one cluster's pools newly does to its workloads,
+// which may be the same on both sides. The error is the context's, or joins a
+// *manifest.Error for each limit that is passed.
+func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set) (report.Findings, error) {
+	a := newAnalysis(plan)
 	if err := cmp.Or(simulate.CheckPools(a.after.pools), simulate.CheckPools(a.before.pools)); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(a.changes, change.differs) {
+	differs := slices.ContainsFunc(a.changes, change.differs) || before != after
+	if a.nodesChange {
+		a.findings = append(a.findings, coverage.Findings(report.Warning, plan.After, after)...)
+	} else if !differs {
 		return a.findings, nil
 	}
-	a.noteBlindSpots(set)
-	a.model = simulate.NewModel(set, slices.Concat(a.before.pools, a.after.pools), nil)
-	if err := errors.Join(a.before.compile(a.model), a.after.compile(a.model)); err != nil {
+	a.noteFaults(after)
+	if differs {
+		a.noteUnknownSizes()
+	}
+	if err := a.compile(before, after); err != nil {
 		return nil, err
 	}
-	for _, daemon := range a.model.Daemons {
+	for _, daemon := range a.after.model.Daemons {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -85,12 +76,68 @@ func Workloads(ctx context.Context, pairs []Pair, set *workload.Set) (report.Fin
 	return a.findings, err
 }
 
-func (s *side) compile(model *simulate.Model) (err error) {
-	if s.Cluster, err = model.Cluster(s.pools); err != nil {
+func newAnalysis(plan *Plan) *analysis {
+	a := &analysis{plan: plan, was: map[string]*change{}, is: map[string]*change{}, changes: make([]change, len(plan.Pools))}
+	for i, written := range plan.Pools {
+		a.changes[i] = newChange(written)
+		c := &a.changes[i]
+		if c.Before != nil {
+			a.before.pools, a.was[c.Before.Name] = append(a.before.pools, c.Before), c
+		}
+		if c.After != nil {
+			a.after.pools, a.is[c.After.Name] = append(a.after.pools, c.After), c
+		}
+		if c.ignored {
+			a.findings = append(a.findings, written.After.Finding(report.Note, rules.NotEvaluated, written.After.Locations.Pool,
+				"the pool has errors, so workloads are judged as if it stayed as it was", "correct the errors and plan again"))
+		}
+		a.nodesChange = a.nodesChange || c.changesNodes()
+	}
+	return a
+}
+
+func (a *analysis) compile(before, after *workload.Set) error {
+	pools := slices.Concat(a.before.pools, a.after.pools)
+	a.after.model = simulate.NewModel(after, pools, nil)
+	a.before.model = a.after.model
+	if before != after {
+		a.before.model = simulate.NewModel(before, pools, nil)
+		a.oldWorkloads, a.oldDaemons = map[string]int{}, map[string]*workload.Workload{}
+		for i, w := range a.before.model.Workloads {
+			if !w.Alternative && !w.Invalid {
+				a.oldWorkloads[w.Object()] = i
+			}
+		}
+		for _, daemon := range slices.Backward(a.before.model.Daemons) {
+			a.oldDaemons[daemon.Object()] = daemon
+		}
+	}
+	return errors.Join(a.before.compile(), a.after.compile())
+}
+
+func (s *side) compile() (err error) {
+	if s.Cluster, err = s.model.Cluster(s.pools); err != nil {
 		return err
 	}
 	s.atZero, err = s.AtZero()
 	return err
+}
+
+// oldDaemon returns a daemon as it was before the change, or nil if it is new.
+func (a *analysis) oldDaemon(daemon *workload.Workload) *workload.Workload {
+	if a.oldDaemons == nil {
+		return daemon
+	}
+	return a.oldDaemons[daemon.Object()]
+}
+
+// oldIndex turns the index of a workload after the change into that before it, if it was there.
+func (a *analysis) oldIndex(index int) (old int, existed bool) {
+	if a.oldWorkloads == nil {
+		return index, true
+	}
+	old, existed = a.oldWorkloads[a.after.model.Workloads[index].Object()]
+	return old, existed
 }
 
 // solve packs the pods. How they fitted before matters only if some that have a pool lack room now.
@@ -98,7 +145,7 @@ func (a *analysis) solve(ctx context.Context) (err error) {
 	if a.after.solution, err = a.after.Solve(ctx); err != nil {
 		return err
 	}
-	for i, w := range a.model.Workloads {
+	for i, w := range a.after.model.Workloads {
 		if unplaced, _ := a.after.solution.Unplaced(i); unplaced > 0 && len(a.after.Explain(withoutPodAffinity(w.Pod)).Feasible) > 0 {
 			a.before.solution, err = a.before.Solve(ctx)
 			break
@@ -107,85 +154,30 @@ func (a *analysis) solve(ctx context.Context) (err error) {
 	return err
 }
 
-// simulated decides what stands for a pool that is invalid, has no size, or may have no nodes.
-func (a *analysis) simulated(pair Pair) change {
-	c := change{pair, pair}
-	if c.After != nil && !c.After.Valid() && c.Before != nil {
-		if c.differs() {
-			a.findings = append(a.findings, c.After.Finding(report.Note, rules.NotEvaluated, c.After.Locate(""),
-				"the pool has errors, so workloads are judged as if it stayed as it was", "correct the errors and plan again"))
-		}
-		c.After = c.Before
-	}
-	withSize := func(p *pool.Pool, size corev1.ResourceList) *pool.Pool {
-		sized := *p
-		sized.Nodes.Allocatable = simulate.Unbounded(p)
-		// Devices are known from the pool itself.
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
-			if amount, known := size[name]; known {
-				sized.Nodes.Allocatable[name] = amount
-			}
-		}
-		return &sized
-	}
-	if c.After != nil && c.After.Nodes.Allocatable == nil {
-		c.After = withSize(c.After, nil)
-	}
-	// With the size that it ends at, an unknown size is never blamed for a loss.
-	if c.Before != nil && c.Before.Nodes.Allocatable == nil {
-		c.Before = withSize(c.Before, cmp.Or(c.After, c.Before).Nodes.Allocatable)
-	}
-	for _, p := range []**pool.Pool{&c.Before, &c.After} {
-		if *p != nil && ((*p).Nodes.Max == 0 || (*p).Name == "") {
-			*p = nil
-		}
-	}
-	return c
-}
-
-// differs reports whether pods could tell the two versions apart.
-func (c change) differs() bool {
-	if c.Before == nil || c.After == nil {
-		return c.Before != c.After
-	}
-	from, to := c.Before.Nodes, c.After.Nodes
-	return c.nodesDiffer() || from.Min != to.Min || from.Max != to.Max || from.Priority != to.Priority ||
-		!equality.Semantic.DeepEqual(c.Before.Advertised, c.After.Advertised)
-}
-
-// nodesDiffer is for a pool that is on both sides.
-func (c change) nodesDiffer() bool {
-	from, to := c.Before.Nodes, c.After.Nodes
-	return c.machinesDiffer() || !maps.Equal(from.Labels, to.Labels) || !sets.New(from.Taints...).Equal(sets.New(to.Taints...))
-}
-
-// machinesDiffer reports a change that may show in labels and resources that are not simulated.
-func (c change) machinesDiffer() bool {
-	from, to := c.Before.Nodes, c.After.Nodes
-	setting := func(name string) bool { return c.Before.Settings[name].Value != c.After.Settings[name].Value }
-	unsized := from.Unsized != nil || to.Unsized != nil
-	return from.InstanceType != to.InstanceType || from.Zone != to.Zone || setting("gpus") || unsized && setting("instanceType") ||
-		!equality.Semantic.DeepEqual(from.Allocatable, to.Allocatable)
-}
-
-// noteBlindSpots tells of the input that the analysis has to go without.
-func (a *analysis) noteBlindSpots(set *workload.Set) {
-	// The change causes none of these, so they do not fail it.
+// noteFaults tells of faults in the workloads. The change causes none, so they do not fail it.
+func (a *analysis) noteFaults(set *workload.Set) {
 	for _, finding := range set.Findings {
-		if finding.Severity = report.Note; finding.Rule == rules.WorkloadInvalid {
+		finding.Severity = report.Note
+		if finding.Rule == rules.WorkloadInvalid {
 			finding.Message += "; the workload is not evaluated"
 		}
 		a.findings = append(a.findings, finding)
 	}
+}
+
+func (a *analysis) noteUnknownSizes() {
 	for _, c := range a.changes {
 		var finding report.Finding
 		switch {
-		case c.After != nil && c.After.Nodes.Unsized != nil:
-			finding = *c.After.Nodes.Unsized
+		case c.After != nil && c.After.Node.Unsized != nil:
+			if c.Before != nil && c.Before.Node.Machine != c.After.Node.Machine { // the plan has warned of that
+				continue
+			}
+			finding = *c.After.Node.Unsized
 			finding.Severity = report.Warning
 			finding.Message += ", so every pod is taken to fit"
-		case c.Before != nil && c.Before.Nodes.Unsized != nil:
-			finding = *c.Before.Nodes.Unsized
+		case c.Before != nil && c.Before.Node.Unsized != nil:
+			finding = *c.Before.Node.Unsized
 			finding.Severity, finding.Fix = report.Note, ""
 			finding.Message += ", so what fitted there before the change is not known"
 		default:
@@ -196,9 +188,10 @@ func (a *analysis) noteBlindSpots(set *workload.Set) {
 	}
 }
 
-// report adds a finding about a workload, at a field of its pod.
-func (a *analysis) report(w *workload.Workload, severity report.Severity, rule, pool, field, message, fix string) {
+// report adds a finding about a workload, at a field of its pod. It is shown together
+// with those of the rule that have the same cause and fix.
+func (a *analysis) report(w *workload.Workload, severity report.Severity, rule, pool, field, cause, message, fix string) {
 	finding := w.Finding(severity, rule, w.Field(field), message, fix)
-	finding.Pool = pool
+	finding.Pool, finding.Cause = pool, cause+"; "+fix
 	a.findings = append(a.findings, finding)
 }

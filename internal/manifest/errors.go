@@ -68,6 +68,14 @@ func Errors(err error) []*Error {
 	return nil
 }
 
+// Findings returns a finding for each *Error that err wraps or joins.
+func Findings(err error) (findings report.Findings) {
+	for _, fault := range Errors(err) {
+		findings = append(findings, fault.Finding())
+	}
+	return findings.Sorted()
+}
+
 func tooDeep(line int) *Error {
 	return &Error{Line: line, Message: fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth)}
 }

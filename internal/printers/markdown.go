@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/nodekit/nodekit/plan"
+
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -16,30 +18,31 @@ const (
 )
 
 // PlanMarkdown writes the plan as a pull request comment.
-func PlanMarkdown(w io.Writer, p report.Plan, passed bool) {
-	writeVerdict(w, "plan", passed, planSummary(p), p.Findings)
+func PlanMarkdown(w io.Writer, p plan.Report, passed bool) {
+	findings := PlanFindings(p)
+	writeVerdict(w, "plan", passed, planSummary(p), findings)
 	var rows [][]string
-	for _, disruptive := range []bool{true, false} { // what matters most stays above the fold
-		for _, pool := range changedPools(p) {
-			if pool.Action.Disruptive() != disruptive {
-				continue
-			}
-			if len(pool.Changes) == 0 {
-				rows = append(rows, []string{code(pool.Name), effectCell(pool.Action), "", ""})
-			}
-			for _, change := range pool.Changes {
-				rows = append(rows, []string{code(pool.Name), effectCell(change.Effect), code(change.Field), describe(change, code)})
-			}
+	for _, pool := range disruptiveFirst(changedPools(p)) {
+		if len(pool.Changes) == 0 {
+			rows = append(rows, []string{code(pool.Name), effectCell(pool.Action), "", ""})
+		}
+		for _, change := range pool.Changes {
+			rows = append(rows, []string{code(pool.Name), effectCell(change.Effect), code(change.Field), describe(change, code)})
 		}
 	}
 	writeTable(w, "Changes", []string{"Pool", "Effect", "Field", "Change"}, rows)
-	writeFindingsTable(w, p.Findings)
+	writeFindingsTable(w, findings)
+	writeCoverageMarkdown(w, planCoverage(p))
 }
 
 // FindingsMarkdown writes a command's findings as a pull request comment.
 func FindingsMarkdown(w io.Writer, fs report.Findings, command string, passed bool, summary string) {
 	writeVerdict(w, command, passed, summary, fs)
 	writeFindingsTable(w, fs)
+}
+
+func writeCoverageMarkdown(w io.Writer, coverage report.Coverage) {
+	fmt.Fprintf(w, "\n**Coverage:** %s\n", prose(describeCoverage(coverage)))
 }
 
 func writeVerdict(w io.Writer, command string, passed bool, summary string, findings report.Findings) {
@@ -55,7 +58,7 @@ func writeVerdict(w io.Writer, command string, passed bool, summary string, find
 	fmt.Fprintf(w, "### nodekit %s %s: %s\n", command, verdict, summary)
 }
 
-func effectCell(action report.Action) string {
+func effectCell(action plan.Action) string {
 	if action.Disruptive() {
 		return "**" + string(action) + "**"
 	}
@@ -63,15 +66,19 @@ func effectCell(action report.Action) string {
 }
 
 func writeFindingsTable(w io.Writer, findings report.Findings) {
-	rows := make([][]string, len(findings))
-	for i, f := range findings {
+	var rows [][]string
+	for _, g := range groupByCause(findings) {
+		f := g[0]
 		var where []string
 		for _, part := range []string{f.Pool, f.Object, f.Place(), f.Field} {
 			if part != "" {
 				where = append(where, code(part))
 			}
 		}
-		rows[i] = []string{"**" + string(f.Severity) + "** " + code(f.Rule), strings.Join(where, " "), prose(f.Message), prose(f.Fix)}
+		if len(g) > 1 {
+			where = append(where, "and "+g.others(code))
+		}
+		rows = append(rows, []string{"**" + string(f.Severity) + "** " + code(f.Rule), strings.Join(where, " "), prose(f.Message), prose(f.Fix)})
 	}
 	writeTable(w, "Findings", []string{"Rule", "Where", "Finding", "Fix"}, rows)
 }

@@ -4,15 +4,38 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/nodekit/nodekit/plan"
+
 	"github.com/nodekit/nodekit/internal/report"
 )
 
+// PlanFindings returns a plan's findings in the form that every command has.
+func PlanFindings(p plan.Report) report.Findings {
+	findings := make(report.Findings, len(p.Findings))
+	for i, f := range p.Findings {
+		findings[i] = report.Finding{
+			Severity: report.Severity(f.Severity), Rule: f.Rule, Pool: f.Pool, Object: f.Object,
+			Field: f.Field, File: f.File, Line: f.Line, Message: f.Message, Fix: f.Fix, Cause: f.Cause,
+		}
+	}
+	return findings
+}
+
+func planCoverage(p plan.Report) report.Coverage {
+	coverage := report.Coverage{Pools: p.Coverage.Pools, Workloads: p.Coverage.Workloads}
+	for _, skipped := range p.Coverage.Skipped {
+		coverage.Skipped = append(coverage.Skipped, report.Skipped(skipped))
+	}
+	return coverage
+}
+
 // describe words the change, with each value passed through show.
-func describe(c report.Change, show func(string) string) string {
+func describe(c plan.Change, show func(string) string) string {
 	value := func(text *string) string {
 		const longest = 200
 		if runes := []rune(*text); len(runes) > longest {
@@ -25,6 +48,8 @@ func describe(c report.Change, show func(string) string) string {
 	switch {
 	case c.From == nil:
 		return "+ " + value(c.To)
+	case c.To != nil && *c.From == report.Hidden && *c.To == report.Hidden:
+		return "changed " + show(report.Hidden)
 	case c.To == nil:
 		return "- " + value(c.From)
 	}
@@ -32,46 +57,52 @@ func describe(c report.Change, show func(string) string) string {
 }
 
 // changedPools returns the pools that have an action, each under a name that no other has.
-func changedPools(p report.Plan) []report.PoolPlan {
+func changedPools(p plan.Report) []plan.Pool {
 	uses := map[string]int{}
 	for _, pool := range p.Pools {
 		uses[pool.Name]++
 	}
-	var changed []report.PoolPlan
+	var changed []plan.Pool
 	for _, pool := range p.Pools {
 		if uses[pool.Name] > 1 {
 			pool.Name = path.Join(pool.Namespace, pool.Name)
 		}
-		if pool.Action != report.None {
+		if pool.Action != plan.ActionNone {
 			changed = append(changed, pool)
 		}
 	}
 	return changed
 }
 
-func phrase(a report.Action) string {
-	return map[report.Action]string{
-		report.Create: "is created", report.Delete: "is deleted, with its nodes", report.InPlace: "changes in place",
-		report.Unknown: "changes with an unknown effect", report.Replace: "has its nodes replaced",
+// disruptiveFirst keeps what matters most where a list is cut.
+func disruptiveFirst(pools []plan.Pool) []plan.Pool {
+	rest := slices.DeleteFunc(slices.Clone(pools), func(p plan.Pool) bool { return p.Action.Disruptive() })
+	return append(slices.DeleteFunc(pools, func(p plan.Pool) bool { return !p.Action.Disruptive() }), rest...)
+}
+
+func phrase(a plan.Action) string {
+	return map[plan.Action]string{
+		plan.ActionCreate: "is created", plan.ActionDelete: "is deleted, with its nodes", plan.ActionInPlace: "changes in place",
+		plan.ActionUnknown: "changes with an unknown effect", plan.ActionReplace: "has its nodes replaced",
 	}[a]
 }
 
 // planSummary counts the pools by action, as in "1 to replace, 2 unchanged".
-func planSummary(p report.Plan) string {
-	counts := map[report.Action]int{}
+func planSummary(p plan.Report) string {
+	counts := map[plan.Action]int{}
 	for _, pool := range p.Pools {
 		counts[pool.Action]++
 	}
-	if counts[report.None] == len(p.Pools) {
+	if counts[plan.ActionNone] == len(p.Pools) {
 		return "no changes to " + report.Plural(len(p.Pools), "pool")
 	}
 	var parts []string
 	for _, kind := range []struct {
-		action report.Action
+		action plan.Action
 		words  string
 	}{
-		{report.Replace, "to replace"}, {report.Delete, "to delete"}, {report.Unknown, "with unknown effect"},
-		{report.InPlace, "to change in place"}, {report.Create, "to create"}, {report.None, "unchanged"},
+		{plan.ActionReplace, "to replace"}, {plan.ActionDelete, "to delete"}, {plan.ActionUnknown, "with unknown effect"},
+		{plan.ActionInPlace, "to change in place"}, {plan.ActionCreate, "to create"}, {plan.ActionNone, "unchanged"},
 	} {
 		if n := counts[kind.action]; n > 0 {
 			parts = append(parts, strconv.Itoa(n)+" "+kind.words)
@@ -80,32 +111,34 @@ func planSummary(p report.Plan) string {
 	return strings.Join(parts, ", ")
 }
 
-func (s Style) action(action report.Action, text string) string {
+func (s Style) action(action plan.Action, text string) string {
 	switch action {
-	case report.Replace, report.Delete:
+	case plan.ActionReplace, plan.ActionDelete:
 		return s.Red(text)
-	case report.Unknown:
+	case plan.ActionUnknown:
 		return s.Yellow(text)
 	}
 	return s.Green(text)
 }
 
 // PlanText writes the plan for a terminal.
-func PlanText(w io.Writer, style Style, p report.Plan) {
-	symbols := map[report.Action]string{report.Create: "  +", report.Delete: "  -", report.InPlace: "  ~", report.Unknown: "  ?", report.Replace: "-/+"}
+func PlanText(w io.Writer, style Style, p plan.Report) {
+	symbols := map[plan.Action]string{plan.ActionCreate: "  +", plan.ActionDelete: "  -", plan.ActionInPlace: "  ~", plan.ActionUnknown: "  ?", plan.ActionReplace: "-/+"}
 	for _, pool := range changedPools(p) {
 		fmt.Fprintln(w, style.action(pool.Action, symbols[pool.Action]), style.Bold(report.Safe(pool.Name)), phrase(pool.Action))
 		writeChanges(w, style, pool.Changes)
 		fmt.Fprintln(w)
 	}
-	WriteFindings(w, style, p.Findings)
+	findings := PlanFindings(p)
+	writeGroups(w, style, groupByCause(findings))
 	fmt.Fprintf(w, "%s %s.\n", style.Bold("Plan:"), planSummary(p))
 	if len(p.Findings) > 0 {
-		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(p.Findings))
+		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(findings))
 	}
+	writeCoverage(w, style, planCoverage(p))
 }
 
-func writeChanges(w io.Writer, style Style, changes []report.Change) {
+func writeChanges(w io.Writer, style Style, changes []plan.Change) {
 	const indent = len("    in-place  ")
 	// Values line up, among the changes that fit on one line.
 	width := 0

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/nodekit/nodekit/plan"
+
 	"pgregory.net/rapid"
 
 	"github.com/nodekit/nodekit/internal/report"
@@ -18,11 +20,11 @@ var hostile = rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{
 	"**", "_", "[", "]", "(", ")", "{", "}", "@all", "#1", "https://example.com", "&amp;", "$x$", "-", "~~",
 }), 1, 8), func(parts []string) string { return strings.Join(parts, "") })
 
-func hostilePlan(t *rapid.T) report.Plan {
+func hostilePlan(t *rapid.T) plan.Report {
 	text := func() string { return hostile.Draw(t, "text") }
-	return report.Plan{
-		Pools:    []report.PoolPlan{{Name: text(), File: text(), Line: 1, Action: report.Replace, Changes: []report.Change{{Field: text(), From: new(text()), To: new(text()), Effect: report.Replace}}}},
-		Findings: report.Findings{{Severity: report.Error, Rule: "rule", Pool: text(), Object: text(), Field: text(), File: text(), Line: 2, Message: text(), Fix: text()}},
+	return plan.Report{
+		Pools:    []plan.Pool{{Name: text(), File: text(), Line: 1, Action: plan.ActionReplace, Changes: []plan.Change{{Field: text(), From: new(text()), To: new(text()), Effect: plan.ActionReplace}}}},
+		Findings: []plan.Finding{{Severity: plan.SeverityError, Rule: "rule", Pool: text(), Object: text(), Field: text(), File: text(), Line: 2, Message: text(), Fix: text()}},
 	}
 }
 
@@ -61,7 +63,7 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 		PlanMarkdown(&out, hostilePlan(t), false)
 		requirePrintable(t, out.String())
 		lines := strings.Split(out.String(), "\n")
-		if len(lines) != 14 || strings.Contains(out.String(), `\\|`) {
+		if len(lines) != 16 || strings.Contains(out.String(), `\\|`) {
 			t.Fatalf("the tables are broken:\n%s", out.String())
 		}
 		for _, row := range []string{lines[6], lines[12]} {
@@ -85,7 +87,7 @@ func TestTextStaysTextInAnnotations(t *testing.T) {
 		PlanGitHub(&out, hostilePlan(t))
 		requirePrintable(t, out.String())
 		lines := strings.Split(out.String(), "\n")
-		if len(lines) != 4 || !command.MatchString(lines[0]) || !command.MatchString(lines[1]) || strings.Contains(out.String(), "##[") {
+		if len(lines) != 5 || !command.MatchString(lines[0]) || !command.MatchString(lines[1]) || strings.Contains(out.String(), "##[") {
 			t.Fatalf("the commands are broken:\n%s", out.String())
 		}
 	})
@@ -111,14 +113,14 @@ func TestLongListsFoldAndFitAComment(t *testing.T) {
 		11:   {"<details><summary>1 more</summary>", "</details>"},
 		5000: {"</details>", "Left out to fit a comment"},
 	} {
-		var plan report.Plan
+		var p plan.Report
 		for i := range pools {
-			plan.Pools = append(plan.Pools, report.PoolPlan{Name: fmt.Sprint("pool-", i), Action: report.Create})
-			plan.Findings = append(plan.Findings, report.Finding{Severity: report.Note, Rule: "r", Message: "m"})
+			p.Pools = append(p.Pools, plan.Pool{Name: fmt.Sprint("pool-", i), Action: plan.ActionCreate})
+			p.Findings = append(p.Findings, plan.Finding{Severity: plan.SeverityNote, Rule: "r", Message: "m"})
 		}
-		plan.Pools[pools-1].Action = report.Delete
+		p.Pools[pools-1].Action = plan.ActionDelete
 		var out strings.Builder
-		PlanMarkdown(&out, plan, true)
+		PlanMarkdown(&out, p, true)
 		visible, _, folded := strings.Cut(out.String(), "<details>")
 		if out.Len() > 65_536 || folded != (pools > 10) || !strings.Contains(visible, "**delete**") {
 			t.Errorf("%d pools: %d bytes, starting with:\n%s", pools, out.Len(), visible)

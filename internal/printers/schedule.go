@@ -1,6 +1,7 @@
 package printers
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -33,7 +34,7 @@ func ScheduleText(w io.Writer, style Style, s report.Schedule) {
 		}
 		fmt.Fprintln(w)
 	}
-	WriteFindings(w, style, s.Findings)
+	writeGroups(w, style, groupByCause(s.Findings))
 	unplaced := s.Unplaced()
 	summary := report.Plural(pods-unplaced, "pod") + " placed, "
 	if unplaced > 0 {
@@ -43,6 +44,7 @@ func ScheduleText(w io.Writer, style Style, s report.Schedule) {
 	if len(s.Findings) > 0 {
 		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(s.Findings))
 	}
+	writeCoverage(w, style, s.Coverage)
 }
 
 // columnWidth fits the longest cell that leaves the other columns their room.
@@ -86,12 +88,33 @@ func writeWorkload(w io.Writer, style Style, s report.ScheduledWorkload, width i
 	rejected := slices.Clone(s.Rejected)
 	slices.SortStableFunc(rejected, func(a, b report.Rejection) int { return rank(s, a) - rank(s, b) })
 	const most = 20
-	for _, r := range rejected[:min(len(rejected), most)] {
-		WriteWrapped(w, "    - ", r.Message)
+	reasons := joinRejections(rejected)
+	for _, reason := range reasons[:min(len(reasons), most)] {
+		WriteWrapped(w, "    - ", reason)
 	}
-	if len(rejected) > most {
-		fmt.Fprintf(w, "    - and %d more, which -o json lists\n", len(rejected)-most)
+	if len(reasons) > most {
+		fmt.Fprintf(w, "    - and %d more, which -o json lists\n", len(reasons)-most)
 	}
+}
+
+// joinRejections words each reason once, with the pools that share it.
+func joinRejections(rejected []report.Rejection) (reasons []string) {
+	var firsts []report.Rejection
+	pools := map[string][]string{}
+	for _, r := range rejected {
+		key := cmp.Or(r.Why, r.Message)
+		if pools[key] == nil {
+			firsts = append(firsts, r)
+		}
+		pools[key] = append(pools[key], r.Pool)
+	}
+	for _, r := range firsts {
+		if names := pools[r.Why]; len(names) > 1 {
+			r.Message = "each of " + report.List(names) + " " + r.Why
+		}
+		reasons = append(reasons, r.Message)
+	}
+	return reasons
 }
 
 func rank(s report.ScheduledWorkload, r report.Rejection) int {

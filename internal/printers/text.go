@@ -56,7 +56,7 @@ func WriteWrapped(w io.Writer, first, text string) {
 		length := utf8.RuneCountInString(word)
 		switch {
 		case i == 0:
-		case column+1+length > Width:
+		case column+1+length > Width && !strings.HasPrefix(strings.TrimSpace(word), "::") && word != "": // which would be a command to a CI runner
 			b.WriteString("\n" + strings.Repeat(" ", indent))
 			column = indent
 		default:
@@ -72,17 +72,32 @@ func WriteWrapped(w io.Writer, first, text string) {
 // WriteFindings writes each finding as a short paragraph, with an empty line after it.
 func WriteFindings(w io.Writer, style Style, findings report.Findings) {
 	for _, f := range findings {
+		writeGroups(w, style, []group{{f}})
+	}
+}
+
+func writeGroups(w io.Writer, style Style, groups []group) {
+	for _, g := range groups {
+		f := g[0]
 		heading := style.severity(f.Severity) + " " + style.Bold(f.Rule)
-		if f.Pool != "" {
-			heading += ": pool " + report.Safe(f.Pool)
-		} else if f.Object != "" {
+		if pools := g.pools(); len(pools) == 1 {
+			heading += ": pool " + report.Safe(pools[0])
+		} else if len(pools) > 1 {
+			heading += ": " + report.Plural(len(pools), "pool")
+		} else if f.Object != "" && len(g) == 1 {
 			heading += ": " + report.Safe(f.Object)
+		}
+		if len(g) > 1 {
+			heading += fmt.Sprintf(" (%d findings)", len(g))
 		}
 		fmt.Fprintln(w, heading)
 		if at := strings.TrimSpace(f.Place() + " " + f.Field); at != "" {
 			WriteWrapped(w, "  at ", at)
 		}
 		WriteWrapped(w, "  ", f.Message)
+		if len(g) > 1 {
+			WriteWrapped(w, "  and ", g.others(func(name string) string { return name }))
+		}
 		if f.Fix != "" {
 			WriteWrapped(w, "  fix: ", f.Fix)
 		}

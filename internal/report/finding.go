@@ -4,7 +4,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strconv"
 )
 
 // Severity says how much a finding matters.
@@ -33,23 +32,25 @@ type Finding struct {
 	Line    int    `json:"line"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
+	// Cause is equal in the findings of a rule that are shown as one. Without it,
+	// those with an equal message and fix are.
+	Cause string `json:"-"`
 }
 
 // Place returns file:line, or as much of it as is known.
-func (f Finding) Place() string {
-	if f.Line == 0 {
-		return f.File
-	}
-	return f.File + ":" + strconv.Itoa(f.Line)
-}
+func (f Finding) Place() string { return Location{File: f.File, Line: f.Line}.String() }
 
 // Findings is a list of findings.
 type Findings []Finding
 
-// Sorted returns the findings worst first and then by place, without repeats.
-// The result is never nil, so that its JSON is a list.
+// Sorted returns the findings worst first and then by place, without repeats and
+// without the credentials of URLs. The result is never nil, so that its JSON is a list.
 func (fs Findings) Sorted() Findings {
 	sorted := append(Findings{}, fs...)
+	for i := range sorted {
+		f := &sorted[i]
+		f.Field, f.Message, f.Fix = MaskCredentials(f.Field), MaskCredentials(f.Message), MaskCredentials(f.Fix)
+	}
 	slices.SortFunc(sorted, func(a, b Finding) int {
 		if c := cmp.Or(cmp.Compare(a.Severity.rank(), b.Severity.rank()), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)); c != 0 {
 			return c

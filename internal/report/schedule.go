@@ -5,6 +5,7 @@ type Schedule struct {
 	Findings  Findings            `json:"findings"`
 	Workloads []ScheduledWorkload `json:"workloads"`
 	Pools     []ScheduledPool     `json:"pools"`
+	Coverage  Coverage            `json:"coverage"`
 }
 
 // ScheduledWorkload is where one workload's pods go.
@@ -36,6 +37,8 @@ type Rejection struct {
 	Pool    string `json:"pool"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// Why is Message without its subject, and so is equal for pools that share a reason.
+	Why string `json:"-"`
 }
 
 // ScheduledPool is the size that a pool ends at. Nodes includes NewNodes.

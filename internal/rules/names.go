@@ -46,6 +46,8 @@ const (
 	LabelWrongRoute       = "label-wrong-route"
 	TalosNodeTaints       = "talos-node-taints"
 	TaintsOverridden      = "taints-overridden"
+	ReferenceMissing      = "reference-missing"
+	NodesRemoved          = "nodes-removed"
 	AnnotationMismatch    = "annotation-mismatch"
 )
 
@@ -70,15 +72,16 @@ const (
 
 // Workloads.
 const (
-	DaemonExcluded     = "daemon-excluded"
-	DaemonStranded     = "daemon-stranded"
-	WorkloadStranded   = "workload-stranded"
-	TolerationExpires  = "toleration-expires"
-	WorkloadLastResort = "workload-last-resort"
-	PreferenceLost     = "preference-lost"
-	ReplicasUnplaced   = "replicas-unplaced"
-	ScaleFromZero      = "scale-from-zero"
-	GPUUnavailable     = "gpu-unavailable"
-	WorkloadInvalid    = "workload-invalid"
-	DuplicateWorkload  = "duplicate-workload"
+	DaemonExcluded        = "daemon-excluded"
+	DaemonStranded        = "daemon-stranded"
+	WorkloadStranded      = "workload-stranded"
+	WorkloadUnschedulable = "workload-unschedulable"
+	TolerationExpires     = "toleration-expires"
+	WorkloadLastResort    = "workload-last-resort"
+	PreferenceLost        = "preference-lost"
+	ReplicasUnplaced      = "replicas-unplaced"
+	ScaleFromZero         = "scale-from-zero"
+	GPUUnavailable        = "gpu-unavailable"
+	WorkloadInvalid       = "workload-invalid"
+	DuplicateWorkload     = "duplicate-workload"
 )

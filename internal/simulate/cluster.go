@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
@@ -18,11 +20,11 @@ import (
 // Cluster is one version of the pools. In its answers, a Node is the pool of its name.
 type Cluster struct {
 	model *Model
-	pools []*pool.Pool
+	pools []*nodepool.Pool
 	// bare has no pods at all, idle has the daemons, and full the starting nodes and bound pods too.
 	bare, idle, full *scheduling.Scheduler
-	// outages has the pools whose GPUs no pod can use.
-	outages map[string]*Outage
+	// outages has, by pool, what pods cannot use there for want of a daemon.
+	outages map[string][]*Outage
 	// excluded and caveats have the verdicts on each of the model's daemons.
 	excluded map[*workload.Workload]map[string]*scheduling.Exclusion
 	caveats  map[*workload.Workload][]scheduling.Caveat
@@ -31,9 +33,9 @@ type Cluster struct {
 }
 
 // Cluster compiles pools that have a size and have passed CheckPools.
-func (m *Model) Cluster(pools []*pool.Pool) (*Cluster, error) {
+func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 	c := &Cluster{
-		model: m, pools: pools, outages: map[string]*Outage{}, crowdedOut: map[string][]*workload.Workload{},
+		model: m, pools: pools, outages: map[string][]*Outage{}, crowdedOut: map[string][]*workload.Workload{},
 		excluded: map[*workload.Workload]map[string]*scheduling.Exclusion{}, caveats: map[*workload.Workload][]scheduling.Caveat{},
 	}
 	described := make([]scheduling.Pool, len(pools))
@@ -50,6 +52,8 @@ func (m *Model) Cluster(pools []*pool.Pool) (*Cluster, error) {
 	// Which daemon is crowded out is partly chance, so no pool loses its GPUs for it.
 	alone := startingEmpty(described)
 	c.withdrawGPUs(described)
+	c.withdrawVolumes(described)
+	c.keepStartupTaints(described)
 	if err := c.crowdOut(alone); err != nil {
 		return nil, err
 	}
@@ -90,7 +94,7 @@ func (m *Model) describe(pools []scheduling.Pool, keep func(*corev1.Pod) bool) s
 				node.Pods = append(node.Pods, pod)
 			}
 		}
-		if gpus := node.Object.Status.Allocatable[nvidiaGPU]; !gpus.IsZero() && len(m.assumed) > 0 {
+		if gpus := node.Object.Status.Allocatable[gpu.NVIDIAResource]; !gpus.IsZero() && len(m.assumed) > 0 {
 			node.Object = node.Object.DeepCopy()
 			for name := range m.assumed {
 				node.Object.Status.Allocatable[name] = plenty()
@@ -103,11 +107,16 @@ func (m *Model) describe(pools []scheduling.Pool, keep func(*corev1.Pod) bool) s
 
 func (m *Model) withDaemons(cluster scheduling.Cluster) scheduling.Cluster {
 	for _, daemon := range m.Daemons {
-		if daemon.Kind != workload.KindClusterPolicy { // which does not say how many pods it has, or how large
+		if takesRoom(daemon) {
 			cluster.DaemonSets = append(cluster.DaemonSets, daemon.DaemonSet)
 		}
 	}
 	return cluster
+}
+
+// takesRoom leaves out the GPU operator's policy, which does not say how many pods it has, or how large.
+func takesRoom(daemon *workload.Workload) bool {
+	return daemon.Kind != workload.KindClusterPolicy && !daemon.Alternative
 }
 
 // Exclusions returns, by pool, why one of the model's daemons does not run there.
@@ -139,7 +148,9 @@ func (c *Cluster) exclusionsAlone(daemon *workload.Workload) (map[string]*schedu
 }
 
 // Explain says where a valid pod would fit on a node that holds only its daemons.
-func (c *Cluster) Explain(pod *corev1.Pod) scheduling.Explanation { return c.explain(c.idle, pod) }
+func (c *Cluster) Explain(pod *corev1.Pod) scheduling.Explanation {
+	return c.requireCSIPlugins(pod, c.explain(c.idle, pod))
+}
 
 func (c *Cluster) explain(scheduler *scheduling.Scheduler, pod *corev1.Pod) scheduling.Explanation {
 	explanation, _ := scheduler.Explain(pod)
@@ -158,12 +169,20 @@ func (c *Cluster) explain(scheduler *scheduling.Scheduler, pod *corev1.Pod) sche
 	return explanation
 }
 
-// Message words a pod's rejection.
-func (c *Cluster) Message(pod *corev1.Pod, rejection scheduling.Rejection) string {
+// Why words a pod's rejection, to follow the name of the pool.
+func (c *Cluster) Why(pod *corev1.Pod, rejection scheduling.Rejection) string {
 	if outage := c.Blame(pod, rejection); outage != nil {
-		return fmt.Sprintf("pool %s has no usable GPU without %s", rejection.Pool, outage.Missing[0].Name)
+		return outage.Effect + " without " + outage.Missing[0].Name
 	}
-	return rejection.Message()
+	return strings.TrimPrefix(rejection.Message(), subject(rejection))
+}
+
+// subject is how the engine starts a rejection's message.
+func subject(rejection scheduling.Rejection) string {
+	if rejection.Node != "" {
+		return "node " + rejection.Node + " "
+	}
+	return "pool " + rejection.Pool + " "
 }
 
 // Solution says where the pods go.
@@ -174,12 +193,15 @@ type Solution struct {
 }
 
 // Solve places the replicas that need a node. The only error is the context's.
-func (c *Cluster) Solve(ctx context.Context) (*Solution, error) {
+func (c *Cluster) Solve(ctx context.Context) (*Solution, error) { return c.SolveWith(ctx, nil) }
+
+// SolveWith is Solve with other pods for some of the model's workloads, by their indices.
+func (c *Cluster) SolveWith(ctx context.Context, other map[int]*corev1.Pod) (*Solution, error) {
 	var pods []*corev1.Pod
 	starts := []int{0}
-	for _, w := range c.model.Workloads {
+	for index, w := range c.model.Workloads {
 		for i := w.Pending(); i > 0 && !w.Invalid; i-- {
-			pods = append(pods, w.Pod)
+			pods = append(pods, cmp.Or(other[index], w.Pod))
 		}
 		starts = append(starts, len(pods))
 	}
@@ -209,32 +231,20 @@ func (s *Solution) Unplaced(index int) (count int, example scheduling.Placement)
 	return count, example
 }
 
-// AtZero returns a scheduler for the pools that may have no nodes and whose
-// annotations the autoscaler then goes by, as those describe them. It is nil if
-// there is no such pool.
+// AtZero returns a scheduler for the pools that scale from zero, as the autoscaler
+// expects their nodes to be. It is nil if there is no such pool.
 func (c *Cluster) AtZero() (*scheduling.Scheduler, error) {
 	cluster := c.model.withDaemons(c.model.set.Cluster)
 	for _, p := range c.pools {
-		if !ScalesFromZero(p) {
-			continue
+		if p.ScalesFromZero() {
+			expected := nodepool.NodeTemplate{Labels: p.Advertised.Labels}
+			cluster.Pools = append(cluster.Pools, scheduling.Pool{
+				Name: p.Name, Labels: expected.AllLabels(), Taints: nodepool.ValidTaints(p.Advertised.Taints), Allocatable: p.Advertised.Allocatable,
+			})
 		}
-		believed := pool.Nodes{Labels: p.Advertised.Labels, Allocatable: corev1.ResourceList{}}
-		// Without both of these, the autoscaler takes the pool for none of its own.
-		if capacity := p.Advertised.Capacity; !capacity.Cpu().IsZero() && !capacity.Memory().IsZero() {
-			believed.Allocatable = maps.Clone(capacity)
-			believed.AddDefaultResources("", 0)
-		}
-		cluster.Pools = append(cluster.Pools, scheduling.Pool{
-			Name: p.Name, Labels: nodeLabels(believed), Taints: ValidTaints(p.Advertised.Taints), Allocatable: believed.Allocatable,
-		})
 	}
 	if len(cluster.Pools) == 0 {
 		return nil, nil
 	}
 	return compile(cluster)
-}
-
-// ScalesFromZero reports whether the autoscaler may have only a pool's annotations to go by.
-func ScalesFromZero(p *pool.Pool) bool {
-	return p.Advertised != nil && p.Nodes.Min == 0 && p.Nodes.Max > 0
 }

@@ -27,7 +27,7 @@ func (c *Cluster) CrowdedOut(pool string) []*workload.Workload { return c.crowde
 func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 	var daemons []sizedDaemon
 	for _, daemon := range c.model.Daemons {
-		if daemon.Kind == workload.KindClusterPolicy {
+		if !takesRoom(daemon) {
 			continue
 		}
 		pod := c.bare.Admit(daemon.Pod)

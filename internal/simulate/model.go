@@ -3,6 +3,7 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -13,23 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodekit/nodekit/internal/autoscaler"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
-
-const (
-	nvidiaGPU corev1.ResourceName = autoscaler.DefaultGPUType
-	// gpuShare takes the place of nvidiaGPU in a pod that asks HAMi for a part of one.
-	gpuShare corev1.ResourceName = "hami.io/gpu-share"
-)
-
-const sharesPerGPU = 10
-
-// hamiResources are handed out by HAMi's scheduler. No node advertises them.
-var hamiResources = sets.New[corev1.ResourceName](
-	"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores", "nvidia.com/priority")
 
 // plenty is the amount of a resource that is not evaluated.
 func plenty() resource.Quantity { return *resource.NewQuantity(1<<50, resource.DecimalSI) }
@@ -50,15 +39,20 @@ type Model struct {
 	// labelKeys are the node labels that some rule asks about.
 	labelKeys []string
 
-	hasHAMi, unknownDisk bool
+	// storage is built when it is first needed.
+	storage *storage
+
+	hasHAMi bool
+	// unknownDiskFix is set if the size of some pool's disk is not known.
+	unknownDiskFix string
 }
 
 // NewModel takes every pool that Cluster will be given, and the nodes that exist.
-func NewModel(set *workload.Set, pools []*pool.Pool, nodes []scheduling.Node) *Model {
+func NewModel(set *workload.Set, pools []*nodepool.Pool, nodes []scheduling.Node) *Model {
 	m := &Model{set: set, nodes: nodes, listed: sets.New[corev1.ResourceName](), assumed: sets.New[corev1.ResourceName]()}
 	for _, p := range pools {
-		m.listed.Insert(slices.Collect(maps.Keys(p.Nodes.Allocatable))...)
-		m.unknownDisk = m.unknownDisk || hasUnknownDisk(p)
+		m.listed.Insert(slices.Collect(maps.Keys(p.Node.Allocatable))...)
+		m.unknownDiskFix = cmp.Or(m.unknownDiskFix, p.Node.UnknownDiskFix)
 	}
 	for _, node := range nodes {
 		m.listed.Insert(slices.Collect(maps.Keys(node.Object.Status.Allocatable))...)
@@ -93,20 +87,20 @@ func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 	note := func(message, fix string) {
 		caveats = append(caveats, workload.Caveat{Field: w.Field("spec.containers"), Message: message, Fix: fix})
 	}
-	const giveIt = "list it under allocatable in a plain pool"
+	const giveIt = "list it in --instance-types, or under allocatable in a plain pool"
 	var parts []string
 	wantsGPU := false
 	for _, name := range requested(w.Pod) {
 		switch {
-		case name == nvidiaGPU:
+		case name == gpu.NVIDIAResource:
 			wantsGPU = true
-		case name == corev1.ResourceEphemeralStorage && m.unknownDisk:
-			note("ephemeral-storage is not checked on a pool that does not give the size of its disk", "add the annotation "+autoscaler.EphemeralDisk)
+		case name == corev1.ResourceEphemeralStorage && m.unknownDiskFix != "":
+			note("ephemeral-storage is not checked on a pool that does not give the size of its disk", m.unknownDiskFix)
 		case m.listed.Has(name), name == corev1.ResourceEphemeralStorage:
-		case hamiResources.Has(name):
+		case gpu.IsHAMiResource(name):
 			m.assumed.Insert(name)
 			parts = append(parts, string(name))
-		case vendorOf(name) == workload.NVIDIA && len(m.nodes) == 0:
+		case gpu.VendorOf(name) == gpu.NVIDIA && len(m.nodes) == 0:
 			m.assumed.Insert(name)
 			note(fmt.Sprintf("only a device plugin knows of %s, so each pool with GPUs is taken to have enough", name), giveIt)
 		case len(m.nodes) == 0:
@@ -114,7 +108,7 @@ func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 		}
 	}
 	if len(parts) > 0 {
-		note(fmt.Sprintf("HAMi's scheduler hands out %s, which is not checked: each GPU is taken to hold %d such pods, whatever else uses it", strings.Join(parts, " and "), sharesPerGPU), "")
+		note(fmt.Sprintf("HAMi's scheduler hands out %s, which is not checked: each GPU is taken to hold %d such pods, whatever else uses it", strings.Join(parts, " and "), gpu.SharesPerGPU), "")
 	} else if wantsGPU && m.hasHAMi {
 		note("HAMi's scheduler is not simulated: a pod that asks for no part of a GPU is taken to need all of it", "")
 	}
@@ -138,16 +132,16 @@ func (m *Model) asksForUnlisted(pod *corev1.Pod) bool {
 func inShares(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	for resources := range containerResources(pod) {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(resources.Limits)), hamiResources.Has) {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(resources.Limits)), gpu.IsHAMiResource) {
 			continue
 		}
-		count, given := resources.Limits[nvidiaGPU]
+		count, given := resources.Limits[gpu.NVIDIAResource]
 		if !given {
 			count = *resource.NewQuantity(1, resource.DecimalSI)
 		}
-		resources.Limits[gpuShare] = count
-		delete(resources.Limits, nvidiaGPU)
-		delete(resources.Requests, nvidiaGPU)
+		resources.Limits[gpu.Share] = count
+		delete(resources.Limits, gpu.NVIDIAResource)
+		delete(resources.Requests, gpu.NVIDIAResource)
 	}
 	return pod
 }
@@ -178,25 +172,4 @@ func requested(pod *corev1.Pod) []corev1.ResourceName {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// vendorOf returns the domain of a resource, or nothing for one of Kubernetes' own.
-func vendorOf(name corev1.ResourceName) string {
-	if name == gpuShare {
-		return workload.NVIDIA
-	}
-	if domain, _, qualified := strings.Cut(string(name), "/"); qualified {
-		return domain
-	}
-	return ""
-}
-
-// HasGPUs reports whether a pool's machines have a vendor's devices, whether or not pods can use them.
-func HasGPUs(p *pool.Pool, vendor string) bool {
-	for name, amount := range p.Nodes.Allocatable {
-		if vendor != "" && vendorOf(name) == vendor && !amount.IsZero() {
-			return true
-		}
-	}
-	return false
 }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/manifest"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/scheduling"
@@ -26,9 +26,9 @@ type Nodes struct {
 // ReadNodes returns the Nodes among the documents, with the attach limits of their
 // CSINodes. The error joins a *manifest.Error for each that cannot be read, or
 // that has the name of one of the pools.
-func ReadNodes(documents []*manifest.Document, pools []*pool.Pool) (*Nodes, error) {
+func ReadNodes(documents []*manifest.Document, pools []*nodepool.Pool) (*Nodes, error) {
 	nodes := &Nodes{Names: sets.New[string]()}
-	named := make(map[string]*pool.Pool, len(pools))
+	named := make(map[string]*nodepool.Pool, len(pools))
 	for _, p := range pools {
 		named[p.Name] = p
 	}
@@ -40,7 +40,7 @@ func ReadNodes(documents []*manifest.Document, pools []*pool.Pool) (*Nodes, erro
 		case kind == "storage.k8s.io/CSINode":
 			limits[d.Name], err = attachLimits(d)
 		case kind == "/Node" && named[d.Name] != nil:
-			err = nameInUse(d, d.Root.Line(), d.Name, named[d.Name])
+			err = nameInUse(d.Location(""), d.Name, named[d.Name])
 		case kind == "/Node":
 			err = nodes.read(d)
 		}

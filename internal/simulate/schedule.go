@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nodekit/nodekit/internal/fleet"
-	"github.com/nodekit/nodekit/internal/pool"
+	"github.com/nodekit/nodekit/internal/coverage"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/workload"
@@ -17,8 +17,8 @@ import (
 
 // Input is what Schedule places, and where.
 type Input struct {
-	// Pools have passed CheckPools.
-	Pools     []*pool.Pool
+	// Fleet's pools have passed CheckPools.
+	Fleet     *nodepool.Fleet
 	Nodes     *Nodes
 	Workloads *workload.Set
 	// Brief leaves out Feasible and Rejected for a workload whose pods all have a place.
@@ -36,10 +36,12 @@ type scheduler struct {
 // is an error among the findings, and takes no pods.
 func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 	s := &scheduler{brief: in.Brief, result: report.Schedule{
-		Findings:  slices.Concat(in.Nodes.Findings, in.Workloads.Findings),
+		Findings:  slices.Concat(in.Nodes.Findings, in.Workloads.Findings, coverage.Findings(report.Note, in.Fleet, in.Workloads)),
+		Coverage:  coverage.Of(in.Fleet, in.Workloads),
 		Workloads: []report.ScheduledWorkload{}, Pools: []report.ScheduledPool{},
 	}}
-	usable := s.usable(in.Pools)
+	s.result.Coverage.Pools += len(in.Nodes.Usable)
+	usable := s.usable(in.Fleet)
 	model := NewModel(in.Workloads, usable, in.Nodes.Usable)
 	var err error
 	if s.Cluster, err = model.Cluster(usable); err != nil {
@@ -52,6 +54,9 @@ func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 	for i, w := range slices.Concat(model.Workloads, in.Workloads.Daemons) {
 		if err := ctx.Err(); err != nil {
 			return report.Schedule{}, err
+		}
+		if w.Alternative {
+			continue
 		}
 		entry := report.ScheduledWorkload{
 			Object: w.Object(), Replicas: w.Replicas, Placed: map[string]int{},
@@ -75,16 +80,16 @@ func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 	return s.result, nil
 }
 
-func (s *scheduler) usable(pools []*pool.Pool) (usable []*pool.Pool) {
-	for _, unread := range fleet.Unread(pools) { // their nodes are missing from the result
-		s.result.Findings = append(s.result.Findings, unread.Findings...)
+func (s *scheduler) usable(fleet *nodepool.Fleet) (usable []*nodepool.Pool) {
+	for _, maker := range fleet.NodeMakers() { // their nodes are missing from the result
+		s.result.Findings = append(s.result.Findings, maker.Finding)
 	}
-	for _, p := range pools {
+	for _, p := range fleet.Pools {
 		findings := p.Findings
-		if p.Valid() && p.Nodes.Unsized == nil {
+		if p.Valid() && p.Node.Unsized == nil {
 			usable = append(usable, p)
 		} else if p.Valid() { // the error takes the place of the pool's own warning
-			findings = append(slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Rule == rules.PoolSize }), *p.Nodes.Unsized)
+			findings = append(slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Rule == rules.PoolSize }), *p.Node.Unsized)
 		}
 		s.result.Findings = append(s.result.Findings, findings...)
 	}
@@ -94,8 +99,8 @@ func (s *scheduler) usable(pools []*pool.Pool) (usable []*pool.Pool) {
 func (s *scheduler) addPools() {
 	for _, p := range s.pools {
 		added := s.solution.NewNodes[p.Name]
-		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: p.Name, Nodes: p.Nodes.Min + added, NewNodes: added, MaxNodes: p.Nodes.Max})
-		s.result.Findings = append(s.result.Findings, s.OutageFindings(p.Name)...)
+		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: p.Name, Nodes: p.Min + added, NewNodes: added, MaxNodes: p.Max})
+		s.result.Findings = append(s.result.Findings, s.GPUFindings(p.Name)...)
 	}
 	for _, node := range s.model.nodes {
 		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: node.Object.Name, Nodes: 1, MaxNodes: 1})
@@ -115,7 +120,7 @@ func (s *scheduler) placeDaemon(entry *report.ScheduledWorkload, daemon *workloa
 			}
 			continue
 		}
-		entry.Rejected = append(entry.Rejected, report.Rejection{Pool: p.Name, Reason: string(why.Reason), Message: why.Message()})
+		entry.Rejected = append(entry.Rejected, s.rejection(daemon, why.Rejection))
 		if why.Reason == scheduling.ReasonResources { // the controller creates these pods all the same
 			entry.Replicas, entry.Unplaced = entry.Replicas+p.Nodes, entry.Unplaced+p.Nodes
 		}
@@ -142,7 +147,7 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 	explanation := s.Explain(w.Pod)
 	s.result.Findings = append(s.result.Findings, w.NotEvaluated(explanation.NotEvaluated)...)
 	reject := func(r scheduling.Rejection) {
-		entry.Rejected = append(entry.Rejected, report.Rejection{Pool: r.Pool, Reason: string(r.Reason), Message: s.Message(w.Pod, r)})
+		entry.Rejected = append(entry.Rejected, s.rejection(w, r))
 	}
 	feasible := map[string]bool{}
 	for _, fit := range explanation.Feasible {
@@ -164,6 +169,11 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 			reject(r)
 		}
 	}
+}
+
+func (s *scheduler) rejection(w *workload.Workload, r scheduling.Rejection) report.Rejection {
+	why := s.Why(w.Pod, r)
+	return report.Rejection{Pool: r.Pool, Reason: string(r.Reason), Message: subject(r) + why, Why: why}
 }
 
 func addSteps(entry *report.ScheduledWorkload, pool string, steps []scheduling.Step) {

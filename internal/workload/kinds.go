@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/manifest"
 )
 
@@ -22,6 +23,8 @@ const (
 	kindDaemonSet   = "DaemonSet"
 	kindJob         = "Job"
 	kindCronJob     = "CronJob"
+	// kindRollout is Argo's, which takes the place of a Deployment.
+	kindRollout = "Rollout"
 )
 
 // isWorkload tells the built-in kinds from custom resources of the same name.
@@ -29,6 +32,8 @@ func isWorkload(d *manifest.Document) bool {
 	switch d.Kind {
 	case kindPod, kindDeployment, kindReplicaSet, kindStatefulSet, kindDaemonSet, kindJob, kindCronJob, "ReplicationController":
 		return slices.Contains([]string{"", "apps", "batch", "extensions"}, d.Group())
+	case kindRollout:
+		return d.Group() == "argoproj.io"
 	case KindClusterPolicy:
 		return d.Group() == "nvidia.com"
 	}
@@ -100,7 +105,7 @@ func decode(d *manifest.Document) (*Workload, error) {
 	default:
 		w.Replicas = valueOr(spec.Replicas, 1)
 		// A Deployment keeps its earlier versions as empty ReplicaSets.
-		w.over = w.over || w.Replicas == 0 && w.owner.kind == kindDeployment
+		w.over = w.over || w.Replicas == 0 && (w.owner.kind == kindDeployment || w.owner.kind == kindRollout)
 	}
 	// Like a claim from a template, an ephemeral volume is one pod's own.
 	for _, claim := range spec.Claims {
@@ -160,7 +165,7 @@ func (w *Workload) becomeDaemon() {
 			ObjectMeta: metav1.ObjectMeta{Labels: w.Pod.Labels}, Spec: w.Pod.Spec,
 		}},
 	}
-	w.GPU = gpuRoleOf(w.Name, w.Pod)
+	w.GPU, w.CSIDriver = gpu.RoleOf(w.Name, w.Pod), csiDriverOf(w.Pod)
 }
 
 // CountField returns the path of the field that gives Replicas.

@@ -10,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -45,7 +44,8 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 		Set:   Set{Bound: map[string][]*corev1.Pod{}},
 		nodes: opts.Nodes, listed: make(map[reference]*Workload, len(documents)), referents: sets.New[reference](),
 	}
-	var found, residents []*Workload
+	var found, bound []*Workload
+	var others []*manifest.Document
 	var errs []error
 	for i, d := range slices.Concat(documents, opts.Beside) {
 		if err := ctx.Err(); err != nil {
@@ -55,16 +55,17 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 		used, err := r.readReferent(d)
 		if isWorkload(d) && (!beside || d.Kind == kindPod && r.nodes.Has(d.Root.Get("spec", "nodeName").Value())) {
 			var w *Workload
-			switch w, err = decode(d); {
-			case err != nil, !r.isFirst(w):
+			w, err = decode(d)
+			switch {
+			case err != nil:
 			case beside:
-				residents = append(residents, w)
+				bound = append(bound, w)
 			default:
 				found = append(found, w)
 			}
 			used = true
-		} else if !beside {
-			r.noteUnreadKind(d)
+		} else if !beside && !used {
+			others = append(others, d)
 		}
 		if err != nil {
 			errs = append(errs, err)
@@ -79,9 +80,18 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 	if len(found) == 0 { // namespaces and classes are of no use alone
 		r.Files = nil
 	}
-	for _, w := range residents {
-		r.bind(w, r.controllerOf(w))
+	found = r.listVersions(found)
+	for _, w := range bound {
+		if r.listed[w.reference()] == nil {
+			r.listed[w.reference()] = w
+			r.bind(w, r.controllerOf(w))
+		}
 	}
+	r.resolveWorkloadRefs(found)
+	if err := r.applyAutoscalers(others); err != nil {
+		return nil, err
+	}
+	r.listUnchecked(others, found)
 	for _, w := range found {
 		r.add(w)
 	}
@@ -91,33 +101,6 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 		})
 	}
 	return &r.Set, r.checkSize()
-}
-
-// isFirst lists a workload, unless it has been read before.
-func (r *reader) isFirst(w *Workload) bool {
-	if w.Document.Name == "" { // each use of generateName makes another object
-		return true
-	}
-	first, repeated := r.listed[w.reference()]
-	if !repeated {
-		r.listed[w.reference()] = w
-		return true
-	}
-	if first.Replicas != w.Replicas || !equality.Semantic.DeepEqual(first.Pod.Labels, w.Pod.Labels) || !equality.Semantic.DeepEqual(&first.Pod.Spec, &w.Pod.Spec) {
-		r.Findings = append(r.Findings, w.Finding(report.Warning, rules.DuplicateWorkload, "",
-			fmt.Sprintf("this differs from the same object at %s:%d, which is the one that counts", first.Document.File, first.Document.Root.Line()),
-			"give one version of it, such as the output of kustomize build"))
-	}
-	return false
-}
-
-func (r *reader) noteUnreadKind(d *manifest.Document) {
-	if d.Kind != "" && !isWorkload(d) && d.Root.Get("spec", "template", "spec", "containers") != nil {
-		r.Findings = append(r.Findings, report.Finding{
-			Severity: report.Note, Rule: rules.NotEvaluated, Object: d.Kind + "/" + cmp.Or(d.Namespace, corev1.NamespaceDefault) + "/" + d.Name,
-			File: d.File, Line: d.Root.Line(), Message: "this has a pod template, but its kind is not read", Fix: "add its pods or ReplicaSets, from kubectl get",
-		})
-	}
 }
 
 // readReferent reads an object that pods refer to, and reports whether d is one.
@@ -176,7 +159,7 @@ func standsFor(owner, owned string) bool {
 	case kindPod:
 		return owner != kindPod
 	case kindReplicaSet:
-		return owner == kindDeployment
+		return owner == kindDeployment || owner == kindRollout
 	case kindJob:
 		return owner == kindCronJob
 	}
@@ -194,6 +177,8 @@ func (r *reader) ownerOf(w *Workload) *Workload {
 		return nil
 	case above.kind == kindReplicaSet && above.name[last+1:] == w.Pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
 		above.kind, above.name = kindDeployment, above.name[:last]
+	case above.kind == kindReplicaSet && above.name[last+1:] == w.Pod.Labels["rollouts-pod-template-hash"]:
+		above.kind, above.name = kindRollout, above.name[:last]
 	case above.kind == kindJob && strings.Trim(above.name[last+1:], "0123456789") == "":
 		above.kind, above.name = kindCronJob, above.name[:last]
 	}
@@ -218,7 +203,7 @@ func (r *reader) bind(pod, of *Workload) bool {
 
 func (r *reader) add(w *Workload) {
 	controller := r.controllerOf(w)
-	bound := r.bind(w, cmp.Or(controller, w))
+	bound := !w.Alternative && r.bind(w, cmp.Or(controller, w))
 	_, static := w.Pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
 	case w.over, controller != nil, static, w.owner.kind == "Node":

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
@@ -32,6 +33,12 @@ type Set struct {
 	// Files are those that held anything of the above, in use or not.
 	Files []string
 
+	// Unchecked are the objects that were not read. MakePods are those of them that make
+	// pods or say where pods go, where no such pod is listed.
+	Unchecked, MakePods []report.Unchecked
+	// Patches are the partial objects that would change where a workload's pods go.
+	Patches []*Workload
+
 	Findings report.Findings
 }
 
@@ -49,12 +56,17 @@ type Workload struct {
 	Running map[string]int
 	// Invalid is set if the API server would refuse the pods. Set.Findings says why.
 	Invalid bool
+	// Alternative is set for a further version of a name that is listed already. It is
+	// judged by itself, and takes no room.
+	Alternative bool
 	// Caveats are what is not evaluated because of how the workload was read.
 	Caveats []Caveat
 
 	// DaemonSet is set for a daemon alone.
 	DaemonSet *appsv1.DaemonSet
-	GPU       GPURole
+	GPU       gpu.Role
+	// CSIDriver is the driver whose node plugin the daemon is, if any.
+	CSIDriver string
 
 	// template is the path of the pod in the document, and is empty for a Pod.
 	template string
@@ -79,6 +91,9 @@ func (w *Workload) Object() string { return w.Kind + "/" + w.Namespace + "/" + w
 
 // Pending returns the number of replicas that need a node.
 func (w *Workload) Pending() int {
+	if w.Alternative {
+		return 0
+	}
 	pending := w.Replicas
 	for _, running := range w.Running {
 		pending -= running

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/nodekit/nodekit/internal/cli"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/plan"
 )
 
 // Result is what a run of the command gave.
@@ -34,6 +36,13 @@ func JSON[T any](t testing.TB, result Result) T {
 		t.Fatalf("the output is not JSON: %v\n%+v", err, result)
 	}
 	return decoded
+}
+
+// Plan is the JSON of plan, with findings in the form that every command has.
+type Plan struct {
+	Findings report.Findings
+	Pools    []plan.Pool
+	Coverage plan.Coverage
 }
 
 // InFolder makes a new folder with these files the working directory.

@@ -182,7 +182,7 @@ func TestTheDaemonSetControllerAgrees(t *testing.T) {
 	}
 
 	reported := map[placement]report.Finding{}
-	for _, f := range clitest.JSON[report.Plan](t, run("plan", "before.json", "after.json")).Findings {
+	for _, f := range clitest.JSON[clitest.Plan](t, run("plan", "before.json", "after.json")).Findings {
 		if f.Rule == "daemon-excluded" {
 			reported[placement{nameOf(f.Object), "after-" + f.Pool}] = f
 		}

@@ -39,6 +39,7 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"bootstrap/talos":         {restClient, controllerRuntime, clusterAPI},
 		"bootstrap/kairos":        {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"bootstrap/capi":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"plan":                    {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"cmd/nodekit":             {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
 	}
 	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...") {

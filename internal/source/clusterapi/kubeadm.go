@@ -1,0 +1,108 @@
+package clusterapi
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/source/poolspec"
+)
+
+func readKubeadm(t *template) (*kubeletConfig, error) {
+	// On Flatcar, a command before the join fills in variables.
+	config := newKubeletConfig(jinja, "${COREOS_")
+	join := t.spec.Get("joinConfiguration")
+	node := join.Get("nodeRegistration")
+	checkKubeadmFields(t.spec, node)
+
+	type argument struct {
+		name  string
+		value poolspec.Value
+	}
+	var arguments []argument
+	if extra := node.Get("kubeletExtraArgs"); versionOf(t.document) == "v1beta1" {
+		for _, entry := range extra.Entries("a map at v1beta1: {node-labels: team=ml}") {
+			arguments = append(arguments, argument{entry.Name(), entry.Value})
+		}
+	} else {
+		for _, item := range extra.Items("a list at v1beta2: [{name: node-labels, value: team=ml}]") {
+			arguments = append(arguments, argument{item.Get("name").Scalar(), item.Get("value")})
+		}
+	}
+
+	patches := path.Clean(join.Get("patches", "directory").Scalar())
+	for _, file := range t.spec.Get("files").Items("a list of files") {
+		name := file.Get("path").Scalar()
+		isPatch := path.Dir(name) == patches && strings.HasPrefix(path.Base(name), "kubeletconfiguration")
+		if isPatch || slices.ContainsFunc(arguments, func(a argument) bool { return a.name == "config" && a.value.Node.Value() == name }) {
+			config.readFile(file)
+		}
+	}
+	// kubeadm passes its own list as a flag, which takes the place of one in a file.
+	if taints := node.Get("taints"); taints.Node.Len() > 0 {
+		config.taints = nil
+	}
+	config.addTaintObjects(node.Get("taints"))
+	for _, a := range arguments {
+		config.setFlag(a.name, a.value.Scalar(), a.value)
+	}
+	return config, nil
+}
+
+// readFile applies a KubeletConfiguration, or a patch that is merged into one.
+func (c *kubeletConfig) readFile(file poolspec.Value) {
+	content := file.Get("content")
+	documents, err := manifest.Parse("", []byte(content.Node.Value()))
+	if err != nil || len(documents) == 0 || !file.Get("encoding").Absent() {
+		file.Report(report.Note, rules.NotEvaluated, "this file configures the kubelet and cannot be read, so what it reserves is left out of the node's size", "")
+		return
+	}
+	for _, d := range documents {
+		c.setFields(content.Embedded(d))
+	}
+}
+
+func checkKubeadmFields(spec, node poolspec.Value) {
+	known := []string{"name", "criSocket", "taints", "kubeletExtraArgs", "ignorePreflightErrors", "imagePullPolicy", "imagePullSerial"}
+	for _, entry := range node.Fields("a map of fields") {
+		if !slices.Contains(known, entry.Name()) && !entry.Misspelt(known) {
+			entry.Key.Report(report.Note, rules.UnknownField,
+				fmt.Sprintf("nodeRegistration has no field %.80q that nodekit knows, and Cluster API drops one that it lacks", entry.Name()),
+				"put labels in the node-labels argument, and taints in taints")
+		}
+	}
+	first := spec.Get("initConfiguration", "nodeRegistration")
+	if first.Node.Get("taints").Len() > 0 || strings.Contains(first.Node.Get("kubeletExtraArgs").Canonical(), "node-labels") {
+		first.Report(report.Warning, rules.LabelWrongRoute, "a worker ignores initConfiguration, so these labels and taints do not reach it",
+			"move them to joinConfiguration.nodeRegistration")
+	}
+}
+
+func normalizeKubeadm(spec map[string]any) {
+	if spec["format"] == "cloud-config" {
+		delete(spec, "format")
+	}
+	for _, section := range []string{"initConfiguration", "joinConfiguration"} {
+		node := mapAt(spec, section, "nodeRegistration")
+		if node["imagePullPolicy"] == "IfNotPresent" {
+			delete(node, "imagePullPolicy")
+		}
+		if list, isList := node["kubeletExtraArgs"].([]any); isList {
+			arguments := map[string]any{}
+			for _, item := range list {
+				if argument, isMap := item.(map[string]any); isMap && len(argument) == 2 {
+					if name, isString := argument["name"].(string); isString && argument["value"] != nil {
+						arguments[name] = argument["value"]
+					}
+				}
+			}
+			if len(arguments) == len(list) {
+				node["kubeletExtraArgs"] = arguments
+			}
+		}
+	}
+}

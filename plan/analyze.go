@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/nodekit/nodekit/internal/coverage"
+	"github.com/nodekit/nodekit/internal/impact"
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/source"
+	"github.com/nodekit/nodekit/internal/workload"
+)
+
+// Analyze compares two versions of a fleet. It validates only after, so that an invalid
+// pool can be repaired. One side may hold no pool.
+//
+// What is wrong with the change is in the report. The error is for an analysis that
+// could not be made: bad options, a cancelled context, or input that cannot be read.
+// In the last case the report has an unreadable-input finding for each fault.
+func Analyze(ctx context.Context, before, after Input, opts Options) (Report, error) {
+	result, err := analyze(ctx, before, after, opts)
+	if err != nil {
+		return newReport(manifest.Findings(err), nil, report.Coverage{}), err
+	}
+	return result, nil
+}
+
+// documents is an input that has been read.
+type documents struct {
+	manifest.Input
+	list []*manifest.Document
+}
+
+func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (Report, error) {
+	poolOptions, err := opts.forPools()
+	if err != nil {
+		return Report{}, err
+	}
+	var errs []error
+	read := func(in Input) documents {
+		list, err := manifest.Input(in).Read(ctx)
+		errs = append(errs, err)
+		return documents{manifest.Input(in), list}
+	}
+	before, after := read(beforeInput), read(afterInput)
+	workloadsBefore, workloads := read(opts.WorkloadsBefore), read(opts.Workloads)
+	if err := cmp.Or(ctx.Err(), errors.Join(errs...)); err != nil {
+		return Report{}, err
+	}
+
+	in := nodepool.Input{Options: poolOptions, Nodes: source.Nodes(before.list, workloadsBefore.list, workloads.list, after.list)}
+	oldFleet, newFleet, err := loadFleets(in, before, after)
+	if err != nil {
+		return Report{}, err
+	}
+	findings := checkNotEmpty(newFleet, after)
+	if opts.Cluster != "" || workloads.Given() {
+		cluster, err := nodepool.ChooseCluster(slices.Concat(oldFleet.Pools, newFleet.Pools), opts.Cluster)
+		if err != nil {
+			return Report{}, err
+		}
+		oldFleet, newFleet = oldFleet.Of(cluster), newFleet.Of(cluster)
+	}
+
+	change := impact.Compare(oldFleet, newFleet)
+	consequences, set, err := judgeWorkloads(ctx, change, workloadsBefore, workloads)
+	if err != nil {
+		return Report{}, err
+	}
+	checked := coverage.Of(newFleet, set)
+	checked.Pools = len(change.Pools)
+	return newReport(slices.Concat(findings, change.Findings, consequences), slices.Concat(change.Pools, change.Unsupported), checked), nil
+}
+
+func loadFleets(in nodepool.Input, before, after documents) (oldFleet, newFleet *nodepool.Fleet, err error) {
+	in.Documents, in.IsBefore = before.list, true
+	oldFleet, beforeErr := source.Load(in)
+	in.Documents, in.IsBefore, in.Before = after.list, false, oldFleet
+	newFleet, afterErr := source.Load(in)
+	if err := errors.Join(beforeErr, afterErr); err != nil {
+		return nil, nil, err
+	}
+	if len(oldFleet.Pools)+len(newFleet.Pools) == 0 {
+		return nil, nil, errors.Join(source.NoPoolIn(before.Name()), source.NoPoolIn(after.Name()))
+	}
+	return oldFleet, newFleet, nil
+}
+
+func checkNotEmpty(fleet *nodepool.Fleet, after documents) report.Findings {
+	if len(fleet.Pools) > 0 {
+		return nil
+	}
+	return report.Findings{report.Location{File: after.Name()}.Finding(report.Warning, rules.NotEvaluated,
+		"AFTER holds no pool, so every pool is planned as deleted; a render that failed looks the same",
+		"check the path, and the command that rendered it")}
+}
+
+// judgeWorkloads returns a nil set if there are no workloads, and then judges the add-ons that a cluster may have.
+func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after documents) (report.Findings, *workload.Set, error) {
+	if !after.Given() {
+		return impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), nil, nil
+	}
+	newSet, err := workload.ReadPaths(ctx, after.Paths(), after.list, workload.Options{})
+	oldSet := newSet
+	if err == nil && before.Given() {
+		// There may have been none yet.
+		oldSet, err = workload.Read(ctx, before.list, workload.Options{})
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	findings, err := change.Workloads(ctx, oldSet, newSet)
+	return findings, newSet, err
+}
