@@ -58,7 +58,11 @@ func BenchmarkColdStart(tb *testing.B) {
 		time.Sleep(5 * time.Second)
 		return p
 	}
-	reset := func() { check(tb, b.mirrors.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})) }
+	reset := func() { // one DeleteCollection can outlast the server's request timeout
+		inParallel(tb, func(i int) error {
+			return b.mirrors.Delete(ctx, b.nodeName(fmt.Sprint("n", i)), metav1.DeleteOptions{})
+		})
+	}
 	physical := kubernetes.NewForConfigOrDie(b.physical.asPhysical.config)
 	virtual := kubernetes.NewForConfigOrDie(b.virtual.asVirtual.config)
 
