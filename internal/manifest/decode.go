@@ -20,10 +20,11 @@ import (
 // or from all of it. Unknown fields are passed over, and an absent value leaves into
 // as it is. The error is an *Error with the field and line.
 func Decode[T any](d *Document, into *T, keys ...string) error {
-	if err := d.Check(); err != nil {
+	root := d.Root.unpacked()
+	if err := d.checkRoot(root); err != nil {
 		return err
 	}
-	node, path := d.Root.Get(keys...), strings.Join(keys, ".")
+	node, path := root.Get(keys...), strings.Join(keys, ".")
 	if node.Type() == Null {
 		return nil
 	}
@@ -97,7 +98,7 @@ func conform(n *Node, t reflect.Type, thorough bool) *Error {
 		if info.want == String && n.kind != Map && n.kind != List {
 			fault.Fix = "quote it"
 		}
-		return fault
+		return fault.orVariable(n)
 	case reflect.Int <= t.Kind() && t.Kind() <= reflect.Int64:
 		if _, parseErr := strconv.ParseInt(n.value, 10, t.Bits()); parseErr != nil {
 			err = fmt.Errorf("this is not a whole number of at most %d bits", t.Bits())
@@ -106,7 +107,7 @@ func conform(n *Node, t reflect.Type, thorough bool) *Error {
 		return conformChildren(n, t, info, thorough)
 	}
 	if err != nil {
-		return &Error{Line: n.Line(), Message: err.Error()}
+		return (&Error{Line: n.Line(), Message: err.Error()}).orVariable(n)
 	}
 	return nil
 }

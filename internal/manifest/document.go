@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Document is one object in a file.
@@ -44,32 +42,42 @@ func Parse(name string, data []byte) ([]*Document, error) {
 	return documents, nil
 }
 
+// parse reads a text whole.
 func parse(name string, data []byte, inFolder bool, budget *budget) ([]*Document, *Error) {
-	b := &builder{budget: budget, faults: map[*Node]*Error{}, anchors: map[*yaml.Node]*anchor{}}
-	roots, fault := b.parse(name, data)
-	var documents []*Document
-	for _, root := range roots {
-		if documents, fault = b.collect(documents, Document{File: name, InFolder: inFolder, Root: root, faults: b.faults}); fault != nil {
-			break
-		}
-	}
+	b := newBuilder(budget)
+	data, fault := toUTF8(data)
 	if fault != nil {
-		fault.File = name
-		return nil, fault
+		return nil, fault.in(name)
+	}
+	roots, fault := b.parse(name, data)
+	if fault != nil {
+		return nil, fault.in(name)
+	}
+	return b.documents(name, inFolder, roots)
+}
+
+func (b *builder) documents(name string, inFolder bool, roots []*Node) (documents []*Document, fault *Error) {
+	for _, root := range roots {
+		documents, fault = b.collect(documents, Document{File: name, InFolder: inFolder, Root: root, faults: b.faults})
+		if fault != nil {
+			return nil, fault.in(name)
+		}
 	}
 	return documents, nil
 }
 
+// parse returns the root of each document in UTF-8 text.
 func (b *builder) parse(name string, data []byte) ([]*Node, *Error) {
-	data, fault := Normalize(data)
+	data, fault := normalizeUTF8(data)
 	if fault != nil {
+		fault.Line = b.origin.line(fault.Line)
 		return nil, fault
 	}
 	if !looksLikeJSON(data) {
 		return b.parseYAML(data)
 	}
 	roots, jsonFault := b.parseJSON(data)
-	if jsonFault == nil || strings.Contains(jsonFault.Message, "the limit") {
+	if jsonFault == nil || jsonFault.pastLimit() {
 		return roots, jsonFault
 	}
 	// YAML's flow style starts like JSON.
@@ -101,7 +109,7 @@ func (b *builder) collect(documents []*Document, d Document) ([]*Document, *Erro
 			d.APIVersion = ""
 		}
 	case List:
-		if slices.ContainsFunc(items.children, func(item *Node) bool { return item.Get("kind") != nil }) {
+		if slices.ContainsFunc(items.nodes(), func(item *Node) bool { return item.Get("kind") != nil }) {
 			break
 		}
 		if d.InFolder || items.Len() == 0 { // such as a JSON patch for Kustomize
@@ -109,12 +117,12 @@ func (b *builder) collect(documents []*Document, d Document) ([]*Document, *Erro
 		}
 		fallthrough
 	default:
-		if strings.Contains(d.Root.text, "{{") {
+		if strings.Contains(d.Root.Text(), "{{") {
 			return nil, unrenderedTemplate(d.Root.Line())
 		}
 		return nil, &Error{Line: d.Root.Line(), Message: "this document is " + d.Root.kind.String() + ", not an object", Fix: `write each field as "name: value"`}
 	}
-	for _, d.Root = range items.children {
+	for _, d.Root = range items.nodes() {
 		var fault *Error
 		if documents, fault = b.collect(documents, d); fault != nil {
 			return nil, fault
@@ -137,7 +145,7 @@ func (d *Document) identify() *Error {
 		switch {
 		case key.curly(), identifies && value.curly():
 			return curlyQuotes(key.Line())
-		case key.plain && strings.ContainsFunc(key.text, isOddSpace), identifies && strings.ContainsFunc(value.text, isOddSpace):
+		case key.plain && strings.ContainsFunc(key.text, isOddSpace), identifies && strings.ContainsFunc(value.Text(), isOddSpace):
 			return oddSpace(key.Line())
 		case identifies && holdsHelmAction(value):
 			return unrenderedTemplate(key.Line())
@@ -156,11 +164,13 @@ func (d *Document) identify() *Error {
 // Check returns an *Error if the document would be misread: a repeated key, a
 // merge that parsers disagree on, curly quotes, or a template that is valid YAML.
 // A command calls it, or Decode, on each document that it uses.
-func (d *Document) Check() error {
-	fault := d.check(d.Root, true)
+func (d *Document) Check() error { return d.checkRoot(d.Root.unpacked()) }
+
+func (d *Document) checkRoot(root *Node) error {
+	fault := d.check(root, true)
 	// What a server has stored is no template, whatever its fields hold.
-	if fault == nil && d.Root.Get("metadata", "uid") == nil {
-		fault = findHelmAction(d.Root, false)
+	if fault == nil && root.Get("metadata", "uid") == nil {
+		fault = findHelmAction(root, false)
 	}
 	if fault != nil {
 		located := *fault
@@ -177,11 +187,12 @@ func (d *Document) check(n *Node, structural bool) *Error {
 	if structural && n.curly() {
 		return curlyQuotes(n.Line())
 	}
-	for i, child := range n.children {
+	children := n.nodes()
+	for i, child := range children {
 		if n.kind == Map && i%2 == 0 && structural && child.plain && strings.ContainsFunc(child.text, isOddSpace) {
 			return oddSpace(child.Line())
 		}
-		prose := n.kind == Map && i%2 == 1 && holdsProse(n.children[i-1].value)
+		prose := n.kind == Map && i%2 == 1 && holdsProse(children[i-1].value)
 		if fault := d.check(child, structural && !prose); fault != nil {
 			return fault
 		}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
@@ -9,11 +10,16 @@ import (
 
 // The limits on input. docs/limits.md states them.
 const (
-	// maxBytes bounds the files of one path together.
-	maxBytes = 128 << 20
+	// maxBytes bounds the files of one path together. A dump of the largest cluster that
+	// Kubernetes supports, 5,000 nodes and 150,000 pods, has a third of it.
+	maxBytes int64 = 16 << 30
+	// maxKeptBytes bounds the memory of what is kept of them.
+	maxKeptBytes = 1 << 30
+	// maxWholeBytes bounds the text of one file that has to be parsed whole.
+	maxWholeBytes = 128 << 20
 	// maxDocuments bounds the documents and list items of one path together.
-	maxDocuments = 200_000
-	// maxValues bounds the memory of one file, which the parser builds whole: at two
+	maxDocuments = 1_000_000
+	// maxValues bounds the memory of a text that is parsed whole: at two
 	// bytes a value, its size alone would allow many gigabytes.
 	maxValues = 5_000_000
 	maxDepth  = 200
@@ -51,6 +57,21 @@ func (e *Error) Error() string {
 	return text
 }
 
+func (e *Error) in(file string) *Error {
+	e.File = file
+	return e
+}
+
+// orNil keeps a nil *Error from becoming an error that is not nil.
+func (e *Error) orNil() error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
+func (e *Error) pastLimit() bool { return strings.Contains(e.Message, "the limit") }
+
 // Errors returns each *Error that err wraps or joins.
 func Errors(err error) []*Error {
 	switch err := err.(type) { //nolint:errorlint // this is the walk that errors.As would stop at the first match
@@ -82,6 +103,22 @@ func tooDeep(line int) *Error {
 
 func tooManyDocuments() *Error {
 	return &Error{Message: fmt.Sprintf("the input has more than the limit of %d documents", maxDocuments), Fix: "give a smaller part of it"}
+}
+
+func tooLarge() *Error {
+	return &Error{Message: fmt.Sprintf("the input is larger than the limit of %d GiB", maxBytes>>30), Fix: "give a smaller part of it"}
+}
+
+func tooLargeWhole(line int) *Error {
+	return &Error{
+		Line:    line,
+		Message: fmt.Sprintf("from here on, the input cannot be read object by object, and is larger than the limit of %d MiB", maxWholeBytes>>20),
+		Fix:     "give documents or a List as kubectl get writes them, without anchors",
+	}
+}
+
+func brokenUTF16() *Error {
+	return &Error{Message: "the file starts as UTF-16 but is cut short or mixes encodings", Fix: "save it as UTF-8"}
 }
 
 func unrenderedTemplate(line int) *Error {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +32,7 @@ func (b *builder) parseJSON(data []byte) ([]*Node, *Error) {
 	for len(bytes.TrimLeft(data[p.decoder.InputOffset():], " \t\n")) > 0 {
 		root, fault := p.value(0)
 		if fault != nil {
+			fault.Line = b.origin.line(fault.Line)
 			return nil, fault
 		}
 		if roots = append(roots, root); len(roots) > maxDocuments {
@@ -70,7 +70,7 @@ func (p *jsonParser) value(depth int) (*Node, *Error) {
 	if depth > maxDepth {
 		return nil, tooDeep(p.line)
 	}
-	node := &Node{line: int32(p.line)}
+	node := &Node{line: int32(p.origin.line(p.line))}
 	switch token := token.(type) {
 	case nil:
 		node.text = "null"
@@ -79,10 +79,7 @@ func (p *jsonParser) value(depth int) (*Node, *Error) {
 	case bool:
 		node.kind, node.text, node.value = Bool, strconv.FormatBool(token), strconv.FormatBool(token)
 	case json.Number:
-		node.kind, node.text, node.value = Number, token.String(), token.String()
-		if f, err := token.Float64(); err == nil && !math.IsInf(f, 0) && strings.ContainsAny(node.text, ".eE") {
-			node.value = formatFloat(f)
-		}
+		node.kind, node.text, node.value = Number, token.String(), jsonNumber(token.String())
 	case json.Delim:
 		for p.decoder.More() {
 			child, fault := p.value(depth + 1)
@@ -100,6 +97,17 @@ func (p *jsonParser) value(depth int) (*Node, *Error) {
 		}
 	}
 	return node, nil
+}
+
+// jsonNumber spells a number as kubectl would send it.
+func jsonNumber(text string) string {
+	if !strings.ContainsAny(text, ".eE") {
+		return text
+	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil {
+		return formatFloat(f)
+	}
+	return text
 }
 
 // JSON returns the node as compact JSON, with the values that kubectl would send.
@@ -145,7 +153,7 @@ func (n *Node) appendJSON(out []byte) []byte {
 		return append(bytes.TrimSuffix(out, []byte(",")), '}')
 	case List:
 		out = append(out, '[')
-		for _, item := range n.children {
+		for _, item := range n.nodes() {
 			out = append(item.appendJSON(out), ',')
 		}
 		return append(bytes.TrimSuffix(out, []byte(",")), ']')

@@ -31,7 +31,9 @@ type Node struct {
 	kind Type
 	// plain is set for a scalar without quotes, and literal for one in a "|" block.
 	plain, literal bool
-	line           int32
+	// packed is set for a map or list whose children are encoded in text.
+	packed bool
+	line   int32
 	// text is a scalar as typed, and value what Helm and kubectl make of it.
 	text, value string
 	// children are a list's items, or a map's keys and values in turn.
@@ -64,7 +66,7 @@ func (n *Node) LineWithin(line int) int {
 
 // Text returns a scalar as it was typed, less its quotes.
 func (n *Node) Text() string {
-	if n == nil {
+	if n == nil || n.packed {
 		return ""
 	}
 	return n.text
@@ -85,7 +87,7 @@ func (n *Node) IsScalar() bool { return n.Type() != Null && n.kind != Map && n.k
 // Len returns the number of a list's items or a map's entries.
 func (n *Node) Len() int {
 	if n.Type() == Map {
-		return len(n.children) / 2
+		return len(n.nodes()) / 2
 	}
 	return len(n.Items())
 }
@@ -95,7 +97,7 @@ func (n *Node) Items() []*Node {
 	if n.Type() != List {
 		return nil
 	}
-	return n.children
+	return n.nodes()
 }
 
 // Entries yields a map's keys and values in the order of the file.
@@ -104,8 +106,9 @@ func (n *Node) Entries() iter.Seq2[*Node, *Node] {
 		if n.Type() != Map {
 			return
 		}
-		for i := 0; i < len(n.children); i += 2 {
-			if !yield(n.children[i], n.children[i+1]) {
+		children := n.nodes()
+		for i := 0; i < len(children); i += 2 {
+			if !yield(children[i], children[i+1]) {
 				return
 			}
 		}
@@ -115,18 +118,21 @@ func (n *Node) Entries() iter.Seq2[*Node, *Node] {
 // Get follows keys down through maps, and returns nil if one is missing.
 func (n *Node) Get(keys ...string) *Node {
 	for _, key := range keys {
-		_, n = n.entry(key)
+		n = n.field(key)
 	}
 	return n
 }
 
-func (n *Node) entry(name string) (key, value *Node) {
+func (n *Node) field(name string) *Node {
+	if n.Type() == Map && n.packed {
+		return n.packedField(name)
+	}
 	for key, value := range n.Entries() {
 		if key.value == name {
-			return key, value
+			return value
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // LineOf returns the line of a path as a field.Path prints it, such as
@@ -150,8 +156,9 @@ func (n *Node) step(path string) (start, child *Node, rest string) {
 	inner, bracketed := strings.CutPrefix(path, "[")
 	if n.kind == List {
 		digits, rest, _ := strings.Cut(inner, "]")
-		if i, err := strconv.Atoi(digits); err == nil && 0 <= i && i < len(n.children) {
-			return n.children[i], n.children[i], rest
+		items := n.nodes()
+		if i, err := strconv.Atoi(digits); err == nil && 0 <= i && i < len(items) {
+			return items[i], items[i], rest
 		}
 		return nil, nil, ""
 	}

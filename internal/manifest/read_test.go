@@ -182,8 +182,8 @@ var faulty = map[string]struct{ text, want string }{
 	"deep flow":               {"a: " + strings.Repeat("[", 100_000), "deeper than the limit"},
 	"deep block":              {"a:\n" + strings.Repeat("- ", 100_000) + "x", "deeper than the limit"},
 	"deep through aliases":    {deepThroughAliases(), "deeper than the limit"},
-	"too many documents":      {strings.Repeat("a: 1\n---\n", maxDocuments+1), "more than the limit of 200000 documents"},
-	"too many objects":        {strings.Repeat("{}", maxDocuments+1), "more than the limit of 200000 documents"},
+	"too many documents":      {strings.Repeat("a: 1\n---\n", maxDocuments+1), "more than the limit of 1000000 documents"},
+	"too many objects":        {strings.Repeat("{}", maxDocuments+1), "more than the limit of 1000000 documents"},
 	"too many values":         {"a: [" + strings.Repeat("1,", maxValues) + "]", "more than the limit of 5000000 lines and values"},
 }
 
@@ -215,18 +215,6 @@ func TestTemplatesThatAreMeant(t *testing.T) {
 	} {
 		if err := mustParse(t, text)[0].Check(); err != nil {
 			t.Errorf("%s: %v", text, err)
-		}
-	}
-}
-
-func TestLongListIsRefusedBeforeParsing(t *testing.T) {
-	for _, margin := range []string{"", "  "} {
-		item := margin + "- metadata:\n" + margin + "    finalizers:\n" + margin + "    - a\n"
-		for items, refused := range map[int]bool{maxDocuments: false, maxDocuments + 1: true} {
-			text := "kind: List\nitems:\n" + strings.Repeat(item, items) + "other:\n" + item
-			if fault := checkBulk([]byte(text)); (fault != nil) != refused {
-				t.Errorf("%d items indented by %d: got %v", items, len(margin), fault)
-			}
 		}
 	}
 }

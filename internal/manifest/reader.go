@@ -6,39 +6,75 @@ package manifest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 // Stdin is the File of documents that came from standard input.
 const Stdin = "<stdin>"
 
-// Reader reads the PATH arguments of one run of a command.
+// Reader reads the PATH arguments of one run of a command. A copy shares its standard input.
 type Reader struct {
-	stdin     io.Reader
-	stdinUsed bool
+	// Files is the machine's own file system, unless it is changed.
+	Files FileSystem
+	// Exclude names what to skip in a folder.
+	Exclude Globs
+	// Whole keeps every field. Without it, the objects of a large dump lose some that no plan uses.
+	Whole bool
+	// Build, if set, builds the kustomization in a folder.
+	Build func(ctx context.Context, files FileSystem, folder string) (*Build, error)
+	// Cluster, if set, reads the kubeconfig context that a path names as cluster:CONTEXT.
+	Cluster func(ctx context.Context, name string, into *Pages) error
+	// Progress, if set, is told often how much of a large file or a cluster has been read.
+	Progress func(name string, bytes int64, objects int)
+
+	stdin *stdin
 }
 
-// NewReader returns a Reader for which the path "-" means stdin.
-func NewReader(stdin io.Reader) *Reader { return &Reader{stdin: stdin} }
+type stdin struct {
+	io.Reader
+	used bool
+}
 
-// Read returns the documents of files, folders or "-", with lists of objects taken
+// NewReader returns a Reader for which the path "-" means in.
+func NewReader(in io.Reader) *Reader { return &Reader{Files: OS{}, stdin: &stdin{Reader: in}} }
+
+// Contents is what some paths hold.
+type Contents struct {
+	Documents []*Document
+	// Skipped counts what was not read, and Findings warns of the part that may matter.
+	Skipped  []report.Skipped
+	Findings report.Findings
+
+	// sources has, for each path that was built, the files that its objects came from.
+	sources map[string][]string
+}
+
+// Load returns the documents of files, folders or "-", with lists of objects taken
 // apart and empty documents left out. A file reached twice is read once. The error
 // joins an *Error for each file that cannot be read.
 //
 // In a folder it reads the .yaml, .yml and .json files at any depth, follows
 // symbolic links, and passes over folders whose names start with a dot.
-func (r *Reader) Read(ctx context.Context, paths ...string) ([]*Document, error) {
-	w, err := r.walk(ctx, paths)
+func (r *Reader) Load(ctx context.Context, paths ...string) (*Contents, error) {
+	w, err := r.walk(ctx, paths, false)
 	if err != nil {
 		return nil, err
 	}
-	return w.documents, nil
+	return &w.Contents, nil
+}
+
+// Read is Load for a caller that needs only the documents.
+func (r *Reader) Read(ctx context.Context, paths ...string) ([]*Document, error) {
+	contents, err := r.Load(ctx, paths...)
+	if err != nil {
+		return nil, err
+	}
+	return contents.Documents, nil
 }
 
 // ReadText returns the bytes of one file, or of "-", that reads as YAML or JSON.
@@ -46,25 +82,26 @@ func (r *Reader) ReadText(ctx context.Context, path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, &Error{File: path, Message: "this is a folder, not a file"}
 	}
-	w, err := r.walk(ctx, []string{path})
+	plain := &Reader{Files: r.Files, stdin: r.stdin}
+	w, err := plain.walk(ctx, []string{path}, true)
 	if err != nil {
 		return nil, err
 	}
-	return w.lastText, nil
+	return w.text, nil
 }
 
-func (r *Reader) walk(ctx context.Context, paths []string) (*walker, error) {
+func (r *Reader) walk(ctx context.Context, paths []string, keepText bool) (*walker, error) {
 	for _, path := range paths {
 		if path != "-" {
 			continue
 		}
-		if r.stdinUsed {
+		if r.stdin.used {
 			return nil, &Error{File: Stdin, Message: `"-" is given twice, and standard input can be read only once`, Fix: "put one of the inputs in a file"}
 		}
-		r.stdinUsed = true
+		r.stdin.used = true
 	}
 	// A read from a pipe or terminal cannot be cancelled, so it is left behind.
-	w := &walker{ctx: ctx, stdin: r.stdin, seen: map[string]bool{}}
+	w := &walker{Reader: r, ctx: ctx, seen: map[string]bool{}, keepText: keepText}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -83,49 +120,16 @@ func (r *Reader) walk(ctx context.Context, paths []string) (*walker, error) {
 	return w, errors.Join(w.errs...)
 }
 
-// budget counts what one path has used of the limits.
-type budget struct {
-	bytes, aliasBytes, documents int
-}
-
-func (b *budget) spent() bool {
-	return b.bytes > maxBytes || b.aliasBytes > maxAliasBytes || b.documents > maxDocuments
-}
-
-type walker struct {
-	ctx   context.Context
-	stdin io.Reader
-	// seen holds the real paths of the files and folders already read.
-	seen      map[string]bool
-	budget    budget
-	documents []*Document
-	lastText  []byte
-	errs      []error
-}
-
-func (w *walker) path(path string) {
-	if path == "-" {
-		w.read(Stdin, w.stdin, false)
-		return
-	}
-	info, err := os.Stat(path)
-	switch {
-	case path == "":
-		w.errs = append(w.errs, &Error{File: `""`, Message: "the path is empty", Fix: "give a file, a folder or - for stdin"})
-	case err != nil:
-		w.fail(path, err)
-	case info.IsDir():
-		w.folder(path, nil)
-	case !info.Mode().IsRegular(): // a pipe has no real path
-		w.file(path, false)
-	case w.firstVisit(realPath(path)):
-		w.file(path, false)
-	}
+// PathsWithout is the function of that name, but knows which files each kustomization was built from.
+func (c *Contents) PathsWithout(paths, files []string) []string {
+	return slices.DeleteFunc(PathsWithout(paths, files), func(path string) bool {
+		return slices.ContainsFunc(c.sources[path], func(source string) bool { return slices.Contains(files, source) })
+	})
 }
 
 // PathsWithout returns the paths that neither are nor hold one of the files.
 func PathsWithout(paths, files []string) []string {
-	holds := map[string]bool{}
+	holds, realPath := map[string]bool{}, OS{}.RealPath
 	for _, file := range files {
 		if file == Stdin {
 			holds["-"] = true
@@ -139,109 +143,11 @@ func PathsWithout(paths, files []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return holds[filepath.Clean(path)] || holds[realPath(path)] })
 }
 
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
+// Skip counts something that was not read.
+func (c *Contents) Skip(kind, reason string, count int) {
+	i := slices.IndexFunc(c.Skipped, func(s report.Skipped) bool { return s.Kind == kind && s.Reason == reason })
+	if i < 0 {
+		i, c.Skipped = len(c.Skipped), append(c.Skipped, report.Skipped{Kind: kind, Reason: reason})
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-func (w *walker) firstVisit(resolved string) bool {
-	first := !w.seen[resolved]
-	w.seen[resolved] = true
-	return first
-}
-
-func (w *walker) folder(path string, ancestors []string) {
-	resolved := realPath(path)
-	if slices.Contains(ancestors, resolved) {
-		w.errs = append(w.errs, &Error{File: path, Message: "a symbolic link loop leads back to a folder that holds it", Fix: "remove the link"})
-		return
-	}
-	if !w.firstVisit(resolved) {
-		return
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		w.fail(path, err)
-		return
-	}
-	for _, entry := range entries {
-		if w.ctx.Err() != nil || w.budget.spent() {
-			return
-		}
-		w.entry(path, entry, append(ancestors, resolved))
-	}
-}
-
-func (w *walker) entry(folder string, entry fs.DirEntry, ancestors []string) {
-	name, mode := entry.Name(), entry.Type()
-	path, resolved := filepath.Join(folder, name), filepath.Join(ancestors[len(ancestors)-1], name)
-	extension := strings.ToLower(filepath.Ext(name))
-	// "._x.yaml" is macOS's metadata for x.yaml, and ".#x.yaml" an Emacs lock.
-	wanted := (extension == ".yaml" || extension == ".yml" || extension == ".json") &&
-		!strings.HasPrefix(name, "._") && !strings.HasPrefix(name, ".#")
-	if mode&fs.ModeSymlink != 0 {
-		info, err := os.Stat(path)
-		if err != nil {
-			if wanted || extension == "" { // without an extension, it may have been a folder
-				w.fail(path, fmt.Errorf("a symbolic link that cannot be followed: %w", cause(err)))
-			}
-			return
-		}
-		mode, resolved = info.Mode(), realPath(path)
-	}
-	switch {
-	case mode.IsDir():
-		if !strings.HasPrefix(name, ".") {
-			w.folder(path, ancestors)
-		}
-	case !wanted:
-	case !mode.IsRegular():
-		w.fail(path, errors.New("not a regular file"))
-	case w.firstVisit(resolved):
-		w.file(path, true)
-	}
-}
-
-func (w *walker) file(path string, inFolder bool) {
-	file, err := os.Open(path)
-	if err != nil {
-		w.fail(path, err)
-		return
-	}
-	defer file.Close() //nolint:errcheck // only read
-	w.read(path, file, inFolder)
-}
-
-func (w *walker) read(name string, from io.Reader, inFolder bool) {
-	data, err := io.ReadAll(io.LimitReader(from, int64(maxBytes-w.budget.bytes+1)))
-	if err != nil {
-		w.fail(name, err)
-		return
-	}
-	if w.budget.bytes += len(data); w.budget.bytes > maxBytes {
-		w.errs = append(w.errs, &Error{File: name, Message: fmt.Sprintf("the input is larger than the limit of %d MiB", maxBytes>>20), Fix: "give a smaller part of it"})
-		return
-	}
-	documents, fault := parse(name, data, inFolder, &w.budget)
-	if fault != nil {
-		w.errs = append(w.errs, fault)
-	}
-	w.documents, w.lastText = append(w.documents, documents...), data
-}
-
-func (w *walker) fail(path string, err error) {
-	w.errs = append(w.errs, &Error{File: path, Message: cause(err).Error()})
-}
-
-// cause drops the operation and path that the os package puts in its errors.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
+	c.Skipped[i].Count += count
 }

@@ -20,10 +20,11 @@ func findHelmAction(n *Node, judged bool) *Error {
 	if judged && holdsHelmAction(n) {
 		return unrenderedTemplate(n.Line())
 	}
-	for i, child := range n.children {
+	children := n.nodes()
+	for i, child := range children {
 		childJudged := judged
 		if n.kind == Map && i%2 == 1 {
-			field := n.children[i-1].value
+			field := children[i-1].value
 			if !judged && (holdsProse(field) || strings.HasPrefix(field, "values")) {
 				continue
 			}
@@ -43,4 +44,30 @@ func namesOrSelects(field string) bool {
 		return true
 	}
 	return false
+}
+
+// variable is what Flux, clusterctl and envsubst replace before they apply a file.
+var variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)[^}]*\}`)
+
+// Unsubstituted returns a message and a fix if a scalar holds a ${VARIABLE}. A caller that
+// finds the value at fault gives these, as they name the cause.
+func (n *Node) Unsubstituted() (message, fix string, found bool) {
+	match := variable.FindStringSubmatch(n.Value())
+	if match == nil {
+		return "", "", false
+	}
+	fault := unsubstituted(0, match[1])
+	return fault.Message, fault.Fix, true
+}
+
+func (e *Error) orVariable(n *Node) *Error {
+	if message, fix, found := n.Unsubstituted(); found {
+		e.Message, e.Fix = message, fix
+	}
+	return e
+}
+
+// unsubstituted leaves out the variable's default, which may be a secret.
+func unsubstituted(line int, name string) *Error {
+	return &Error{Line: line, Message: "the variable ${" + name + "} was not substituted", Fix: "give the output of flux build or flux envsubst"}
 }

@@ -17,10 +17,20 @@ const byteOrderMark = "\uFEFF"
 // and each line where it was.
 func Normalize(data []byte) ([]byte, *Error) {
 	data, fault := toUTF8(data)
-	if fault == nil {
-		fault = checkBulk(data)
-	}
 	if fault != nil {
+		return nil, fault
+	}
+	return normalizeUTF8(data)
+}
+
+func normalizeUTF8(data []byte) ([]byte, *Error) {
+	if fault := checkText(data); fault != nil {
+		return nil, fault
+	}
+	if bytes.IndexByte(data, '\r') >= 0 {
+		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	if fault := checkBulk(data); fault != nil {
 		return nil, fault
 	}
 	return tidy(data)
@@ -28,27 +38,28 @@ func Normalize(data []byte) ([]byte, *Error) {
 
 // toUTF8 decodes the encodings that editors and PowerShell write.
 func toUTF8(data []byte) ([]byte, *Error) {
-	if order, isUTF16 := utf16Order(data); isUTF16 {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil || len(data)%2 != 0 {
-			return nil, &Error{Message: "the file starts as UTF-16 but is cut short or mixes encodings", Fix: "save it as UTF-8"}
+	order, isUTF16 := utf16Order(data)
+	if !isUTF16 {
+		return data, nil
+	}
+	decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+	if err != nil || len(data)%2 != 0 {
+		return nil, brokenUTF16()
+	}
+	return decoded, nil
+}
+
+func checkText(data []byte) *Error {
+	if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
+		return nil
+	}
+	for at := 0; ; {
+		r, size := utf8.DecodeRune(data[at:])
+		if r == 0 || r == utf8.RuneError && size == 1 {
+			return &Error{Line: 1 + bytes.Count(data[:at], []byte("\n")), Message: "this is not UTF-8 or UTF-16 text", Fix: "save the file as UTF-8"}
 		}
-		data = decoded
+		at += size
 	}
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		at := 0
-		for {
-			r, size := utf8.DecodeRune(data[at:])
-			if r == 0 || r == utf8.RuneError && size == 1 {
-				return nil, &Error{Line: 1 + bytes.Count(data[:at], []byte("\n")), Message: "this is not UTF-8 or UTF-16 text", Fix: "save the file as UTF-8"}
-			}
-			at += size
-		}
-	}
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	return data, nil
 }
 
 // utf16Order goes by the byte-order mark or, as YAML does, by an ASCII first character.
@@ -72,29 +83,13 @@ func checkBulk(data []byte) *Error {
 		}
 		return n
 	}
-	if count("\n---\n", "\n--- ") > maxDocuments || count("\n- apiVersion: ", "\n- kind: ") > maxDocuments || listItems(data) > maxDocuments {
+	if count("\n---\n", "\n--- ") > maxDocuments || count("\n- apiVersion: ", "\n- kind: ") > maxDocuments {
 		return tooManyDocuments()
 	}
 	if count("\n", ",", "[", "{", "- ")-count(",\n", "[\n", "{\n") > maxValues {
 		return &Error{Message: fmt.Sprintf("the file has more than the limit of %d lines and values", maxValues), Fix: "give a smaller part of it"}
 	}
 	return nil
-}
-
-// listItems counts the items of the first YAML List, however they are indented.
-func listItems(data []byte) (n int) {
-	_, items, _ := bytes.Cut(data, []byte("\nitems:\n"))
-	margin := items[:len(items)-len(bytes.TrimLeft(items, " "))]
-	for line := range bytes.Lines(items) {
-		rest, inside := bytes.CutPrefix(line, margin)
-		switch {
-		case inside && isMarker(rest, "-"):
-			n++
-		case line[0] != ' ' && line[0] != '#' && line[0] != '\n':
-			return n
-		}
-	}
-	return n
 }
 
 // tidy removes what the YAML parser would stumble on, and keeps every line in place.
@@ -129,6 +124,8 @@ var (
 	templateAction = regexp.MustCompile(`^\s*(- +)*([^\s#"']+: +)?\{\{`)
 	tabIndent      = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 	curlyOpening   = regexp.MustCompile(`(^\s*|[:,\[{-]\s*)[“”‘’„]`)
+	// Within braces or brackets, a variable's own braces are not valid YAML.
+	variableInFlow = regexp.MustCompile(`^[^#"']*[^$][\[{][^#"']*` + variable.String())
 	unknownAnchor  = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
@@ -174,6 +171,8 @@ func commonCause(data []byte, from int, message string) *Error {
 		case number > from+4:
 		case bytes.ContainsFunc(line, isOddSpace):
 			return oddSpace(number)
+		case variableInFlow.Match(line):
+			return unsubstituted(number, string(variableInFlow.FindSubmatch(line)[1]))
 		case bytes.HasPrefix(line, []byte("```")):
 			return &Error{Line: number, Message: "this is a Markdown code fence", Fix: "remove it"}
 		case bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")):

@@ -16,6 +16,7 @@ import (
 // builder makes the Nodes of one file.
 type builder struct {
 	budget *budget
+	origin origin
 	// faults holds what is wrong with a map. It matters only if a command uses the
 	// map's document, since rendered charts often repeat a key in some other kind.
 	faults  map[*Node]*Error
@@ -24,6 +25,10 @@ type builder struct {
 	size int
 	// deepest is the greatest depth reached since the enclosing anchor began.
 	deepest int
+}
+
+func newBuilder(budget *budget) *builder {
+	return &builder{budget: budget, origin: wholeFile, faults: map[*Node]*Error{}, anchors: map[*yaml.Node]*anchor{}}
 }
 
 // anchor is a finished anchored node, which its aliases share.
@@ -43,13 +48,16 @@ func (b *builder) parseYAML(data []byte) ([]*Node, *Error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, explainYAML(data, from, err)
+			fault := explainYAML(data, from, err)
+			fault.Line = b.origin.line(fault.Line)
+			return nil, fault
 		}
+		from = lastLine(&document)
 		root, fault := b.build(document.Content[0], 0)
 		if fault != nil {
 			return nil, fault
 		}
-		roots, from = append(roots, root), lastLine(&document)
+		roots = append(roots, root)
 	}
 }
 
@@ -61,6 +69,7 @@ func lastLine(n *yaml.Node) int {
 }
 
 func (b *builder) build(source *yaml.Node, depth int) (*Node, *Error) {
+	source.Line = b.origin.line(source.Line)
 	if source.Kind == yaml.AliasNode {
 		return b.alias(source, depth)
 	}
@@ -104,21 +113,13 @@ func (b *builder) value(source *yaml.Node, depth int) (*Node, *Error) {
 		if node.children[i], fault = b.build(child, depth+1); fault != nil {
 			return nil, fault
 		}
-		if source.Anchor == "" {
-			source.Content[i] = keepLine(child)
-		}
+		source.Content[i] = nil // so that a long list is not held twice
 	}
 	if source.Kind == yaml.MappingNode {
 		node.kind = Map
 		return node, b.finishMap(node, source)
 	}
 	return node, nil
-}
-
-// keepLine lets go of a converted subtree, so that a long List is not held twice.
-func keepLine(n *yaml.Node) *yaml.Node {
-	n.Line, n.Content = lastLine(n), nil
-	return n
 }
 
 func (b *builder) finishMap(node *Node, source *yaml.Node) *Error {
