@@ -57,7 +57,7 @@ func (w *walker) build(path string, info fs.FileInfo) bool {
 	key := "built " + w.Files.RealPath(folder)
 	build, err := w.Build(w.ctx, w.Files, folder)
 	if err != nil {
-		w.Skip("Kustomization", "not built", 1)
+		w.skip(file, "Kustomization", "not built")
 		w.warn(file, "this is not built, so the files are read without its patches: "+err.Error(), "give the output of kustomize build")
 		return false
 	}
@@ -70,7 +70,7 @@ func (w *walker) build(path string, info fs.FileInfo) bool {
 	}
 	if w.firstVisit(key) {
 		w.Documents = append(w.Documents, documents...)
-		w.countUnused(folder, build)
+		w.readBeside(folder, build)
 	}
 	return true
 }
@@ -79,10 +79,7 @@ func (w *walker) builtDocuments(folder string, build *Build) (documents []*Docum
 	sources := map[string]map[string][]*Document{}
 	for _, object := range build.Objects {
 		if w.excludesSource(folder, object.File) {
-			if sources[object.File] == nil {
-				sources[object.File] = map[string][]*Document{}
-				w.Skip(KindFile, "excluded", 1)
-			}
+			w.skip(object.File, KindFile, "excluded")
 			continue
 		}
 		built, fault := parse(object.File, object.YAML, true, &w.budget)
@@ -182,12 +179,28 @@ func sameItem(item *Node, index int, items []*Node) *Node {
 	return items[index]
 }
 
-// countUnused counts the files in a kustomization's folder that it leaves out.
-func (w *walker) countUnused(folder string, build *Build) {
-	alone := &walker{Reader: w.Reader, ctx: w.ctx, seen: map[string]bool{}, root: folder}
-	alone.folder(folder, nil, func(file string) {
-		if !build.Used[w.Files.RealPath(file)] {
-			w.Skip(KindFile, "not in the kustomization", 1)
+// readBeside looks at the other files in a kustomization's folder. It takes the documents
+// without a kind, such as a plain pool, which no build can hold, and counts what is left out.
+func (w *walker) readBeside(folder string, build *Build) {
+	sources := map[string]bool{}
+	for _, object := range build.Objects {
+		sources[object.File] = true
+	}
+	beside := &walker{Reader: w.Reader, ctx: w.ctx, seen: map[string]bool{}, root: folder}
+	beside.folder(folder, nil, func(file string) {
+		if sources[file] {
+			return
+		}
+		beside.Documents = nil
+		beside.file(file, true)
+		resolved, hasKind := w.Files.RealPath(file), func(d *Document) bool { return d.Kind != "" }
+		switch {
+		case len(beside.Documents) > 0 && !IsKustomization(file) && !slices.ContainsFunc(beside.Documents, hasKind):
+			if w.firstVisit(resolved) {
+				w.Documents = append(w.Documents, beside.Documents...)
+			}
+		case !build.Used[resolved]:
+			w.skip(file, KindFile, "not in the kustomization")
 		}
 	})
 }
@@ -196,7 +209,9 @@ func (w *walker) warnOfKustomizations() {
 	if w.Build == nil || len(w.kustomizations) == 0 {
 		return
 	}
-	w.Skip("Kustomization", "not built", len(w.kustomizations))
+	for _, file := range w.kustomizations {
+		w.skip(file, "Kustomization", "not built")
+	}
 	w.warn(w.kustomizations[0],
 		fmt.Sprintf("the files in %s are read without the patches of %s further down", w.root, report.Plural(len(w.kustomizations), "kustomization")),
 		"give the folder of each overlay as a PATH, or list them in nodekit.yaml")

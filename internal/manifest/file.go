@@ -82,7 +82,7 @@ func (w *walker) checkAhead(from io.Reader) error {
 func (w *walker) newStream(name string) *stream {
 	progress := func(objects int) error {
 		if w.Progress != nil && w.ctx.Err() == nil {
-			w.Progress(name, w.budget.bytes, objects)
+			w.Progress.Reading(name, w.budget.bytes, objects)
 		}
 		return w.ctx.Err()
 	}

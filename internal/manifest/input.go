@@ -1,36 +1,79 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 )
 
 // Input is documents that are yet to be read. The zero value is an input that was not given.
 type Input struct {
 	paths []string
-	read  func(context.Context) ([]*Document, error)
+	load  func(context.Context) (*Contents, error)
 }
 
 // NewInput returns an input that a function reads. Its documents' files are, or are
 // under, the paths.
 func NewInput(paths []string, read func(context.Context) ([]*Document, error)) Input {
-	return Input{paths, read}
+	return Input{paths, func(ctx context.Context) (*Contents, error) {
+		documents, err := read(ctx)
+		return &Contents{Documents: documents, paths: paths}, err
+	}}
 }
 
-// Input returns what Read would read.
-func (r *Reader) Input(paths ...string) Input {
+// Input returns what Load would read.
+func (r *Reader) Input(paths ...string) Input { return r.InputOf(paths, paths) }
+
+// InputOf is Input for paths of which only some exist. The others hold nothing.
+func (r *Reader) InputOf(paths, existing []string) Input {
 	if len(paths) == 0 {
 		return Input{}
 	}
-	return NewInput(paths, func(ctx context.Context) ([]*Document, error) { return r.Read(ctx, paths...) })
+	return Input{paths, func(ctx context.Context) (*Contents, error) { return r.Load(ctx, existing...) }}
+}
+
+// At returns an input whose errors say which revision of the files they are in.
+func (in Input) At(revision string) Input {
+	return Input{in.paths, func(ctx context.Context) (*Contents, error) {
+		contents, err := in.Load(ctx)
+		for _, fault := range Errors(err) {
+			fault.Message = "at " + revision + ": " + fault.Message
+		}
+		return contents, err
+	}}
+}
+
+// Once returns an input that is read the first time only, for use in two others.
+func (in Input) Once() Input {
+	var contents *Contents
+	return Input{in.paths, func(ctx context.Context) (_ *Contents, err error) {
+		if contents == nil { // one report of an error is enough
+			contents, err = in.Load(ctx)
+		}
+		return contents, err
+	}}
+}
+
+// And returns an input with the contents of both.
+func (in Input) And(other Input) Input {
+	return Input{slices.Concat(in.paths, other.paths), func(ctx context.Context) (*Contents, error) {
+		a, aErr := in.Load(ctx)
+		b, bErr := other.Load(ctx)
+		both := &Contents{
+			Documents: slices.Concat(a.Documents, b.Documents), Unchecked: slices.Concat(a.Unchecked, b.Unchecked),
+			Findings: slices.Concat(a.Findings, b.Findings), paths: slices.Concat(a.paths, b.paths), sources: map[string][]string{},
+		}
+		maps.Copy(both.sources, a.sources)
+		maps.Copy(both.sources, b.sources)
+		return both, errors.Join(aErr, bErr)
+	}}
 }
 
 // Given reports whether the input is other than the zero value.
-func (in Input) Given() bool { return in.read != nil }
-
-// Paths returns what the user called the input. Objects in memory have no path.
-func (in Input) Paths() []string { return in.paths }
+func (in Input) Given() bool { return in.load != nil }
 
 // Name is what a finding about the whole input calls it.
 func (in Input) Name() string {
@@ -40,12 +83,13 @@ func (in Input) Name() string {
 	return FileName(in.paths[0])
 }
 
-// Read returns the documents.
-func (in Input) Read(ctx context.Context) ([]*Document, error) {
+// Load reads the input. The contents are never nil.
+func (in Input) Load(ctx context.Context) (*Contents, error) {
 	if !in.Given() {
-		return nil, nil
+		return &Contents{}, nil
 	}
-	return in.read(ctx)
+	contents, err := in.load(ctx)
+	return cmp.Or(contents, &Contents{}), err
 }
 
 // FileName returns a path as findings name it.

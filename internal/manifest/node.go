@@ -150,6 +150,14 @@ func (n *Node) LineOf(path string) int {
 	return line
 }
 
+// at returns the value at such a path, or nil.
+func (n *Node) at(path string) *Node {
+	for path != "" && n != nil {
+		_, n, path = n.step(strings.TrimPrefix(path, "."))
+	}
+	return n
+}
+
 // step follows the first part of a path. A key may hold dots and brackets, so the
 // node's own keys decide where that part ends.
 func (n *Node) step(path string) (start, child *Node, rest string) {

@@ -3,10 +3,7 @@ package manifest
 import (
 	"io"
 	"os"
-	"slices"
 	"strings"
-
-	"github.com/nodekit/nodekit/internal/report"
 )
 
 const clusterPrefix = "cluster:"
@@ -63,9 +60,7 @@ func (p *Pages) Forbid(kind, except string) {
 	if except != "" {
 		reason += " outside the namespace " + except
 	}
-	if slices.Contains(p.w.Skipped, report.Skipped{Kind: kind, Count: 1, Reason: reason}) {
-		return
-	}
-	p.w.Skip(kind, reason, 1)
+	p.w.skip(p.name, kind, reason)
 	p.w.warn(p.name, "reading "+kind+" objects is "+reason+", so they are not checked", "allow get and list on them")
+	p.w.Findings[len(p.w.Findings)-1].Cause = reason
 }

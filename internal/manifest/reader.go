@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/nodekit/nodekit/internal/report"
 )
 
 // Stdin is the File of documents that came from standard input.
@@ -29,10 +27,18 @@ type Reader struct {
 	Build func(ctx context.Context, files FileSystem, folder string) (*Build, error)
 	// Cluster, if set, reads the kubeconfig context that a path names as cluster:CONTEXT.
 	Cluster func(ctx context.Context, name string, into *Pages) error
-	// Progress, if set, is told often how much of a large file or a cluster has been read.
-	Progress func(name string, bytes int64, objects int)
+	// Namespace is given to the objects of pools that have none.
+	Namespace string
+	Progress  Progress
 
 	stdin *stdin
+}
+
+// Progress follows the reading of large files and of clusters.
+type Progress interface {
+	// Reading is called often, with the totals for the PATH.
+	Reading(name string, bytes int64, objects int)
+	Done()
 }
 
 type stdin struct {
@@ -42,17 +48,6 @@ type stdin struct {
 
 // NewReader returns a Reader for which the path "-" means in.
 func NewReader(in io.Reader) *Reader { return &Reader{Files: OS{}, stdin: &stdin{Reader: in}} }
-
-// Contents is what some paths hold.
-type Contents struct {
-	Documents []*Document
-	// Skipped counts what was not read, and Findings warns of the part that may matter.
-	Skipped  []report.Skipped
-	Findings report.Findings
-
-	// sources has, for each path that was built, the files that its objects came from.
-	sources map[string][]string
-}
 
 // Load returns the documents of files, folders or "-", with lists of objects taken
 // apart and empty documents left out. A file reached twice is read once. The error
@@ -65,6 +60,12 @@ func (r *Reader) Load(ctx context.Context, paths ...string) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, d := range w.Documents {
+		if r.Namespace != "" {
+			d.setNamespace(r.Namespace)
+		}
+	}
+	w.paths = paths
 	return &w.Contents, nil
 }
 
@@ -114,17 +115,13 @@ func (r *Reader) walk(ctx context.Context, paths []string, keepText bool) (*walk
 	case <-ctx.Done():
 	case <-done:
 	}
+	if r.Progress != nil {
+		r.Progress.Done()
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	return w, errors.Join(w.errs...)
-}
-
-// PathsWithout is the function of that name, but knows which files each kustomization was built from.
-func (c *Contents) PathsWithout(paths, files []string) []string {
-	return slices.DeleteFunc(PathsWithout(paths, files), func(path string) bool {
-		return slices.ContainsFunc(c.sources[path], func(source string) bool { return slices.Contains(files, source) })
-	})
 }
 
 // PathsWithout returns the paths that neither are nor hold one of the files.
@@ -141,13 +138,4 @@ func PathsWithout(paths, files []string) []string {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return holds[filepath.Clean(path)] || holds[realPath(path)] })
-}
-
-// Skip counts something that was not read.
-func (c *Contents) Skip(kind, reason string, count int) {
-	i := slices.IndexFunc(c.Skipped, func(s report.Skipped) bool { return s.Kind == kind && s.Reason == reason })
-	if i < 0 {
-		i, c.Skipped = len(c.Skipped), append(c.Skipped, report.Skipped{Kind: kind, Reason: reason})
-	}
-	c.Skipped[i].Count += count
 }

@@ -49,20 +49,23 @@ func namesOrSelects(field string) bool {
 // variable is what Flux, clusterctl and envsubst replace before they apply a file.
 var variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)[^}]*\}`)
 
-// Unsubstituted returns a message and a fix if a scalar holds a ${VARIABLE}. A caller that
-// finds the value at fault gives these, as they name the cause.
-func (n *Node) Unsubstituted() (message, fix string, found bool) {
-	match := variable.FindStringSubmatch(n.Value())
-	if match == nil {
-		return "", "", false
+// unsubstitutedIn finds a variable in a scalar, or in a key or scalar directly within a map or list.
+func unsubstitutedIn(n *Node) *Error {
+	if n == nil {
+		return nil
 	}
-	fault := unsubstituted(0, match[1])
-	return fault.Message, fault.Fix, true
+	for _, part := range append([]*Node{n}, n.nodes()...) {
+		if match := variable.FindStringSubmatch(part.value); match != nil {
+			return unsubstituted(0, match[1])
+		}
+	}
+	return nil
 }
 
+// orVariable gives the true cause if the value at fault holds a variable.
 func (e *Error) orVariable(n *Node) *Error {
-	if message, fix, found := n.Unsubstituted(); found {
-		e.Message, e.Fix = message, fix
+	if fault := unsubstitutedIn(n); fault != nil && n.IsScalar() {
+		e.Message, e.Fix = fault.Message, fault.Fix
 	}
 	return e
 }

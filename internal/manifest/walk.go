@@ -8,15 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/nodekit/nodekit/internal/report"
-	"github.com/nodekit/nodekit/internal/rules"
-)
-
-// The kinds under which coverage counts what was not read.
-const (
-	KindFile   = "file"
-	KindFolder = "folder"
 )
 
 // budget counts what one path has used of the limits.
@@ -126,25 +117,21 @@ func (w *walker) entry(folder string, entry fs.DirEntry, ancestors []string, inC
 	switch {
 	case mode.IsDir() && strings.HasPrefix(name, "."):
 	case mode.IsDir() && excluded:
-		w.Skip(KindFolder, "excluded", 1)
+		w.skip(path, KindFolder, "excluded")
 	case mode.IsDir() && inChart && name == "templates":
-		w.Skip(KindFolder, "a chart's templates", 1)
+		w.skip(path, KindFolder, "a chart's templates")
 		w.warn(filepath.Join(folder, "Chart.yaml"), "this chart's templates are skipped, since they are not rendered",
 			"give the output of helm template, or leave the chart out with --exclude")
 	case mode.IsDir():
 		w.folder(path, ancestors, visit)
 	case !wanted:
 	case excluded:
-		w.Skip(KindFile, "excluded", 1)
+		w.skip(path, KindFile, "excluded")
 	case !mode.IsRegular():
 		w.fail(path, errors.New("not a regular file"))
 	case w.firstVisit(resolved):
 		visit(path)
 	}
-}
-
-func (w *walker) warn(file, message, fix string) {
-	w.Findings = append(w.Findings, report.Finding{Severity: report.Warning, Rule: rules.NotEvaluated, File: file, Message: message, Fix: fix})
 }
 
 func (w *walker) fail(path string, err error) {

@@ -36,7 +36,7 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"ssa/ctrlssa":             {talos, clusterAPI, controllerRuntime + "/pkg/manager"},
 		"csinode/syncer":          {controllerRuntime, talos, clusterAPI, "github.com/prometheus"},
 		"csinode/syncer/metrics":  {controllerRuntime, talos, clusterAPI},
-		"bootstrap/talos":         {restClient, controllerRuntime, clusterAPI},
+		"bootstrap/talos":         {"sigs.k8s.io/kustomize", restClient, controllerRuntime, clusterAPI},
 		"bootstrap/kairos":        {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"bootstrap/capi":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"plan":                    {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
