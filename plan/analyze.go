@@ -33,7 +33,7 @@ func Analyze(ctx context.Context, before, after Input, opts Options) (Report, er
 // documents is an input that has been read.
 type documents struct {
 	manifest.Input
-	list []*manifest.Document
+	*manifest.Contents
 }
 
 func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (Report, error) {
@@ -43,9 +43,9 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	}
 	var errs []error
 	read := func(in Input) documents {
-		list, err := manifest.Input(in).Read(ctx)
+		contents, err := manifest.Input(in).Load(ctx)
 		errs = append(errs, err)
-		return documents{manifest.Input(in), list}
+		return documents{manifest.Input(in), contents}
 	}
 	before, after := read(beforeInput), read(afterInput)
 	workloadsBefore, workloads := read(opts.WorkloadsBefore), read(opts.Workloads)
@@ -53,12 +53,14 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 		return Report{}, err
 	}
 
-	in := nodepool.Input{Options: poolOptions, Nodes: source.Nodes(before.list, workloadsBefore.list, workloads.list, after.list)}
+	in := nodepool.Input{Options: poolOptions, Nodes: source.Nodes(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents)}
 	oldFleet, newFleet, err := loadFleets(in, before, after)
 	if err != nil {
 		return Report{}, err
 	}
-	findings := checkNotEmpty(newFleet, after)
+	unread, findings := manifest.Unread([]*manifest.Contents{after.Contents, workloads.Contents}, before.Contents, workloadsBefore.Contents)
+	newFleet.Unchecked = append(newFleet.Unchecked, unread...)
+	findings = append(findings, checkNotEmpty(newFleet, after)...)
 	if opts.Cluster != "" || workloads.Given() {
 		cluster, err := nodepool.ChooseCluster(slices.Concat(oldFleet.Pools, newFleet.Pools), opts.Cluster)
 		if err != nil {
@@ -74,13 +76,15 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	}
 	checked := coverage.Of(newFleet, set)
 	checked.Pools = len(change.Pools)
-	return newReport(slices.Concat(findings, change.Findings, consequences), slices.Concat(change.Pools, change.Unsupported), checked), nil
+	findings = slices.Concat(findings, change.Findings, consequences)
+	manifest.NameVariables(findings, after.Contents, workloads.Contents)
+	return newReport(findings, slices.Concat(change.Pools, change.Unsupported), checked), nil
 }
 
 func loadFleets(in nodepool.Input, before, after documents) (oldFleet, newFleet *nodepool.Fleet, err error) {
-	in.Documents, in.IsBefore = before.list, true
+	in.Documents, in.IsBefore = before.Documents, true
 	oldFleet, beforeErr := source.Load(in)
-	in.Documents, in.IsBefore, in.Before = after.list, false, oldFleet
+	in.Documents, in.IsBefore, in.Before = after.Documents, false, oldFleet
 	newFleet, afterErr := source.Load(in)
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return nil, nil, err
@@ -105,11 +109,11 @@ func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after docu
 	if !after.Given() {
 		return impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), nil, nil
 	}
-	newSet, err := workload.ReadPaths(ctx, after.Paths(), after.list, workload.Options{})
+	newSet, err := workload.ReadPaths(ctx, after.Contents, workload.Options{})
 	oldSet := newSet
 	if err == nil && before.Given() {
 		// There may have been none yet.
-		oldSet, err = workload.Read(ctx, before.list, workload.Options{})
+		oldSet, err = workload.Read(ctx, before.Documents, workload.Options{})
 	}
 	if err != nil {
 		return nil, nil, err

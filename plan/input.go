@@ -26,13 +26,15 @@ import (
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/nodekit/nodekit/internal/kustomize"
 	"github.com/nodekit/nodekit/internal/manifest"
 )
 
 // Input is pools or workloads, which [Analyze] reads. The zero value holds nothing.
 type Input manifest.Input
 
-// Files returns the YAML and JSON in some files and folders. "-" is a file's name like any other.
+// Files returns the YAML and JSON in some files and folders. A path that is a kustomization
+// is built, from local files alone. "-" is a file's name like any other.
 func Files(paths ...string) Input {
 	names := make([]string, len(paths))
 	for i, path := range paths {
@@ -40,7 +42,9 @@ func Files(paths ...string) Input {
 			names[i] = "./-"
 		}
 	}
-	return Input(manifest.NewReader(strings.NewReader("")).Input(names...))
+	reader := manifest.NewReader(strings.NewReader(""))
+	reader.Build = kustomize.Build
+	return Input(reader.Input(names...))
 }
 
 // Objects returns objects that are in memory: typed or unstructured, single or lists.

@@ -62,6 +62,7 @@ A FILE is a file, a folder or - for stdin.`,
 			if len(args) == 2 {
 				return c.explainLive(cmd.Context(), args[0], args[1])
 			}
+			c.files.Whole = true
 			documents, err := c.files.Read(cmd.Context(), args[0])
 			if err == nil && len(documents) == 0 {
 				err = &manifest.Error{File: manifest.FileName(args[0]), Message: "this holds no object", Fix: "give the output of kubectl get -o yaml --show-managed-fields"}

@@ -129,6 +129,7 @@ func (c *migrateCommand) readLast(ctx context.Context) (*unstructured.Unstructur
 	if c.last == "" {
 		return nil, nil
 	}
+	c.files.Whole = true
 	documents, err := c.files.Read(ctx, c.last)
 	if err != nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/nodekit/nodekit/bootstrap/kairos"
@@ -10,74 +12,175 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodekit/nodekit/internal/config"
 	"github.com/nodekit/nodekit/internal/printers"
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 type planCommand struct {
-	*streams
-	pools                      poolFlags
-	workloads, workloadsBefore []string
-	cluster, output, failOn    string
+	inputFlags
+	against, output, failOn string
 }
 
 func newPlanCommand(s *streams) *cobra.Command {
-	c := &planCommand{streams: s}
+	c := &planCommand{inputFlags: inputFlags{streams: s}}
 	cmd := &cobra.Command{
-		Use:   "plan BEFORE AFTER",
+		Use:   "plan {BEFORE AFTER | --against REF [PATH...]}",
 		Short: "Say what a pool change does to nodes and workloads",
-		Long: `Compare two versions of a fleet, offline: which pools change in place, which have
+		Long: `Compare two versions of a fleet: which pools change in place, which have
 their nodes replaced, and which field causes it. Only AFTER is validated.
 With --workloads, it also says what the change would stop from running.
-BEFORE, AFTER and a workloads path are each a file, a folder or - for stdin.`,
-		Example: `  nodekit plan base/pools/ pools/
+A path is a file, a folder, a kustomization, - for stdin, or cluster:CONTEXT.
+Without one, the clusters in nodekit.yaml are planned.`,
+		Example: `  nodekit plan --against origin/main pools/
+  nodekit plan cluster:mgmt pools/ --workloads cluster:prod
   nodekit plan base/pools/ pools/ --workloads manifests/
   git show main:gpu.yaml | nodekit plan - gpu.yaml --fail-on replace
   nodekit plan base/pools/ pools/ -o markdown > comment.md`,
-		Args: argsBetween(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(c.workloadsBefore) > 0 && len(c.workloads) == 0 {
-				return usageError(cmd, errors.New("--workloads-before needs --workloads"))
+			switch {
+			case cmd.Flags().Changed("against") && c.against == "":
+				return usageError(cmd, errors.New("--against needs a ref, such as origin/main"))
+			case c.against != "" || len(args) == 0:
+				c.given.Pools = args
+			case len(args) == 2:
+				c.given.Before, c.given.Pools = args[:1], args[1:]
+			default:
+				return argsBetween(2, 2)(cmd, args)
 			}
-			return s.unreadable(cmd, c.output, c.run(cmd.Context(), args[0], args[1]))
+			return s.unreadable(cmd, c.output, c.run(cmd.Context()))
 		},
 	}
-	addWorkloads(cmd, &c.workloads)
-	cmd.Flags().StringArrayVar(&c.workloadsBefore, "workloads-before", nil, "`path` of the workloads before the change, if they change too (repeatable)")
-	cmd.Flags().StringVar(&c.cluster, "cluster", "", "plan only the cluster of this `name`, or namespace/name")
-	c.pools.add(cmd)
+	addWorkloads(cmd, &c.given.Workloads)
+	cmd.Flags().StringArrayVar(&c.given.WorkloadsBefore, "workloads-before", nil, "`path` of the workloads before the change, if they change too (repeatable)")
+	cmd.Flags().StringVar(&c.given.Options.Cluster, "cluster", "", "plan only the cluster of this `name`, or namespace/name")
+	cmd.Flags().StringVar(&c.against, "against", "", "take BEFORE from git, at the merge base of this `ref` and HEAD")
+	c.add(cmd)
 	addOutput(cmd, &c.output, outputMarkdown, outputGitHub)
 	addFailOn(cmd, &c.failOn, failReplace)
 	return cmd
 }
 
-func (c *planCommand) run(ctx context.Context, before, after string) error {
-	pools, err := c.pools.options(ctx, c.files)
+// clusterPlan is one cluster's part of a combined result.
+type clusterPlan struct {
+	Name string `json:"name"`
+	plan.Report
+}
+
+func (c *planCommand) run(ctx context.Context) error {
+	settings, err := c.readConfig(ctx)
 	if err != nil {
 		return err
 	}
-	input := func(paths ...string) plan.Input { return plan.Input(c.files.Input(paths...)) }
+	if len(c.given.Pools)+len(settings.Clusters) == 0 {
+		if c.against == "" {
+			return argsBetween(2, 2)(c.cmd, nil)
+		}
+		c.given.Pools = []string{"."}
+	}
+	targets, err := c.targets(ctx, settings)
+	if err != nil {
+		return err
+	}
+	base, err := c.mergeBase(ctx, settings, targets)
+	if err != nil {
+		return err
+	}
+	var dropped report.Findings
+	if base.Tree != nil {
+		defer base.Close()
+		dropped = base.droppedPools(settings)
+	}
+
+	combined, all := newCombiner(settings, targets, c.output), plan.Report{Pools: []plan.Pool{}}
+	var clusters []clusterPlan
+	var errs []error
+	for _, t := range targets {
+		result, err := c.analyze(ctx, t, base)
+		errs = append(errs, t.explain(err))
+		findings, coverage := combined.add(t, printers.PlanFindings(result), printers.PlanCoverage(result))
+		if len(targets) == 1 {
+			all, all.Pools = result, all.Pools
+		}
+		for _, pool := range result.Pools {
+			pool.Name = combined.poolName(t, pool.Name)
+			all.Pools = append(all.Pools, pool)
+		}
+		if t.Name != "" {
+			clusters = append(clusters, clusterPlan{t.Name, withFindings(result, findings, coverage)})
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	findings, coverage := combined.result(dropped...)
+	return c.write(withFindings(all, findings, coverage), clusters, c.failOnWith(c.failOn, settings))
+}
+
+// mergeBase returns the zero value if every target has its BEFORE, and --against does not override it.
+func (c *planCommand) mergeBase(ctx context.Context, settings *config.Config, targets []target) (mergeBase, error) {
+	i := slices.IndexFunc(targets, func(t target) bool { return len(t.Before) == 0 || c.against != "" })
+	if i < 0 {
+		return mergeBase{}, nil
+	}
+	ref := cmp.Or(c.against, settings.Against)
+	if ref == "" {
+		return mergeBase{}, usageError(c.cmd, fmt.Errorf("the cluster %s of %s has nothing to be compared with: give --against REF", targets[i].Name, settings.File))
+	}
+	return openMergeBase(ctx, ref, targets[i].Pools)
+}
+
+func (c *planCommand) analyze(ctx context.Context, t target, base mergeBase) (_ plan.Report, err error) {
+	if len(t.WorkloadsBefore) > 0 && len(t.Workloads) == 0 {
+		return plan.Report{}, usageError(c.cmd, errors.New("--workloads-before needs --workloads"))
+	}
+	in := planInputs{
+		before: t.poolFiles.Input(t.Before...), after: t.poolFiles.Input(t.Pools...),
+		workloadsBefore: t.workloadFiles.Input(t.WorkloadsBefore...), workloads: t.workloadFiles.Input(t.Workloads...),
+	}
+	if len(t.Before) == 0 || c.against != "" {
+		if in, err = base.inputs(t); err != nil {
+			return plan.Report{}, err
+		}
+	}
+	pools := t.options
 	opts := plan.Options{
-		Workloads: input(c.workloads...), WorkloadsBefore: input(c.workloadsBefore...), Cluster: c.cluster,
+		Workloads: plan.Input(in.workloads), WorkloadsBefore: plan.Input(in.workloadsBefore), Cluster: t.Options.Cluster,
 		Policy: pools.Policy, StartupTaints: pools.StartupTaints, OS: pools.OS, KairosFormat: kairos.Format(pools.Format),
 	}
 	for _, t := range pools.InstanceTypes {
 		opts.InstanceTypes = append(opts.InstanceTypes, plan.InstanceType(t))
 	}
-	result, err := plan.Analyze(ctx, input(before), input(after), opts)
-	if err != nil {
-		return err
-	}
-	return c.write(result)
+	return plan.Analyze(ctx, plan.Input(in.before), plan.Input(in.after), opts)
 }
 
-func (c *planCommand) write(result plan.Report) error {
-	failed := verdict(printers.PlanFindings(result), c.failOn)
-	if failsOn(c.failOn, failReplace) && slices.ContainsFunc(result.Pools, func(p plan.Pool) bool { return p.Action.Disruptive() }) {
+// withFindings returns a plan with other findings and coverage.
+func withFindings(p plan.Report, findings report.Findings, coverage report.Coverage) plan.Report {
+	p.Findings = make([]plan.Finding, len(findings))
+	for i, f := range findings {
+		p.Findings[i] = plan.Finding{
+			Severity: plan.Severity(f.Severity), Rule: f.Rule, Pool: f.Pool, Object: f.Object,
+			Field: f.Field, File: f.File, Line: f.Line, Message: f.Message, Fix: f.Fix, Cause: f.Cause,
+		}
+	}
+	p.Coverage = plan.Coverage{Pools: coverage.Pools, Workloads: coverage.Workloads, Skipped: make([]plan.Skipped, len(coverage.Skipped))}
+	for i, skipped := range coverage.Skipped {
+		p.Coverage.Skipped[i] = plan.Skipped(skipped)
+	}
+	return p
+}
+
+func (c *planCommand) write(result plan.Report, clusters []clusterPlan, failOn string) error {
+	failed := verdict(printers.PlanFindings(result), failOn)
+	if failsOn(failOn, failReplace) && slices.ContainsFunc(result.Pools, func(p plan.Pool) bool { return p.Action.Disruptive() }) {
 		failed = errFindings
 	}
 	switch c.output {
 	case outputJSON:
-		return errors.Join(printers.WriteJSON(c.out, result), failed)
+		return errors.Join(failed, printers.WriteJSON(c.out, struct {
+			plan.Report
+			Clusters []clusterPlan `json:"clusters,omitempty"`
+		}{result, clusters}))
 	case outputMarkdown:
 		printers.PlanMarkdown(c.out, result, failed == nil)
 	case outputGitHub:

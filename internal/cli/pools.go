@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/bootstrap/kairos"
+	"github.com/nodekit/nodekit/internal/config"
 	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -21,6 +23,11 @@ import (
 	"github.com/nodekit/nodekit/internal/source"
 	"github.com/nodekit/nodekit/labels"
 	"github.com/nodekit/nodekit/taints"
+)
+
+var (
+	systems       = []string{nodepool.Talos, nodepool.Kairos}
+	kairosFormats = []string{string(kairos.FormatCAPIV1Beta2), string(kairos.FormatCAPIV1Beta1), string(kairos.FormatCloudConfig)}
 )
 
 // poolFlags are the flags of every command that reads pools.
@@ -40,15 +47,29 @@ func (f *poolFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.reserveKeys, "reserve-key", nil, "`key`, or domain/*, to refuse (repeatable)")
 	flags.StringSliceVar(&f.startupTaints, "startup-taint", nil, "`key` of a taint that is removed once a node is ready (repeatable)")
 	flags.StringVar(&f.instanceTypes, "instance-types", "", "`file` with the sizes, labels and prices of machines")
-	addChoice(cmd, &f.os, "os", "", "OS of every pool, over its own", nodepool.Talos, nodepool.Kairos)
-	addChoice(cmd, &f.format, "format", "", "format for Kairos", string(kairos.FormatCAPIV1Beta2), string(kairos.FormatCAPIV1Beta1), string(kairos.FormatCloudConfig))
+	addChoice(cmd, &f.os, "os", "", "OS of every pool, over its own", systems...)
+	addChoice(cmd, &f.format, "format", "", "format for Kairos", kairosFormats...)
 }
 
-func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepool.Options, error) {
-	opts := nodepool.Options{OS: f.os, Format: f.format, StartupTaints: f.startupTaints, Now: time.Now()}
+func (f *poolFlags) asOptions() config.Options {
+	return config.Options{
+		SyncLabels: f.syncLabels, AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys, StartupTaints: f.startupTaints,
+		OS: f.os, Format: f.format, InstanceTypes: f.instanceTypes,
+	}
+}
+
+// with returns a copy of the flags that has the options' values.
+func (f *poolFlags) with(o config.Options) *poolFlags {
+	set := *f
+	set.syncLabels, set.allowKeys, set.reserveKeys, set.startupTaints = o.SyncLabels, o.AllowKeys, o.ReserveKeys, o.StartupTaints
+	set.os, set.format, set.instanceTypes = o.OS, o.Format, o.InstanceTypes
+	return &set
+}
+
+func (f *poolFlags) policy() (policy bootstrap.Policy, err error) {
 	var errs field.ErrorList
-	if opts.Policy.Labels, errs = labels.NewPolicy(labels.Options{SyncLabels: f.syncLabels, AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys}); errs == nil {
-		opts.Policy.Taints, errs = taints.NewPolicy(taints.Options{AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys})
+	if policy.Labels, errs = labels.NewPolicy(labels.Options{SyncLabels: f.syncLabels, AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys}); errs == nil {
+		policy.Taints, errs = taints.NewPolicy(taints.Options{AllowKeys: f.allowKeys, ReserveKeys: f.reserveKeys})
 	}
 	for _, key := range f.startupTaints {
 		errs = append(errs, rules.CheckKey(rules.PolicyOption, key, field.NewPath("startupTaints"))...)
@@ -60,7 +81,14 @@ func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepo
 		cause, fix := rules.Explain(err)
 		all = append(all, fmt.Errorf("%s: %s; %s", flag, cause, fix))
 	}
-	if f.changed("instance-types") {
+	return policy, errors.Join(all...)
+}
+
+func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepool.Options, error) {
+	policy, err := f.policy()
+	opts := nodepool.Options{Policy: policy, OS: f.os, Format: f.format, StartupTaints: f.startupTaints, Now: time.Now()}
+	all := []error{err}
+	if f.instanceTypes != "" || f.changed("instance-types") {
 		documents, err := files.Read(ctx, f.instanceTypes)
 		if err == nil {
 			opts.InstanceTypes, err = instancetype.Read(manifest.FileName(f.instanceTypes), documents)
@@ -70,25 +98,11 @@ func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepo
 	return opts, errors.Join(all...)
 }
 
-// readPools returns the fleet in some paths, and all of their documents. Nodes may also be among further documents.
-func (s *streams) readPools(ctx context.Context, flags *poolFlags, paths []string, further ...*manifest.Document) (*nodepool.Fleet, []*manifest.Document, error) {
-	opts, err := flags.options(ctx, s.files)
-	if err != nil {
-		return nil, nil, err
-	}
-	documents, err := s.files.Read(ctx, paths...)
-	if err != nil {
-		return nil, nil, err
-	}
-	fleet, err := source.Load(nodepool.Input{Options: opts, Documents: documents, Nodes: source.Nodes(documents, further)})
-	return fleet, documents, err
-}
-
 // everyPathHasAPool catches a mistyped path among good ones. A template that is in
 // a file of its own counts for its pool.
-func everyPathHasAPool(paths []string, fleet *nodepool.Fleet) error {
+func everyPathHasAPool(contents *manifest.Contents, fleet *nodepool.Fleet) error {
 	var errs []error
-	for _, path := range manifest.PathsWithout(paths, fleet.Files.UnsortedList()) {
+	for _, path := range contents.PathsWithout(fleet.Files.UnsortedList()) {
 		errs = append(errs, source.NoPoolIn(path))
 	}
 	return errors.Join(errs...)
@@ -110,7 +124,11 @@ const (
 
 func addFailOn(cmd *cobra.Command, value *string, further ...string) {
 	*value = failError
-	choice{value, append([]string{failNever, failError, failWarning}, further...), true}.add(cmd, "fail-on", "", "what gives exit code 1, one or several with commas")
+	failOnChoice(value, further...).add(cmd, "fail-on", "", "what gives exit code 1, one or several with commas")
+}
+
+func failOnChoice(value *string, further ...string) choice {
+	return choice{value, append([]string{failNever, failError, failWarning}, further...), true}
 }
 
 func failsOn(failOn, level string) bool { return slices.Contains(strings.Split(failOn, ","), level) }

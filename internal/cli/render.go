@@ -12,6 +12,7 @@ import (
 	"github.com/nodekit/nodekit/bootstrap/kairos"
 	"github.com/nodekit/nodekit/bootstrap/talos"
 	"github.com/nodekit/nodekit/internal/baseconfig"
+	"github.com/nodekit/nodekit/internal/config"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/printers"
@@ -109,10 +110,15 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 }
 
 func (c *renderCommand) choosePools(ctx context.Context, path string) (*nodepool.Fleet, error) {
-	fleet, _, err := c.readPools(ctx, &c.pools, []string{path})
+	options, err := c.pools.options(ctx, c.files)
 	if err != nil {
 		return nil, err
 	}
+	fleet, contents, err := target{Cluster: config.Cluster{Pools: []string{path}}, options: options, poolFiles: c.files}.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	printers.WriteFindings(c.err, printers.Style{}, contents.Findings)
 	if len(fleet.Pools) == 0 {
 		return nil, source.NoPoolIn(path)
 	}

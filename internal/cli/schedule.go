@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/simulate"
@@ -13,87 +15,109 @@ import (
 )
 
 type scheduleCommand struct {
-	*streams
-	pools                    poolFlags
-	poolPaths, workloadPaths []string
-	cluster, output          string
+	inputFlags
+	output          string
+	groupRejections bool
 }
 
+var errNoPaths = errors.New("both --pools and --workloads are needed")
+
 func newScheduleCommand(s *streams) *cobra.Command {
-	c := &scheduleCommand{streams: s}
+	c := &scheduleCommand{inputFlags: inputFlags{streams: s, withNodes: true}}
 	cmd := &cobra.Command{
 		Use:   "schedule --pools PATH --workloads PATH...",
 		Short: "Say which pool takes each workload",
 		Long: `Place workloads on pools, offline: which pool takes each pod, what the pod gives
 up there, how many nodes that needs, and why any pod has no place. Each pool
 starts with its minimum of empty nodes and may grow to its maximum.
-A PATH is a file, a folder or - for stdin. Unplaced pods give exit code 1.`,
+A PATH is a file, a folder, a kustomization, - for stdin, or cluster:CONTEXT.
+Without --pools, a cluster of nodekit.yaml is used. Unplaced pods give exit code 1.`,
 		Example: `  nodekit schedule --pools pools/ --workloads manifests/
   helm template ./shop | nodekit schedule --pools pools/ --workloads - -o json
   kubectl get nodes,pods -A -o yaml | nodekit schedule --pools - --workloads job.yaml`,
 		RunE: func(cmd *cobra.Command, further []string) error {
-			if len(c.poolPaths) == 0 || len(c.workloadPaths) == 0 {
-				return usageError(cmd, errors.New("both --pools and --workloads are needed"))
+			if len(further) > 0 && len(c.given.Workloads) == 0 {
+				return usageError(cmd, errNoPaths)
 			}
-			c.workloadPaths = append(c.workloadPaths, further...)
+			c.given.Workloads = append(c.given.Workloads, further...)
 			return s.unreadable(cmd, c.output, c.run(cmd.Context()))
 		},
 	}
-	cmd.Flags().StringArrayVar(&c.poolPaths, "pools", nil, "`path` of the pools, or of Nodes with their pods (repeatable)")
-	addWorkloads(cmd, &c.workloadPaths)
-	cmd.Flags().StringVar(&c.cluster, "cluster", "", "use the pools of the cluster of this `name`, or namespace/name")
-	c.pools.add(cmd)
+	cmd.Flags().StringArrayVar(&c.given.Pools, "pools", nil, "`path` of the pools, or of Nodes with their pods (repeatable)")
+	addWorkloads(cmd, &c.given.Workloads)
+	cmd.Flags().StringVar(&c.given.Options.Cluster, "cluster", "", "use the pools of the cluster of this `name`, or namespace/name")
+	cmd.Flags().BoolVar(&c.groupRejections, "group-rejections", false, "in JSON, give one rejection for each reason, with its pools")
+	c.add(cmd)
 	addOutput(cmd, &c.output)
 	return cmd
 }
 
 func (c *scheduleCommand) run(ctx context.Context) error {
-	in, err := c.read(ctx)
+	settings, err := c.readConfig(ctx)
 	if err != nil {
 		return err
 	}
+	targets, err := c.targets(ctx, settings)
+	switch {
+	case err != nil:
+		return err
+	case len(targets) > 1:
+		return usageError(c.cmd, fmt.Errorf("%s lists several clusters; choose one with --cluster", settings.File))
+	case len(targets) == 0 || len(targets[0].Workloads) == 0:
+		return usageError(c.cmd, errNoPaths)
+	}
+	in, inputs, err := readSchedule(ctx, targets[0])
+	if err != nil {
+		return err
+	}
+	unread, warnings := manifest.Unread(inputs)
+	in.Fleet.Unchecked = append(in.Fleet.Unchecked, unread...)
 	in.Brief = c.output != outputJSON
 	schedule, err := simulate.Schedule(ctx, in)
 	if err != nil {
 		return err
 	}
+	manifest.NameVariables(schedule.Findings, inputs...)
+	combined := newCombiner(settings, targets, c.output)
+	combined.add(targets[0], append(schedule.Findings, warnings...), schedule.Coverage)
+	schedule.Findings, schedule.Coverage = combined.result()
 	result := verdict(schedule.Findings, failError)
 	if schedule.Unplaced() > 0 {
 		result = errFindings
 	}
 	if c.output == outputJSON {
-		return errors.Join(printers.WriteJSON(c.out, schedule), result)
+		return errors.Join(printers.ScheduleJSON(ctx, c.out, schedule, c.groupRejections), result)
 	}
 	printers.ScheduleText(c.out, c.style, schedule)
 	return result
 }
 
-func (c *scheduleCommand) read(ctx context.Context) (in simulate.Input, err error) {
-	workloads, err := c.files.Read(ctx, c.workloadPaths...)
+func readSchedule(ctx context.Context, t target) (in simulate.Input, inputs []*manifest.Contents, err error) {
+	workloads, err := t.workloadFiles.Load(ctx, t.Workloads...)
 	if err != nil {
-		return in, err
+		return in, nil, err
 	}
-	fleet, documents, err := c.readPools(ctx, &c.pools, c.poolPaths, workloads...)
+	fleet, pools, err := t.load(ctx, workloads.Documents...)
 	if err != nil {
-		return in, err
+		return in, nil, err
 	}
-	cluster, err := nodepool.ChooseCluster(fleet.Pools, c.cluster)
+	cluster, err := nodepool.ChooseCluster(fleet.Pools, t.Options.Cluster)
 	if err != nil {
-		return in, err
+		return in, nil, err
 	}
 	in.Fleet = fleet.Of(cluster)
-	if in.Nodes, err = simulate.ReadNodes(documents, in.Fleet.Pools); err != nil {
-		return in, err
+	if in.Nodes, err = simulate.ReadNodes(pools.Documents, in.Fleet.Pools); err != nil {
+		return in, nil, err
 	}
 	// Beside Nodes, a path may hold only their pods.
 	if len(in.Nodes.Files) == 0 {
-		err = everyPathHasAPool(c.poolPaths, fleet)
+		err = everyPathHasAPool(pools, fleet)
 	}
 	if err := errors.Join(err, simulate.CheckPools(in.Fleet.Pools)); err != nil {
-		return in, err
+		return in, nil, err
 	}
-	in.Workloads, err = workload.ReadPaths(ctx, c.workloadPaths, workloads, workload.Options{Nodes: in.Nodes.Names, Beside: documents})
-	return in, err
+	in.Workloads, err = workload.ReadPaths(ctx, workloads, workload.Options{Nodes: in.Nodes.Names, Beside: pools.Documents})
+	return in, []*manifest.Contents{pools, workloads}, err
 }
 
 func addWorkloads(cmd *cobra.Command, paths *[]string) {

@@ -3,9 +3,11 @@ package cli
 import (
 	"io"
 	"os"
+	"time"
 
 	"golang.org/x/term"
 
+	"github.com/nodekit/nodekit/internal/kustomize"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/printers"
 )
@@ -22,12 +24,18 @@ type streams struct {
 }
 
 func newStreams(stdin io.Reader, stdout, stderr io.Writer) *streams {
-	file, isFile := stdout.(*os.File)
-	color := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return &streams{
-		in: stdin, out: &checkedWriter{w: stdout}, err: stderr,
-		files: manifest.NewReader(stdin), style: printers.Style{Color: color},
+	color := isTerminal(stdout) && os.Getenv("NO_COLOR") == ""
+	files := manifest.NewReader(stdin)
+	files.Build = kustomize.Build
+	if isTerminal(stderr) {
+		files.Progress = &progressLine{out: stderr, interval: 300 * time.Millisecond}
 	}
+	return &streams{in: stdin, out: &checkedWriter{w: stdout}, err: stderr, files: files, style: printers.Style{Color: color}}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // checkedWriter keeps its first error, so that a full disk fails the command

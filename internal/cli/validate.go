@@ -7,49 +7,98 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodekit/nodekit/internal/impact"
+	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/printers"
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 type validateCommand struct {
-	*streams
-	pools          poolFlags
+	inputFlags
 	output, failOn string
 }
 
 func newValidateCommand(s *streams) *cobra.Command {
-	c := &validateCommand{streams: s}
+	c := &validateCommand{inputFlags: inputFlags{streams: s}}
 	cmd := &cobra.Command{
-		Use:   "validate PATH...",
+		Use:   "validate [PATH...]",
 		Short: "Check pools' labels, taints and fields",
 		Long: `Check that each pool's labels and taints can reach its nodes, and that its fields
-will be read as they were meant. A PATH is a file, a folder or - for stdin.`,
+will be read as they were meant. A PATH is a file, a folder, a kustomization, - for
+stdin, or cluster:CONTEXT. Without one, the clusters in nodekit.yaml are checked.`,
 		Example: `  nodekit validate pools/
   nodekit validate gpu.yaml --allow-key topology.kubernetes.io/zone
   helm template ./pool | nodekit validate - -o json`,
-		Args: argsBetween(1, -1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			return s.unreadable(cmd, c.output, c.run(cmd.Context(), paths))
+			c.given.Pools = paths
+			return s.unreadable(cmd, c.output, c.run(cmd.Context()))
 		},
 	}
-	c.pools.add(cmd)
+	c.add(cmd)
 	addOutput(cmd, &c.output, outputMarkdown, outputGitHub)
 	addFailOn(cmd, &c.failOn)
 	return cmd
 }
 
-func (c *validateCommand) run(ctx context.Context, paths []string) error {
-	fleet, _, err := c.readPools(ctx, &c.pools, paths)
+// clusterValidation is one cluster's part of a combined result.
+type clusterValidation struct {
+	Name string `json:"name"`
+	report.Validation
+}
+
+func (c *validateCommand) run(ctx context.Context) error {
+	settings, err := c.readConfig(ctx)
 	if err != nil {
 		return err
 	}
-	if err := everyPathHasAPool(paths, fleet); err != nil {
+	if len(c.given.Pools)+len(settings.Clusters) == 0 {
+		return argsBetween(1, -1)(c.cmd, nil)
+	}
+	targets, err := c.targets(ctx, settings)
+	if err != nil {
 		return err
 	}
+	combined, all := newCombiner(settings, targets, c.output), report.Validation{Pools: []report.ValidatedPool{}}
+	var clusters []clusterValidation
+	var errs []error
+	for _, t := range targets {
+		result, err := validate(ctx, t)
+		errs = append(errs, t.explain(err))
+		result.Findings, result.Coverage = combined.add(t, result.Findings, result.Coverage)
+		all.Pools = append(all.Pools, result.Pools...)
+		if t.Name != "" {
+			clusters = append(clusters, clusterValidation{t.Name, result})
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	all.Findings, all.Coverage = combined.result()
+	return c.write(all, clusters, verdict(all.Findings, c.failOnWith(c.failOn, settings)))
+}
+
+func validate(ctx context.Context, t target) (report.Validation, error) {
+	fleet, contents, err := t.load(ctx)
+	if err == nil {
+		err = everyPathHasAPool(contents, fleet)
+	}
+	if err != nil {
+		return report.Validation{}, err
+	}
+	unread, warnings := manifest.Unread([]*manifest.Contents{contents})
+	fleet.Unchecked = append(fleet.Unchecked, unread...)
 	result := impact.Validate(fleet)
-	failed := verdict(result.Findings, c.failOn)
+	manifest.NameVariables(result.Findings, contents)
+	result.Findings = append(result.Findings, warnings...).Sorted()
+	return result, nil
+}
+
+func (c *validateCommand) write(result report.Validation, clusters []clusterValidation, failed error) error {
 	switch c.output {
 	case outputJSON:
-		return errors.Join(printers.WriteJSON(c.out, result), failed)
+		return errors.Join(failed, printers.WriteJSON(c.out, struct {
+			report.Validation
+			Clusters []clusterValidation `json:"clusters,omitempty"`
+		}{result, clusters}))
 	case outputMarkdown:
 		printers.ValidationMarkdown(c.out, result, failed == nil)
 	case outputGitHub:

@@ -153,7 +153,8 @@ func TestValidateFolders(t *testing.T) {
 		"pools/a.yaml": "maxReplicas: 3", "pools/sub/b.yml": nodesObject(), "pools/values.yaml": "replicas: 3",
 		"pools/kustomization.yaml": "resources: [a.yaml]\nlabels: [{pairs: {a: b}}]", "other/x.yaml": "replicas: 3",
 	})
-	if got := clitest.Run(t, "", "validate", "pools", "pools/a.yaml"); got.Code != 0 || got.Stdout != "2 pools valid.\nCoverage: checked 2 pools; not checked: workloads.\n" {
+	const end = "2 pools valid; 1 warning.\nCoverage: checked 2 pools; not checked: workloads; 1 file (not a pool); 1 Kustomization (not built).\n"
+	if got := clitest.Run(t, "", "validate", "pools", "pools/a.yaml"); got.Code != 0 || !strings.HasSuffix(got.Stdout, end) {
 		t.Errorf("got %+v", got)
 	}
 	if got := clitest.Run(t, "", "validate", "pools", "other"); got.Code != 2 || !strings.Contains(got.Stderr, "other: there is no pool here") {

@@ -46,7 +46,7 @@ func PlanGitHub(w io.Writer, p plan.Report) {
 	}
 	writeAnnotations(w, slices.Concat(disruptive, findingAnnotations(PlanFindings(p)), others))
 	fmt.Fprintf(w, "Plan: %s.\n", planSummary(p))
-	writeCoverage(w, Style{}, planCoverage(p))
+	writeCoverage(w, Style{}, PlanCoverage(p))
 }
 
 // FindingsGitHub writes the findings of each cause as a GitHub Actions annotation.

@@ -32,7 +32,7 @@ func PlanMarkdown(w io.Writer, p plan.Report, passed bool) {
 	}
 	writeTable(w, "Changes", []string{"Pool", "Effect", "Field", "Change"}, rows)
 	writeFindingsTable(w, findings)
-	writeCoverageMarkdown(w, planCoverage(p))
+	writeCoverageMarkdown(w, PlanCoverage(p))
 }
 
 // FindingsMarkdown writes a command's findings as a pull request comment.

@@ -26,7 +26,8 @@ func PlanFindings(p plan.Report) report.Findings {
 	return findings
 }
 
-func planCoverage(p plan.Report) report.Coverage {
+// PlanCoverage does the same for its coverage.
+func PlanCoverage(p plan.Report) report.Coverage {
 	coverage := report.Coverage{Pools: p.Coverage.Pools, Workloads: p.Coverage.Workloads}
 	for _, skipped := range p.Coverage.Skipped {
 		coverage.Skipped = append(coverage.Skipped, report.Skipped(skipped))
@@ -135,7 +136,7 @@ func PlanText(w io.Writer, style Style, p plan.Report) {
 	if len(p.Findings) > 0 {
 		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(findings))
 	}
-	writeCoverage(w, style, planCoverage(p))
+	writeCoverage(w, style, PlanCoverage(p))
 }
 
 func writeChanges(w io.Writer, style Style, changes []plan.Change) {

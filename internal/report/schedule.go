@@ -19,6 +19,8 @@ type ScheduledWorkload struct {
 	Relaxed  []Relaxation   `json:"relaxed"`
 	// Rejected has each pool that is not feasible, and the others too if a pod is unplaced.
 	Rejected []Rejection `json:"rejected"`
+	// Explain, if set, returns Feasible and Rejected, which are then not held: there may be millions.
+	Explain func() (feasible []string, rejected []Rejection) `json:"-"`
 }
 
 // Relaxation is something that pods give up on a pool.
@@ -37,6 +39,8 @@ type Rejection struct {
 	Pool    string `json:"pool"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// Pools is set where rejections are grouped. Pool and Message are then those of the first.
+	Pools []string `json:"pools,omitempty"`
 	// Why is Message without its subject, and so is equal for pools that share a reason.
 	Why string `json:"-"`
 }

@@ -4,6 +4,7 @@ package rules
 
 // Input.
 const (
+	WaiverUnused    = "waiver-unused"
 	UnreadableInput = "unreadable-input"
 	NotAString      = "not-a-string"
 	WrongType       = "wrong-type"

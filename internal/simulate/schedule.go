@@ -22,6 +22,7 @@ type Input struct {
 	Nodes     *Nodes
 	Workloads *workload.Set
 	// Brief leaves out Feasible and Rejected for a workload whose pods all have a place.
+	// Without it, they are left to each workload's Explain.
 	Brief bool
 }
 
@@ -71,8 +72,7 @@ func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 		default:
 			s.place(&entry, w, i)
 		}
-		slices.Sort(entry.Feasible)
-		slices.SortFunc(entry.Rejected, func(a, b report.Rejection) int { return cmp.Compare(a.Pool, b.Pool) })
+		sortPools(entry.Feasible, entry.Rejected)
 		s.result.Workloads = append(s.result.Workloads, entry)
 	}
 	slices.SortStableFunc(s.result.Workloads, func(a, b report.ScheduledWorkload) int { return cmp.Compare(a.Object, b.Object) })
@@ -139,36 +139,51 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 	slices.SortStableFunc(entry.Relaxed, func(a, b report.Relaxation) int { return cmp.Compare(a.Pool, b.Pool) })
 	var unplaced scheduling.Placement
 	entry.Unplaced, unplaced = s.solution.Unplaced(index)
-	if s.brief && len(placements) > 0 && entry.Unplaced == 0 {
+	placed := entry.Placed
+	if !s.brief {
+		entry.Explain = func() ([]string, []report.Rejection) { return s.explain(w, s.Explain(w.Pod), placed, unplaced) }
+	}
+	if len(placements) > 0 && entry.Unplaced == 0 {
 		s.result.Findings = append(s.result.Findings, w.NotEvaluated(placements[0].NotEvaluated)...)
 		return
 	}
-
 	explanation := s.Explain(w.Pod)
 	s.result.Findings = append(s.result.Findings, w.NotEvaluated(explanation.NotEvaluated)...)
-	reject := func(r scheduling.Rejection) {
-		entry.Rejected = append(entry.Rejected, s.rejection(w, r))
+	if s.brief {
+		entry.Feasible, entry.Rejected = s.explain(w, explanation, placed, unplaced)
 	}
+}
+
+// explain returns the pools that could take a workload's pod, and why the others do not.
+func (s *scheduler) explain(w *workload.Workload, explanation scheduling.Explanation, placed map[string]int, unplaced scheduling.Placement) ([]string, []report.Rejection) {
+	rejected := make([]report.Rejection, 0, len(explanation.Rejected))
+	reject := func(r scheduling.Rejection) { rejected = append(rejected, s.rejection(w, r)) }
 	feasible := map[string]bool{}
 	for _, fit := range explanation.Feasible {
 		feasible[fit.Pool] = true
 	}
 	for _, r := range explanation.Rejected {
-		if entry.Placed[r.Pool] > 0 && r.Reason == scheduling.ReasonPodAffinity { // met by another workload's pod
+		if placed[r.Pool] > 0 && r.Reason == scheduling.ReasonPodAffinity { // met by another workload's pod
 			feasible[r.Pool] = true
 		} else {
 			reject(r)
 		}
 	}
-	entry.Feasible = slices.AppendSeq(entry.Feasible, maps.Keys(feasible))
-	if len(feasible) == 0 {
-		return
-	}
-	for _, r := range unplaced.Rejections() {
-		if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] {
-			reject(r)
+	if len(feasible) > 0 {
+		for _, r := range unplaced.Rejections() {
+			if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] {
+				reject(r)
+			}
 		}
 	}
+	names := slices.AppendSeq([]string{}, maps.Keys(feasible))
+	sortPools(names, rejected)
+	return names, rejected
+}
+
+func sortPools(feasible []string, rejected []report.Rejection) {
+	slices.Sort(feasible)
+	slices.SortFunc(rejected, func(a, b report.Rejection) int { return cmp.Compare(a.Pool, b.Pool) })
 }
 
 func (s *scheduler) rejection(w *workload.Workload, r scheduling.Rejection) report.Rejection {

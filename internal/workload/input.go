@@ -9,7 +9,8 @@ import (
 
 // ReadPaths is Read for the documents of some paths. It refuses a path with nothing of
 // use in it, which would pass for a clean result.
-func ReadPaths(ctx context.Context, paths []string, documents []*manifest.Document, opts Options) (*Set, error) {
+func ReadPaths(ctx context.Context, contents *manifest.Contents, opts Options) (*Set, error) {
+	documents := contents.Documents
 	set, err := Read(ctx, documents, opts)
 	if err != nil {
 		return nil, err
@@ -24,7 +25,7 @@ func ReadPaths(ctx context.Context, paths []string, documents []*manifest.Docume
 		}
 	}
 	var errs []error
-	for _, path := range manifest.PathsWithout(paths, files) {
+	for _, path := range contents.PathsWithout(files) {
 		errs = append(errs, &manifest.Error{
 			File: manifest.FileName(path), Message: "there is no workload here",
 			Fix: "give rendered Pods, Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs or DaemonSets",

@@ -71,6 +71,7 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 			errs = append(errs, err)
 		}
 	}
+	fleet.Unchecked = append(fleet.Unchecked, notPools(in)...)
 	defaults := defaultAddons()
 	for _, p := range fleet.Pools[first:] {
 		fleet.Addons[p.ID] = defaults
@@ -124,19 +125,10 @@ func recognize(d *manifest.Document) (*application, error) {
 		return nil, &manifest.Error{File: d.File, Line: d.Root.LineOf("apiVersion"), Message: fmt.Sprintf("%s is not a kind of the API version %q", d.Kind, d.APIVersion), Fix: "write apiVersion: " + appsGroup + "/v1alpha1"}
 	case d.Group() == "helm.toolkit.fluxcd.io" && d.Kind == kindRelease:
 		return recognizeRelease(d), nil
-	case d.Kind == "" && (!d.InFolder || looksLikePlainPool(d)):
+	case d.Kind == "" && isPlainPool(d):
 		return &application{document: d}, nil
 	}
 	return nil, nil
-}
-
-func looksLikePlainPool(d *manifest.Document) bool {
-	if d.APIVersion != "" || stem(d.File) == "kustomization" { // which may omit its kind, and has labels
-		return false
-	}
-	return slices.ContainsFunc(
-		[]string{"minReplicas", "maxReplicas", "instanceType", "allocatable", "roles", "gpus", "labels", "taints"},
-		func(name string) bool { return d.Root.Get(name) != nil })
 }
 
 func stem(file string) string {

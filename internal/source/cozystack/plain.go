@@ -1,0 +1,75 @@
+package cozystack
+
+import (
+	"slices"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+)
+
+// telltales are the keys that few other files have. Many have a name, a version or resources.
+var telltales = []string{"minReplicas", "maxReplicas", "instanceType", "allocatable", "roles", "gpus", "labels", "taints"}
+
+// isPlainPool tells a pool's values from the other documents without a kind, such as renovate.json.
+func isPlainPool(d *manifest.Document) bool {
+	if manifest.IsKustomization(d.File) { // which may omit its kind, and has resources and labels
+		return false
+	}
+	known := plainShape.names[""]
+	var foreign, wellFormed, telltale bool
+	for key, value := range d.Root.Entries() {
+		if !slices.Contains(known, key.Value()) {
+			// In a file that the user has named, a slip of the pen deserves its finding.
+			_, misspelt := rules.Nearest(key.Text(), known)
+			foreign = foreign || d.InFolder || !misspelt
+			continue
+		}
+		wellFormed = wellFormed || key.Value() != "name" && isWellFormed(key.Value(), value)
+		telltale = telltale || slices.Contains(telltales, key.Value())
+	}
+	if !d.InFolder {
+		return !foreign || wellFormed
+	}
+	return !foreign && d.Root.Len() > 0 || wellFormed && telltale && d.APIVersion == ""
+}
+
+// isWellFormed reports whether a value is not empty, and has the form of the pool field of that name.
+func isWellFormed(name string, value *manifest.Node) bool {
+	anyItem := func(is func(*manifest.Node) bool) bool { return slices.ContainsFunc(value.Items(), is) }
+	switch name {
+	case "minReplicas", "maxReplicas", "priority":
+		return value.Type() == manifest.Number
+	case "os":
+		return value.Value() == nodepool.Talos || value.Value() == nodepool.Kairos
+	case "roles":
+		return anyItem((*manifest.Node).IsScalar)
+	case "taints":
+		return anyItem(func(taint *manifest.Node) bool { return taint.Get("key").IsScalar() })
+	case "gpus":
+		return anyItem(func(gpu *manifest.Node) bool { return gpu.Get("name").IsScalar() })
+	case "labels", "allocatable":
+		for _, entry := range value.Entries() {
+			if entry.IsScalar() {
+				return true
+			}
+		}
+		return false
+	}
+	if fields := plainShape.names[name]; fields != nil {
+		return slices.ContainsFunc(fields, func(field string) bool { return value.Get(field).Type() != manifest.Null })
+	}
+	return value.Value() != ""
+}
+
+// notPools returns an entry for each file that holds a document with no kind that is no pool.
+func notPools(in *nodepool.Input) (files []report.Unchecked) {
+	for _, d := range in.Documents {
+		counted := len(files) > 0 && files[len(files)-1].File == d.File
+		if d.Kind == "" && !in.Used.Has(d) && !counted && !manifest.IsKustomization(d.File) {
+			files = append(files, report.Unchecked{Location: report.Location{File: d.File}, Kind: manifest.KindFile, Reason: "not a pool"})
+		}
+	}
+	return files
+}
