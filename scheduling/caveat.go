@@ -20,10 +20,11 @@ const (
 	// CaveatUnknownLabel is a rule on one of a pool's UnknownLabels, or on the
 	// labels of namespaces when the Cluster lists none.
 	CaveatUnknownLabel CaveatKind = "unknown-label"
-	// CaveatVolume is a claimed volume: its binding, zone and access mode, and
-	// its attach limit too when its driver is not known.
+	// CaveatVolume is a claim that is not bound to one of the Cluster's volumes, or
+	// that is ReadWriteOncePod. The message says what is not checked.
 	CaveatVolume CaveatKind = "volume"
-	// CaveatResourceClaims is dynamic resource allocation.
+	// CaveatResourceClaims is dynamic resource allocation, by a claim or by an
+	// extended resource that a DeviceClass serves.
 	CaveatResourceClaims CaveatKind = "resource-claims"
 	// CaveatSchedulerName is a pod of another scheduler, judged by kube-scheduler's rules.
 	CaveatSchedulerName CaveatKind = "scheduler-name"
@@ -34,6 +35,10 @@ const (
 	// CaveatBrokenPreference is a preferred term that the API server admits and
 	// kube-scheduler cannot parse, such as Gt with a word. It is met nowhere.
 	CaveatBrokenPreference CaveatKind = "broken-preference"
+	// CaveatDeclaredFeatures is a pod that Kubernetes 1.36 places only on a node that declares a feature.
+	CaveatDeclaredFeatures CaveatKind = "declared-features"
+	// CaveatGang is a pod of a group that may be placed only as a whole.
+	CaveatGang CaveatKind = "gang"
 )
 
 // String returns the field and the message.

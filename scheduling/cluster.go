@@ -30,9 +30,9 @@ type Cluster struct {
 	PriorityClasses []*schedulingv1.PriorityClass
 	RuntimeClasses  []*nodev1.RuntimeClass
 
-	// These three map volumes to CSI drivers, for attach limits. A claim, or a
-	// generic ephemeral volume, belongs to the driver of the volume it is bound
-	// to, or else to the provisioner of its storage class.
+	// These three say where a pod's claimed volumes can be used, and whose
+	// attach limit they count towards. A claim, or a generic ephemeral volume,
+	// goes by the volume that it is bound to, or else by its storage class.
 	PersistentVolumeClaims []*corev1.PersistentVolumeClaim
 	PersistentVolumes      []*corev1.PersistentVolume
 	StorageClasses         []*storagev1.StorageClass
@@ -66,6 +66,11 @@ type Pool struct {
 	UnknownLabels []string
 
 	Taints []corev1.Taint
+
+	// StartupTaints are those that a node has only until it is ready, such as a
+	// network plugin's. They keep no pod from the pool, and they mark one of its
+	// nodes as starting. A taint matches by its key and effect.
+	StartupTaints []corev1.Taint
 
 	// Allocatable is the size of one node. A resource that is not listed is
 	// zero, and that includes "pods".
@@ -116,7 +121,7 @@ type InstanceType struct {
 // Node is a node that exists, with what runs on it.
 type Node struct {
 	// Object gives the name, labels, taints, spec.unschedulable and
-	// status.allocatable. Nothing is inherited from the pool.
+	// status.allocatable. Only a starting node inherits from its pool.
 	Object *corev1.Node
 
 	// Pool names the pool whose size this node counts towards. It is empty for
@@ -128,4 +133,16 @@ type Node struct {
 
 	// AttachLimits is as in [Pool]; a CSINode has the figures.
 	AttachLimits map[string]int
+
+	// Starting is for a node that was asked for and is not ready yet. It counts
+	// as what it will be: without its startup and not-ready taints, and with the
+	// labels, taints, resources and attach limits of its pool where it has none of
+	// its own. Its Object needs only a name. A node of a pool is starting anyway
+	// while it has one of the pool's StartupTaints, or the "uninitialized" taint of
+	// a cloud provider or Cluster API, or Karpenter's "unregistered".
+	Starting bool
+
+	// InstanceType names that of a starting node. It may be left out if the
+	// node's labels tell which it is.
+	InstanceType string
 }

@@ -71,3 +71,23 @@ func (s *Scheduler) ExplainDaemonSet(daemonSet *appsv1.DaemonSet) (DaemonExplana
 	}
 	return result, nil
 }
+
+// WithoutInvalidDaemonSets returns the cluster without the DaemonSets that [New]
+// would refuse, and their faults, with paths such as daemonSets[2].spec.template.
+// No room is then set aside for their pods, unless they are among a node's.
+func (c Cluster) WithoutInvalidDaemonSets() (Cluster, field.ErrorList) {
+	var errs field.ErrorList
+	var valid []*appsv1.DaemonSet
+	for i, daemonSet := range c.DaemonSets {
+		path := field.NewPath("daemonSets").Index(i)
+		if daemonSet == nil {
+			errs = append(errs, field.Required(path, "must not be nil"))
+		} else if faults := Validate(podspec.DaemonPod(daemonSet), path.Child("spec", "template")); len(faults) > 0 {
+			errs = append(errs, faults...)
+		} else {
+			valid = append(valid, daemonSet)
+		}
+	}
+	c.DaemonSets = valid
+	return c, errs
+}

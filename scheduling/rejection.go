@@ -22,6 +22,9 @@ const (
 	ReasonNodeAffinity Reason = "node-affinity"
 	// ReasonTaint is a NoSchedule or NoExecute taint that is not tolerated.
 	ReasonTaint Reason = "taint"
+	// ReasonVolumeTopology is a claimed volume that cannot be used there: by its
+	// node affinity or zone labels, or by the allowedTopologies of its storage class.
+	ReasonVolumeTopology Reason = "volume-topology"
 	// ReasonResources is too little of a resource, or no pod slot.
 	ReasonResources Reason = "resources"
 	// ReasonVolumeLimit is a CSI driver's attach limit.

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/scheduling/internal/disruption"
@@ -23,22 +24,36 @@ type Scheduler struct {
 }
 
 // New compiles a cluster. It returns every fault in it, with paths such as
-// pools[2].allocatable[cpu], and then no Scheduler.
+// pools[2].allocatable[cpu], and then no Scheduler. To go on despite an invalid
+// DaemonSet, use [Cluster.WithoutInvalidDaemonSets].
 func New(cluster Cluster) (*Scheduler, field.ErrorList) {
 	if errs := validateCluster(&cluster); len(errs) > 0 {
 		return nil, errs
 	}
 	in := filter.Input{
-		DaemonSets: cluster.DaemonSets,
-		Namespaces: cluster.Namespaces,
-		Admission:  podspec.NewAdmission(cluster.PriorityClasses, cluster.RuntimeClasses),
-		Storage:    podspec.NewStorage(cluster.PersistentVolumeClaims, cluster.PersistentVolumes, cluster.StorageClasses),
+		DaemonSets:      cluster.DaemonSets,
+		DeviceResources: sets.New[corev1.ResourceName](),
+		Namespaces:      cluster.Namespaces,
+		Admission:       podspec.NewAdmission(cluster.PriorityClasses, cluster.RuntimeClasses),
+		Storage:         podspec.NewStorage(cluster.PersistentVolumeClaims, cluster.PersistentVolumes, cluster.StorageClasses),
 	}
+	for _, class := range cluster.DeviceClasses {
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			in.DeviceResources.Insert(corev1.ResourceName(*name))
+		}
+	}
+	pools := make(map[string]*Pool, len(cluster.Pools))
 	for i := range cluster.Pools {
+		pools[cluster.Pools[i].Name] = &cluster.Pools[i]
 		in.Pools = append(in.Pools, newPool(&cluster.Pools[i]))
 	}
 	for _, n := range cluster.Nodes {
-		in.Nodes = append(in.Nodes, filter.ExistingNode{Object: n.Object, Pool: n.Pool, Pods: n.Pods, AttachLimits: n.AttachLimits})
+		if pool := pools[n.Pool]; n.isStarting(pool) {
+			n = n.onceReady(pool)
+		}
+		in.Nodes = append(in.Nodes, filter.ExistingNode{
+			Object: n.Object, Pool: n.Pool, Pods: n.Pods, AttachLimits: n.AttachLimits, Starting: n.Starting,
+		})
 	}
 	s := &Scheduler{cluster: filter.NewCluster(in), budgets: slices.Clone(cluster.PodDisruptionBudgets)}
 	for _, c := range cluster.Controllers {

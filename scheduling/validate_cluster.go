@@ -28,11 +28,14 @@ const notNegative = "must be greater than or equal to 0"
 func validateCluster(cluster *Cluster) field.ErrorList {
 	var errs field.ErrorList
 	pools := sets.New[string]()
+	byName := map[string]*Pool{}
 	starting := 0
 	for i := range cluster.Pools {
 		pool, path := &cluster.Pools[i], field.NewPath("pools").Index(i)
 		errs = append(errs, validateName(pool.Name, pools, path.Child("name"))...)
 		errs = append(errs, validateTaints(pool.Taints, path.Child("taints"))...)
+		byName[pool.Name] = pool
+		errs = append(errs, validateTaints(pool.StartupTaints, path.Child("startupTaints"))...)
 		errs = append(errs, validateSize(pool.Allocatable, path.Child("allocatable"))...)
 		errs = append(errs, validateInstanceTypes(pool, path)...)
 		errs = append(errs, validateSize(pool.Limits, path.Child("limits"))...)
@@ -60,37 +63,46 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 		}
 		errs = append(errs, validateNotNil(node.Pods, path.Child("pods"))...)
 		errs = append(errs, validateAttachLimits(node.AttachLimits, path.Child("attachLimits"))...)
-		path = path.Child("object")
 		if node.Object == nil {
-			errs = append(errs, field.Required(path, ""))
+			errs = append(errs, field.Required(path.Child("object"), ""))
 			continue
 		}
+		errs = append(errs, node.validateStarting(byName[node.Pool], path)...)
+		path = path.Child("object")
 		errs = append(errs, validateName(node.Object.Name, nodes, path.Child("metadata", "name"))...)
 		errs = append(errs, validateTaints(node.Object.Spec.Taints, path.Child("spec", "taints"))...)
 		errs = append(errs, validateSize(node.Object.Status.Allocatable, path.Child("status", "allocatable"))...)
 	}
 
-	for i, daemonSet := range cluster.DaemonSets {
-		if daemonSet != nil {
-			errs = append(errs, Validate(podspec.DaemonPod(daemonSet), field.NewPath("daemonSets").Index(i).Child("spec", "template"))...)
-		}
-	}
-	return slices.Concat(errs,
+	_, daemonErrs := cluster.WithoutInvalidDaemonSets()
+	return slices.Concat(errs, daemonErrs,
 		validateBudgets(cluster),
 		validateNotNil(cluster.DeviceClasses, field.NewPath("deviceClasses")),
-		validateNotNil(cluster.DaemonSets, field.NewPath("daemonSets")),
 		validateObjects(cluster.Namespaces, "namespaces", func(n *corev1.Namespace) (string, map[string]string) { return n.Name, n.Labels }),
 		validateObjects(cluster.PriorityClasses, "priorityClasses", func(c *schedulingv1.PriorityClass) (string, int32) { return c.Name, c.Value }),
 		validateObjects(cluster.RuntimeClasses, "runtimeClasses", func(c *nodev1.RuntimeClass) (string, nodev1.RuntimeClass) {
 			return c.Name, nodev1.RuntimeClass{Overhead: c.Overhead, Scheduling: c.Scheduling}
 		}),
-		validateObjects(cluster.PersistentVolumeClaims, "persistentVolumeClaims", func(c *corev1.PersistentVolumeClaim) (string, corev1.PersistentVolumeClaimSpec) {
-			return cmp.Or(c.Namespace, corev1.NamespaceDefault) + "/" + c.Name, corev1.PersistentVolumeClaimSpec{VolumeName: c.Spec.VolumeName, StorageClassName: c.Spec.StorageClassName}
-		}),
-		validateObjects(cluster.PersistentVolumes, "persistentVolumes", func(v *corev1.PersistentVolume) (string, *corev1.CSIPersistentVolumeSource) {
-			return v.Name, v.Spec.CSI
-		}),
-		validateObjects(cluster.StorageClasses, "storageClasses", func(c *storagev1.StorageClass) (string, string) { return c.Name, c.Provisioner }))
+		validateObjects(cluster.PersistentVolumeClaims, "persistentVolumeClaims", readClaim),
+		validateObjects(cluster.PersistentVolumes, "persistentVolumes", readVolume),
+		validateObjects(cluster.StorageClasses, "storageClasses", func(c *storagev1.StorageClass) (string, storagev1.StorageClass) {
+			return c.Name, storagev1.StorageClass{Provisioner: c.Provisioner, AllowedTopologies: c.AllowedTopologies}
+		}))
+}
+
+func readClaim(c *corev1.PersistentVolumeClaim) (string, corev1.PersistentVolumeClaimSpec) {
+	read := corev1.PersistentVolumeClaimSpec{VolumeName: c.Spec.VolumeName, StorageClassName: c.Spec.StorageClassName}
+	return cmp.Or(c.Namespace, corev1.NamespaceDefault) + "/" + c.Name, read
+}
+
+type volumeContent struct {
+	CSI          *corev1.CSIPersistentVolumeSource
+	NodeAffinity *corev1.VolumeNodeAffinity
+	Zones        [4]string
+}
+
+func readVolume(v *corev1.PersistentVolume) (string, volumeContent) {
+	return v.Name, volumeContent{v.Spec.CSI, v.Spec.NodeAffinity, podspec.ZoneLabelsOf(v)}
 }
 
 // A price is within these bounds, or zero, so that sums and ratios of prices stay exact enough to compare.

@@ -104,7 +104,7 @@ func TestNewReportsEveryFault(t *testing.T) {
 		"pools[0].taints[0].effect", "pools[0].taints[1].key", "pools[0].allocatable[cpu]", "pools[0].attachLimits[csi.example.com]", "pools[0].maxNodes",
 		"pools[1].name", "pools[1].minNodes", "pools[2].name",
 		"nodes[0].pool", "nodes[0].pods[0]", "nodes[1].object.metadata.name", "nodes[2].object",
-		"daemonSets[1].spec.template.spec.containers[0].resources.requests[cpu]", "daemonSets[0]",
+		"daemonSets[0]", "daemonSets[1].spec.template.spec.containers[0].resources.requests[cpu]",
 	})
 }
 
@@ -134,4 +134,13 @@ func TestAdmit(t *testing.T) {
 	// Each container is rounded up before the sum.
 	dust := pod("dust", "", `containers: [{name: a, resources: {requests: {cpu: "0.0004"}}}, {name: b, resources: {requests: {cpu: "0.0004"}}}]`)
 	equal(t, names(explain(t, over(t, pool("one", "cpu~1m"), pool("two", "cpu~2m")), dust).Feasible), []string{"two"})
+}
+
+func TestASchedulerDespiteAnInvalidDaemonSet(t *testing.T) {
+	valid := daemonSet(pod("valid", "1"))
+	cluster, errs := scheduling.Cluster{
+		Pools: []scheduling.Pool{pool("p")}, DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("invalid", "-1")), valid},
+	}.WithoutInvalidDaemonSets()
+	equal(t, errs[0].Field, "daemonSets[0].spec.template.spec.containers[0].resources.requests[cpu]")
+	equal(t, solve(t, compile(t, cluster), pod("web", "1")).Nodes[0].DaemonSets, []*appsv1.DaemonSet{valid})
 }

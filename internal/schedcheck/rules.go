@@ -17,11 +17,11 @@ type Rule string
 // The rules of one pod on one node.
 const (
 	RuleNodeName         Rule = "node name"
-	RuleCordon           Rule = "cordon"
-	RuleTaint            Rule = "taint"
+	RuleCordon           Rule = "cordoned node"
+	RuleTaint            Rule = "hard taint"
 	RuleNodeAffinity     Rule = "node selector or affinity"
 	RuleVolumeTopology   Rule = "volume topology"
-	RuleResources        Rule = "resources"
+	RuleResources        Rule = "free resources"
 	RulePodSlots         Rule = "pod slots"
 	RuleAttachLimit      Rule = "attach limit"
 	RuleHostPort         Rule = "host port"
@@ -51,7 +51,7 @@ func (c *Cluster) Broken(pod *corev1.Pod, n *Node) []Rule {
 	check(RuleNodeAffinity, selects(pod, n))
 	check(RuleResources, resourcesFit(pod, n))
 	check(RulePodSlots, int64(len(n.Running())) < n.Status.Allocatable.Pods().Value())
-	check(RuleVolumeTopology, c.volumesReach(pod, n))
+	check(RuleVolumeTopology, pod.Spec.NodeName != "" || c.volumesReach(pod, n))
 	check(RuleAttachLimit, c.volumesFit(pod, n))
 	check(RuleHostPort, portsFree(pod, n))
 	check(RuleSpread, c.spreadHolds(pod, n))
@@ -113,7 +113,9 @@ func units(name corev1.ResourceName, q resource.Quantity) int64 {
 }
 
 func requests(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
 }
 
 func resourcesFit(pod *corev1.Pod, n *Node) bool {
@@ -163,7 +165,7 @@ func (r Rule) Explains(reason scheduling.Reason) bool {
 		RuleCordon:           {scheduling.ReasonUnschedulable},
 		RuleNodeAffinity:     {scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity},
 		RuleTaint:            {scheduling.ReasonTaint},
-		RuleVolumeTopology:   {"volume-topology"},
+		RuleVolumeTopology:   {scheduling.ReasonVolumeTopology},
 		RuleResources:        {scheduling.ReasonResources},
 		RulePodSlots:         {scheduling.ReasonResources},
 		RuleAttachLimit:      {scheduling.ReasonVolumeLimit},

@@ -13,9 +13,10 @@ import (
 
 // A claim is a pod's claimed volume. It has a volume if it is bound, and else perhaps a class.
 type claim struct {
-	name   string
-	volume *corev1.PersistentVolume
-	class  *storagev1.StorageClass
+	name    string
+	volume  *corev1.PersistentVolume
+	class   *storagev1.StorageClass
+	unbound bool
 }
 
 // claims leaves out those that the cluster does not list.
@@ -35,7 +36,13 @@ func (c *Cluster) claims(pod *corev1.Pod) (all []claim) {
 			continue
 		}
 		found := claim{name: pod.Namespace + "/" + object.Name}
-		found.volume = find(c.given.PersistentVolumes, func(v *corev1.PersistentVolume) bool { return v.Name == object.Spec.VolumeName })
+		found.volume = find(c.given.PersistentVolumes, func(v *corev1.PersistentVolume) bool {
+			if ref := v.Spec.ClaimRef; object.Spec.VolumeName == "" && ref != nil && v.Status.Phase != corev1.VolumeReleased {
+				return ref.Name == object.Name && orDefault(ref.Namespace) == pod.Namespace
+			}
+			return v.Name == object.Spec.VolumeName
+		})
+		found.unbound = object.Spec.VolumeName == ""
 		if found.volume == nil {
 			found.class = find(c.given.StorageClasses, func(class *storagev1.StorageClass) bool {
 				if object.Spec.StorageClassName == nil {
@@ -78,11 +85,20 @@ func (c *Cluster) volumesReach(pod *corev1.Pod, n *Node) bool {
 		if claim.volume != nil && (!meetsAffinity(claim.volume, n) || !inZone(claim.volume, n)) {
 			return false
 		}
-		if claim.class != nil && !inTopologies(claim.class.AllowedTopologies, n) {
+		if claim.class != nil && claim.unbound && c.provisions(claim.class) && !inTopologies(claim.class.AllowedTopologies, n) {
 			return false
 		}
 	}
 	return true
+}
+
+// provisions reports whether a claim of the class is sure to get a new volume.
+func (c *Cluster) provisions(class *storagev1.StorageClass) bool {
+	isFree := func(v *corev1.PersistentVolume) bool {
+		named := func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == v.Name }
+		return v.Spec.StorageClassName == class.Name && v.Spec.ClaimRef == nil && find(c.given.PersistentVolumeClaims, named) == nil
+	}
+	return class.Provisioner != "kubernetes.io/no-provisioner" && find(c.given.PersistentVolumes, isFree) == nil
 }
 
 // meetsAffinity gives the node's labels alone, as kube-scheduler does, so that matchFields holds everywhere.

@@ -38,8 +38,7 @@ const (
 	WithTypes
 	// WithUnboundClaims is never added by chance, since no test provisions such a claim.
 	WithUnboundClaims
-
-	featureCount = 13
+	featureCount = iota - 1
 )
 
 const (
@@ -112,6 +111,7 @@ var Themes = []Feature{
 	WithResources, WithResources | WithPriorities, WithPorts, WithVolumes, WithSelectors, WithTaints | WithSoftTaints,
 	WithSpread, WithSpread | WithSelectors, WithSpread | WithTaints, WithSpread | WithTaints | WithSelectors, WithSpread | WithAntiAffinity,
 	WithAffinity, WithAffinity | WithNamespaces, WithAntiAffinity | WithNamespaces, WithSoftTaints | WithPreferences,
+	WithVolumeTopology, WithVolumeTopology | WithVolumes | WithSpread, WithTypes | WithResources, WithTypes | WithSelectors | WithVolumeTopology,
 }
 
 // newDice takes the given features, or else a theme, and some more by chance.

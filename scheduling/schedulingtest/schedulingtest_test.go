@@ -72,5 +72,5 @@ func ExampleCheckSolution() {
 	fmt.Println(schedulingtest.CheckSolution(scheduling.Cluster{Pools: []scheduling.Pool{tainted}}, pods, solution))
 	// Output:
 	// <nil>
-	// taint: web may not go on general-sim-1
+	// hard taint: web may not go on general-sim-1
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -115,6 +116,14 @@ func corners() []corner {
 		{name: "terminating resident", resident: func(pod *corev1.Pod) { pod.DeletionTimestamp = nil }},
 		{name: "resident in mid-resize", resident: func(pod *corev1.Pod) { pod.Status.ContainerStatuses = nil }},
 	}
+	for _, claim := range schedgen.Fixtures().PersistentVolumeClaims {
+		// The numbered claims, too, can be used anywhere.
+		if name := claim.Name; claim.Namespace == "red" && name != "fast-anywhere" && !unicode.IsDigit(rune(name[len("fast-")])) {
+			list = append(list, corner{name: "claim " + name, pending: func(pod, _ *corev1.Pod) {
+				pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim.ClaimName == name })
+			}})
+		}
+	}
 	for _, op := range []corev1.NodeSelectorOperator{
 		corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists,
 		corev1.NodeSelectorOpDoesNotExist, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt,
@@ -140,7 +149,8 @@ func each[T any](list []T, edit func(*T)) {
 func TestClustersReachEveryCorner(t *testing.T) {
 	reached := map[string]int{"no node fits": 0, "every node fits": 0, "some nodes fit": 0}
 	for _, r := range []schedcheck.Rule{
-		schedcheck.RuleCordon, schedcheck.RuleTaint, schedcheck.RuleNodeAffinity, schedcheck.RuleResources, schedcheck.RulePodSlots, schedcheck.RuleAttachLimit,
+		schedcheck.RuleCordon, schedcheck.RuleTaint, schedcheck.RuleNodeAffinity, schedcheck.RuleResources, schedcheck.RulePodSlots, schedcheck.RuleAttachLimit, schedcheck.RuleVolumeTopology,
+
 		schedcheck.RuleHostPort, schedcheck.RuleSpread, schedcheck.RuleAffinity, schedcheck.RuleAntiAffinity, schedcheck.RuleOthersAntiAffine,
 	} {
 		reached["only "+string(r)] = 0

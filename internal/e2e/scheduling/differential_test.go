@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	defaultWorlds = 60 // each theme in three clusters with nodes and one without
+	defaultWorlds = 76 // each theme in three clusters with nodes and one without
 	podsPerWorld  = 24
 )
 
@@ -37,6 +37,9 @@ func setting(t *testing.T, name string, fallback int) int {
 
 func differentialWorld(seed int) *schedgen.World {
 	theme := schedgen.Themes[seed%len(schedgen.Themes)]
+	if theme&schedgen.WithVolumeTopology != 0 {
+		theme |= schedgen.WithUnboundClaims
+	}
 	if seed%4 == 3 {
 		return schedgen.EmptyPools(theme, podsPerWorld).Example(seed)
 	}
@@ -116,6 +119,7 @@ func (r *realCluster) compare(t *testing.T, name string, w *schedgen.World) []ou
 			return slices.Compact(pools)
 		}
 	}
+	simulation := s.Simulate()
 	r.install(t, c)
 	admitted, outcomes := r.judge(t, w.Pending)
 	for i, template := range w.Pending {
@@ -139,6 +143,9 @@ func (r *realCluster) compare(t *testing.T, name string, w *schedgen.World) []ou
 			}
 		}
 		if w.HasNodes() {
+			if got, err := explainNodes(simulation.ExplainNodes, start, admitted[i]); err != nil || !slices.Equal(got, want) {
+				fail("a Simulation", fmt.Sprint(got, err))
+			}
 			if at := solveAlone(t, s, admitted[i]); at == "" && len(want) > 0 || at != "" && !slices.Contains(want, at) {
 				fail("Solve", strconv.Quote(at))
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/schedcheck"
 	"github.com/nodekit/nodekit/internal/schedgen"
+	"github.com/nodekit/nodekit/scheduling"
 )
 
 // A defect is what a faulty engine might do: solve a world of which it has
@@ -43,7 +44,11 @@ func defects() map[string]defect {
 		}
 	}
 	plenty := func(name corev1.ResourceName) func(*schedgen.Pool) {
-		return func(p *schedgen.Pool) { p.Allocatable[name] = resource.MustParse("1000") }
+		return func(p *schedgen.Pool) {
+			if p.Types == nil {
+				p.Allocatable[name] = resource.MustParse("1000")
+			}
+		}
 	}
 	noDaemons := func(w *schedgen.World) { w.Daemons = nil }
 	return map[string]defect{
@@ -57,6 +62,12 @@ func defects() map[string]defect {
 		"pool maxima":        pools(schedcheck.RulePoolSize, 0, func(p *schedgen.Pool) { p.Growth = schedgen.Unlimited }),
 		"room to grow":       pools(schedcheck.RulePlaceAll, 0, func(p *schedgen.Pool) { p.Growth = 0 }),
 		"pool minima":        pools(schedcheck.RuleNodes, 0, func(p *schedgen.Pool) { p.Spare = 0 }),
+		"pool limits":        pools(schedcheck.RuleLimits, schedgen.WithTypes, func(p *schedgen.Pool) { p.Limits = nil }),
+		"prices": pools(schedcheck.RuleCheapest, schedgen.WithTypes, func(p *schedgen.Pool) {
+			each(p.Types, func(t *scheduling.InstanceType) { t.Price = 1 / t.Price })
+		}),
+		"volumes' places": pods(schedcheck.RuleVolumeTopology, schedgen.WithVolumeTopology, func(s *corev1.PodSpec) { s.Volumes = nil }),
+		"the cost is off": {rule: schedcheck.RuleCost, features: schedgen.WithTypes, spoil: func(p *schedcheck.Plan) { p.Cost++ }},
 		"residents' anti-affinity": pools(schedcheck.RuleOthersAntiAffine, schedgen.WithAntiAffinity, func(p *schedgen.Pool) {
 			each(p.Nodes, func(n *schedgen.Node) { each(n.Pods, func(pod **corev1.Pod) { (*pod).Spec.Affinity = nil }) })
 		}),

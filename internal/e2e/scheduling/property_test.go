@@ -51,6 +51,7 @@ var batchKinds = []struct {
 	{"soft taints and priorities", schedgen.Batches(schedgen.WithSoftTaints|schedgen.WithPriorities, 1)},
 	{"rules between pods", schedgen.Batches(schedgen.WithSpread|schedgen.WithAffinity|schedgen.WithAntiAffinity, 1)},
 	{"daemons", schedgen.Batches(schedgen.WithDaemons, 1)},
+	{"volumes in zones", schedgen.Batches(schedgen.WithVolumeTopology, 1)},
 	{"instance types", schedgen.Batches(schedgen.WithTypes, 1)},
 	{"long runs of equal pods", schedgen.Batches(0, 8)},
 }

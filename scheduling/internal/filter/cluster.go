@@ -20,6 +20,8 @@ type Input struct {
 	Namespaces []*corev1.Namespace
 	Admission  podspec.Admission
 	Storage    podspec.Storage
+	// DeviceResources are the extended resources that a DeviceClass serves.
+	DeviceResources sets.Set[corev1.ResourceName]
 }
 
 // An ExistingNode is a Node object with its pods.
@@ -28,6 +30,8 @@ type ExistingNode struct {
 	Pool         string
 	Pods         []*corev1.Pod
 	AttachLimits map[string]int
+	// Starting is set for a node that may yet get the UnknownLabels of its pool.
+	Starting bool
 }
 
 // A Cluster is a compiled Input. It is safe for concurrent use.
@@ -72,6 +76,7 @@ type Template struct {
 
 	// addedTaints are those of Taints that came in a Live. The sets of NodeRules know nothing of them.
 	addedTaints []corev1.Taint
+	starting    bool
 }
 
 // IsSimulated reports whether the template is an instance type.
@@ -126,6 +131,7 @@ func NewCluster(in Input) *Cluster {
 		Pools:      in.Pools,
 		namespaces: make(map[string]map[string]string, len(in.Namespaces)),
 	}
+	c.Compiler.DeviceResources = in.DeviceResources
 	for _, namespace := range in.Namespaces {
 		c.namespaces[namespace.Name] = namespace.Labels
 	}
@@ -156,6 +162,7 @@ func (c *Cluster) addNodes(nodes []ExistingNode) {
 	for _, node := range nodes {
 		t := c.newTemplate(pools[node.Pool], node.Object.Status.Allocatable, node.AttachLimits)
 		t.Index, t.Object, t.Taints = len(c.Templates), node.Object, node.Object.Spec.Taints
+		t.starting = node.Starting && t.Pool != nil
 		c.Templates = append(c.Templates, t)
 	}
 }

@@ -136,7 +136,7 @@ func (x *templateIndex) newLabel(key string) *NodeLabel {
 		case l.IsHost && t.IsSimulated():
 			l.Domains[i] = ownDomain
 			l.present.Add(i)
-		case t.IsSimulated() && t.Pool.cannotKnow(key):
+		case (t.IsSimulated() || t.starting) && t.Pool.cannotKnow(key):
 			if l.unknown == nil {
 				l.unknown = x.none()
 			}

@@ -79,6 +79,8 @@ func (c *Cluster) newRequests(pod *podspec.Pod) *Requests {
 			r.CPU = a.Value
 		case a.Name == corev1.ResourceMemory:
 			r.Memory = a.Value
+		case c.dimensions[Dimension{Resource: a.Name}] == 0 && c.Compiler.IsDeviceResource(a.Name):
+			// No node lists it, so it comes from dynamic resource allocation, which is not evaluated.
 		case a.Value > 0:
 			dimension := Dimension{Resource: a.Name}
 			r.Other = append(r.Other, Request{c.dimensions[dimension], a.Value, dimension})

@@ -52,6 +52,7 @@ func (c *Cluster) NewNodeRules(spec *podspec.NodeRules) *NodeRules {
 	r.Allowed = r.Selected.Clone()
 	r.Allowed.And(r.tolerated)
 	r.matchNodeName()
+	r.matchVolumes(&m)
 	r.matchPreferred(&m)
 	r.Caveats = m.appendCaveats(r.Caveats, r.Allowed)
 	return r

@@ -16,6 +16,7 @@ const (
 	ReasonNodeSelector    = "node-selector"
 	ReasonNodeAffinity    = "node-affinity"
 	ReasonTaint           = "taint"
+	ReasonVolumeTopology  = "volume-topology"
 	ReasonResources       = "resources"
 	ReasonVolumeLimit     = "volume-limit"
 	ReasonHostPort        = "host-port"
@@ -81,6 +82,8 @@ func (r *NodeRules) reasonAt(t *Template) string {
 		return ReasonNodeSelector
 	case !r.Selected.Has(t.Index):
 		return ReasonNodeAffinity
+	case r.tolerated.Has(t.Index) && r.toleratesAdded(t):
+		return ReasonVolumeTopology
 	}
 	return ReasonTaint
 }
@@ -190,6 +193,8 @@ func (r *Rejection) describe() string {
 		return r.describeNodeAffinity()
 	case ReasonTaint:
 		return r.describeTaints()
+	case ReasonVolumeTopology:
+		return r.describeVolumeTopology()
 	case ReasonResources:
 		return r.describeResources()
 	case ReasonVolumeLimit:

@@ -46,6 +46,22 @@ func (c *codec) nodeRules(pod *corev1.Pod) {
 	}
 }
 
+// topologies say where the claimed volumes are. They follow the nodeRules, in the same part.
+func (c *codec) topologies(list *[]VolumeTopology) {
+	for i := range length(c, list) {
+		t := &(*list)[i]
+		if index := c.number(t.Index); c.reading {
+			t.Index = index
+		}
+		c.text(&t.Name)
+		c.text(&t.Class)
+		c.flag(&t.Zone)
+		for j := range length(c, &t.Terms) {
+			c.nodeTerm(&t.Terms[j])
+		}
+	}
+}
+
 func (c *codec) nodeTerm(term *corev1.NodeSelectorTerm) {
 	c.requirements(&term.MatchExpressions)
 	c.requirements(&term.MatchFields)
@@ -191,6 +207,10 @@ func (c *codec) boundResources(pod *corev1.Pod) {
 	c.resources(pod)
 	c.containerStatuses(pod.Spec.Containers, &pod.Status.ContainerStatuses)
 	c.containerStatuses(pod.Spec.InitContainers, &pod.Status.InitContainerStatuses)
+	if pod.Spec.Resources != nil && present(c, &pod.Status.Resources) {
+		c.resourceList(&pod.Status.Resources.Requests)
+		c.resourceList(&pod.Status.AllocatedResources)
+	}
 	if c.fact(resourcehelper.IsPodResizeInfeasible(pod)) && c.reading {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible}}
 	}
@@ -220,6 +240,14 @@ func (c *codec) others(pod *corev1.Pod) {
 	c.text(&spec.SchedulerName)
 	length(c, &spec.ResourceClaims)
 	length(c, &spec.SchedulingGates)
+	present(c, &spec.WorkloadRef)
+	if c.fact(needsUserNamespace(spec)) && c.reading {
+		spec.HostUsers = new(false)
+	}
+	if c.fact(restartsAllContainers(spec)) && c.reading {
+		rule := corev1.ContainerRestartRule{Action: corev1.ContainerRestartRuleActionRestartAllContainers}
+		spec.Containers = append(spec.Containers, corev1.Container{RestartPolicyRules: []corev1.ContainerRestartRule{rule}})
+	}
 }
 
 // volumes are the claimed volumes, as the cluster's storage objects resolve them.
@@ -229,7 +257,9 @@ func (c *codec) volumes(volumes *[]Volume) {
 		if index := c.number(v.Index); c.reading {
 			v.Index = index
 		}
-		c.flag(&v.Known)
+		if binding := c.number(int(v.Binding)); c.reading {
+			v.Binding = Binding(binding)
+		}
 		c.text(&v.Driver)
 		c.text(&v.ID)
 	}

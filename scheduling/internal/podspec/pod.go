@@ -29,6 +29,7 @@ type NodeRules struct {
 	Required    *corev1.NodeSelector
 	Preferred   []corev1.PreferredSchedulingTerm
 	Tolerations []corev1.Toleration
+	Volumes     []VolumeTopology
 }
 
 // A Compiler makes Pods for one cluster. It is safe for concurrent use.
@@ -37,6 +38,8 @@ type Compiler struct {
 	Storage Storage
 	// LimitedDrivers are the CSI drivers that have an attach limit on some node.
 	LimitedDrivers sets.Set[string]
+	// DeviceResources are the extended resources that a DeviceClass serves.
+	DeviceResources sets.Set[corev1.ResourceName]
 }
 
 // Compile takes one valid pod, as a template or admitted.
@@ -54,7 +57,8 @@ type Parts struct {
 	*Compiler
 	writer codec
 	// scratch is the pod that parts are read into.
-	scratch corev1.Pod
+	scratch    corev1.Pod
+	topologies []VolumeTopology
 
 	nodeRules map[string]*NodeRules
 	podRules  map[string]podRules
@@ -84,6 +88,8 @@ func (p *Parts) write(pod *corev1.Pod, volumes []Volume) (ends partEnds) {
 	w := &p.writer
 	w.key = w.key[:0]
 	w.nodeRules(pod)
+	p.topologies = topologiesOf(p.topologies[:0], pod, volumes)
+	w.topologies(&p.topologies)
 	ends.nodeRules = len(w.key)
 	w.podRules(pod)
 	ends.podRules = len(w.key)
@@ -117,6 +123,7 @@ func (p *Parts) compile(key string, ends partEnds) (Pod, *codec) {
 		p.resources[part] = p.newResources(pod)
 	}
 	compiled.Resources = p.resources[part]
+	compiled.Caveats = append(compiled.Caveats, p.deviceCaveats(compiled.Resources)...)
 	return compiled, r
 }
 
@@ -124,10 +131,11 @@ func (p *Parts) nodeRulesOf(part string) *NodeRules {
 	if known := p.nodeRules[part]; known != nil {
 		return known
 	}
-	pod := p.empty()
-	reader(part).nodeRules(pod)
+	r, pod := reader(part), p.empty()
+	r.nodeRules(pod)
 	spec := &pod.Spec
 	rules := &NodeRules{NodeName: spec.NodeName, Selector: AppendLabels(nil, p.nodeSelectorOf(spec)), Tolerations: p.tolerationsOf(spec)}
+	r.topologies(&rules.Volumes)
 	rules.Required, rules.Preferred = nodeAffinityOf(spec)
 	// A pod that names its node goes past the scheduler, and the kubelet minds only NoExecute.
 	if spec.NodeName != "" {

@@ -39,7 +39,9 @@ func (a *Admission) newResources(pod *corev1.Pod) *Resources {
 		c.resourceList(&overhead)
 		reader(string(c.key)).resourceList(&spec.Overhead)
 	}
-	total := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+	total := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
 	requests := AppendAmounts(make(Amounts, 0, len(total)), total)
 	for i := range requests {
 		requests[i].Value = WholeUnits(requests[i].Name, requests[i].Value)

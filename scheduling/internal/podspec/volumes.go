@@ -1,53 +1,96 @@
 package podspec
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Storage maps volumes to CSI drivers.
+// Storage finds the driver and the place of a claimed volume.
 type Storage struct {
-	claims       map[types.NamespacedName]*corev1.PersistentVolumeClaim
-	volumes      map[string]*corev1.PersistentVolume
-	provisioners map[string]string
+	claims  map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	volumes map[string]*storedVolume
+	// reserved has the volumes that name a claim, by that claim.
+	reserved     map[types.NamespacedName]*storedVolume
+	classes      map[string]*storedVolume
 	defaultClass string
 }
+
+// A storedVolume is a PersistentVolume, or any volume that a storage class would provide.
+type storedVolume struct {
+	// driver is empty for a volume that is not CSI's, and id for that of a class.
+	driver, id string
+	topologies []VolumeTopology
+	binding    Binding
+}
+
+// Binding says how much is known of a claimed volume.
+type Binding int
+
+// The states of a claim.
+const (
+	// UnknownVolume is a claim that was not given, or whose volume and class were not.
+	UnknownVolume Binding = iota
+	// UnknownPlace has a known driver, and nothing else.
+	UnknownPlace
+	// Unbound is a claim that gets a volume within the allowed topologies of its class.
+	Unbound
+	// Bound is a claim with its volume, and BoundToOnePod one that is also ReadWriteOncePod.
+	Bound
+	BoundToOnePod
+)
 
 // A Volume is a claimed volume of a pod.
 type Volume struct {
 	// Index is its place in spec.volumes.
-	Index int
-	// Known says that the driver is known. Driver is set only if the volume counts towards an attach limit.
-	Known  bool
+	Index   int
+	Binding Binding
+	// Driver is set only if the volume counts towards an attach limit.
 	Driver string
 	// ID is set if other pods use the volume too, so that a node attaches it only once.
 	ID string
+
+	// topologies go into the key as part of the NodeRules.
+	topologies []VolumeTopology
 }
 
 // NewStorage indexes the objects.
 func NewStorage(claims []*corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume, classes []*storagev1.StorageClass) Storage {
 	s := Storage{
-		claims:       make(map[types.NamespacedName]*corev1.PersistentVolumeClaim, len(claims)),
-		volumes:      make(map[string]*corev1.PersistentVolume, len(volumes)),
-		provisioners: make(map[string]string, len(classes)),
+		claims:   make(map[types.NamespacedName]*corev1.PersistentVolumeClaim, len(claims)),
+		volumes:  make(map[string]*storedVolume, len(volumes)),
+		reserved: map[types.NamespacedName]*storedVolume{},
+		classes:  make(map[string]*storedVolume, len(classes)),
 	}
+	named := sets.New[string]()
 	for _, claim := range claims {
-		name := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
-		if name.Namespace == "" {
-			name.Namespace = corev1.NamespaceDefault
-		}
-		s.claims[name] = claim
+		named.Insert(claim.Spec.VolumeName)
+		s.claims[claimName(claim.Namespace, claim.Name)] = claim
 	}
+	// A claim of one of these classes may be bound to a volume that is there, wherever that is.
+	hasFreeVolumes := sets.New[string]()
 	for _, volume := range volumes {
-		s.volumes[volume.Name] = volume
+		s.volumes[volume.Name] = newStoredVolume(volume)
+		switch ref := volume.Spec.ClaimRef; {
+		case ref == nil && !named.Has(volume.Name):
+			hasFreeVolumes.Insert(volume.Spec.StorageClassName)
+		case ref != nil && volume.Status.Phase != corev1.VolumeReleased && volume.Status.Phase != corev1.VolumeFailed:
+			name := claimName(ref.Namespace, ref.Name)
+			if _, contested := s.reserved[name]; contested {
+				s.reserved[name] = nil
+			} else {
+				s.reserved[name] = s.volumes[volume.Name]
+			}
+		}
 	}
 	// Of several default classes, admission takes the newest, and then the first by name.
 	var newest *storagev1.StorageClass
 	for _, class := range classes {
-		s.provisioners[class.Name] = class.Provisioner
+		s.classes[class.Name] = newClassVolume(class, hasFreeVolumes.Has(class.Name))
 		if class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true" {
 			continue
 		}
@@ -61,34 +104,51 @@ func NewStorage(claims []*corev1.PersistentVolumeClaim, volumes []*corev1.Persis
 
 func isClaim(v *corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
 
-// resolve returns the driver and identity of a claimed volume. The driver is
-// empty for a volume that is not CSI's, and when known is false.
-func (s *Storage) resolve(namespace string, v *corev1.Volume) (driver, id string, known bool) {
+func claimName(namespace, name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: cmp.Or(namespace, corev1.NamespaceDefault), Name: name}
+}
+
+// resolve returns what is known of a claimed volume.
+func (s *Storage) resolve(namespace string, v *corev1.Volume) (found storedVolume) {
 	var spec *corev1.PersistentVolumeClaimSpec
+	var name types.NamespacedName
 	if v.PersistentVolumeClaim != nil {
-		name := types.NamespacedName{Namespace: namespace, Name: v.PersistentVolumeClaim.ClaimName}
-		claim := s.claims[name]
-		if claim == nil {
-			return "", "", false
+		name = claimName(namespace, v.PersistentVolumeClaim.ClaimName)
+		if claim := s.claims[name]; claim != nil {
+			spec = &claim.Spec
 		}
-		spec, id = &claim.Spec, "claim:"+name.String()
 	} else if template := v.Ephemeral.VolumeClaimTemplate; template != nil {
 		spec = &template.Spec
-	} else {
-		return "", "", false
 	}
-	if volume := s.volumes[spec.VolumeName]; volume != nil {
-		if volume.Spec.CSI == nil {
-			return "", "", true
+	if spec == nil {
+		return found
+	}
+	volume := s.volumes[spec.VolumeName]
+	if spec.VolumeName == "" {
+		volume = s.reserved[name]
+	}
+	if volume != nil {
+		found = *volume
+		if found.binding == Bound && slices.Contains(spec.AccessModes, corev1.ReadWriteOncePod) {
+			found.binding = BoundToOnePod
 		}
-		return volume.Spec.CSI.Driver, "volume:" + volume.Spec.CSI.Driver + "/" + volume.Spec.CSI.VolumeHandle, true
+		return found
 	}
-	class := s.defaultClass
+
+	className := s.defaultClass
 	if spec.StorageClassName != nil {
-		class = *spec.StorageClassName
+		className = *spec.StorageClassName
 	}
-	driver, known = s.provisioners[class]
-	return driver, id, known
+	if class := s.classes[className]; class != nil {
+		found = *class
+		if spec.VolumeName != "" { // the class may have changed since the volume was made
+			found.topologies, found.binding = nil, UnknownPlace
+		}
+		if name.Name != "" {
+			found.id = "claim:" + name.String()
+		}
+	}
+	return found
 }
 
 // appendVolumes appends the pod's claimed volumes, each that counts with its ID.
@@ -98,12 +158,12 @@ func (c *Compiler) appendVolumes(to []Volume, pod *corev1.Pod) []Volume {
 		if !isClaim(v) {
 			continue
 		}
-		driver, id, known := c.Storage.resolve(NamespaceOf(pod), v)
-		repeated := id != "" && slices.ContainsFunc(to, func(earlier Volume) bool { return earlier.ID == id })
-		if repeated || !c.LimitedDrivers.Has(driver) {
-			driver, id = "", ""
+		found := c.Storage.resolve(pod.Namespace, v)
+		repeated := found.id != "" && slices.ContainsFunc(to, func(earlier Volume) bool { return earlier.ID == found.id })
+		if repeated || !c.LimitedDrivers.Has(found.driver) {
+			found.driver, found.id = "", ""
 		}
-		to = append(to, Volume{Index: i, Known: known, Driver: driver, ID: id})
+		to = append(to, Volume{i, found.binding, found.driver, found.id, found.topologies})
 	}
 	return to
 }
