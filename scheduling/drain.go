@@ -48,7 +48,12 @@ type Blocker struct {
 	// Eviction is nil for a pod that was evicted.
 	Eviction *Eviction
 
-	end *Simulation
+	end *drainEnd
+}
+
+type drainEnd struct {
+	cluster *filter.Cluster
+	state   func() *simulation.Simulation
 }
 
 // Explain says why each node that is left cannot take the pod, as
@@ -58,7 +63,7 @@ func (b Blocker) Explain() (Explanation, field.ErrorList) {
 	if b.end == nil {
 		return Explanation{}, nil
 	}
-	return b.end.Clone().ExplainNodes(b.Pod)
+	return (&Simulation{b.end.cluster, b.end.state()}).ExplainNodes(b.Pod)
 }
 
 // Drain cordons the nodes, evicts their pods as the budgets allow, places the
@@ -96,9 +101,9 @@ func (m *Simulation) drain(ctx context.Context, names []string, run drainFunc) (
 	for _, step := range d.Steps {
 		result.Steps = append(result.Steps, DrainStep{DrainAction(step.Action), step.Pod, step.Node})
 	}
-	end := &Simulation{m.cluster, d.End}
+	end := &drainEnd{m.cluster, d.End}
 	for _, p := range d.Refused {
-		result.Blockers = append(result.Blockers, Blocker{p.Object, p.Node, new(evictionOf(d.End, p.Pod)), end})
+		result.Blockers = append(result.Blockers, Blocker{p.Object, p.Node, new(newEviction(p.Code, p.Budgets)), end})
 	}
 	for _, p := range d.Unplaced {
 		result.Blockers = append(result.Blockers, Blocker{p.Object, p.Node, nil, end})

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/scheduling/internal/disruption"
-	"github.com/nodekit/nodekit/scheduling/internal/simulation"
 )
 
 // Controller is an owner of pods. A budget with maxUnavailable, or with a
@@ -96,8 +95,7 @@ func (b Budget) refusal() string {
 	return fmt.Sprintf("needs %d healthy pods, and has %d", b.DesiredHealthy, b.CurrentHealthy)
 }
 
-func evictionOf(state *simulation.Simulation, p *simulation.Pod) Eviction {
-	code, statuses := state.CanEvict(p)
+func newEviction(code int, statuses []disruption.Status) Eviction {
 	e := Eviction{Code: code}
 	for _, status := range statuses {
 		e.Budgets = append(e.Budgets, Budget(status))
@@ -111,7 +109,7 @@ func (m *Simulation) CanEvict(pod *corev1.Pod) Eviction {
 	if pod == nil {
 		return Eviction{Code: disruption.Evicted}
 	}
-	return evictionOf(m.state, m.state.Pod(pod))
+	return newEviction(m.state.CanEvict(m.state.Pod(pod)))
 }
 
 // Evict is [Simulation.CanEvict] and then, if that allows it, [Simulation.Delete].

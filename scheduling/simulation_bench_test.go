@@ -1,61 +1,27 @@
+//go:build unix
+
 package scheduling_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/nodekit/nodekit/scheduling"
 )
 
-// runningCluster has nodes of 32 CPUs in three zones, each with so many pods
-// that together request the given millicores. Workloads have ten replicas and a
-// budget. A third of them spread over the zones, and another third over the hosts.
-func runningCluster(nodes, podsPerNode, millicores int) (c scheduling.Cluster) {
-	const replicaCount = 10
-	for zone := range 3 {
-		c.Pools = append(c.Pools, pool(fmt.Sprint("pool-", zone), fmt.Sprint("zone=", zone), "cpu~32"))
+// startCPUClock returns a function that reads the CPU seconds of the process since now, the garbage collector's included.
+func startCPUClock(b *testing.B) func() float64 {
+	read := func() float64 {
+		var usage syscall.Rusage
+		check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 	}
-	for i := range nodes {
-		p := c.Pools[i%3]
-		p.Name = fmt.Sprint("node-", i)
-		c.Nodes = append(c.Nodes, nodeLike(p))
-		c.Nodes[i].Pool = c.Pools[i%3].Name
-	}
-	for w := range nodes * podsPerNode / replicaCount {
-		name := fmt.Sprint("w", w)
-		selector := "labelSelector: {matchLabels: {app: " + name + "}}"
-		rule := []string{
-			"restartPolicy: Always",
-			"topologySpreadConstraints: [{maxSkew: 2, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, " + selector + "}]",
-			"affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, " + selector + "}]}}",
-		}[w%3]
-		template := owned(pod(name, fmt.Sprintf("%dm", millicores/podsPerNode*(2+w%7)/5), rule), "ReplicaSet")
-		for i, p := range replicas(replicaCount, template) {
-			n := &c.Nodes[(w*replicaCount+i)%nodes]
-			p.Spec.NodeName, n.Pods = n.Object.Name, append(n.Pods, p)
-		}
-		c.Controllers = append(c.Controllers, scheduling.Controller{Kind: "ReplicaSet", Name: name, Replicas: replicaCount})
-		c.PodDisruptionBudgets = append(c.PodDisruptionBudgets, budget(name, "1"))
-	}
-	return c
-}
-
-func owned(p *corev1.Pod, kind string) *corev1.Pod {
-	p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: p.Name, Controller: new(true)}}
-	return p
-}
-
-func budget(app, maxUnavailable string) *policyv1.PodDisruptionBudget {
-	return &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
-		MaxUnavailable: new(intstr.Parse(maxUnavailable)),
-	}}
+	runtime.GC()
+	start := read()
+	return func() float64 { return read() - start }
 }
 
 // BenchmarkCanNodesGo asks of 2,000 nodes with 40,000 pods whether each can go,
@@ -64,17 +30,18 @@ func BenchmarkCanNodesGo(b *testing.B) {
 	for name, millicores := range map[string]int{"roomy": 22_000, "full": 31_000} {
 		cluster := runningCluster(2000, 20, millicores)
 		b.Run(name+"/CanDrain", func(b *testing.B) {
-			blocked := 0
+			blocked, elapsed := 0, startCPUClock(b)
 			for b.Loop() {
 				simulation := compile(b, cluster).Simulate()
 				for _, node := range simulation.Nodes() {
 					blocked += min(1, len(canDrain(b, simulation, node).Blockers))
 				}
 			}
-			b.ReportMetric(b.Elapsed().Seconds()*1e6/float64(b.N*len(cluster.Nodes)), "µs/node")
+			b.ReportMetric(elapsed()*1e6/float64(b.N*len(cluster.Nodes)), "CPU-µs/node")
 			b.ReportMetric(float64(blocked/b.N), "blocked")
 		})
 		b.Run(name+"/NewAndSolve", func(b *testing.B) {
+			elapsed := startCPUClock(b)
 			for i := 0; b.Loop(); i++ {
 				others, at := cluster, i%len(cluster.Nodes)
 				others.Nodes = slices.Delete(slices.Clone(cluster.Nodes), at, at+1)
@@ -86,17 +53,18 @@ func BenchmarkCanNodesGo(b *testing.B) {
 				}
 				solve(b, compile(b, others), pods...)
 			}
-			b.ReportMetric(b.Elapsed().Seconds()*1e6/float64(b.N), "µs/node")
+			b.ReportMetric(elapsed()*1e6/float64(b.N), "CPU-µs/node")
 		})
 	}
 }
 
 // BenchmarkReplaceNodes replaces each node in turn, with a surge of one.
 func BenchmarkReplaceNodes(b *testing.B) {
-	for _, nodes := range []int{100, 1000, 10_000} {
+	for _, nodes := range []int{100, 1000, 5000} {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			cluster := runningCluster(nodes, 30, 22_000)
 			s := compile(b, cluster)
+			elapsed := startCPUClock(b)
 			for b.Loop() {
 				simulation := s.Simulate()
 				for _, n := range cluster.Nodes {
@@ -110,6 +78,7 @@ func BenchmarkReplaceNodes(b *testing.B) {
 					equal(b, len(d.Blockers), 0)
 				}
 			}
+			b.ReportMetric(elapsed()*1e6/float64(b.N*nodes), "CPU-µs/node")
 		})
 	}
 }

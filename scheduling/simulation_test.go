@@ -13,6 +13,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodekit/nodekit/scheduling"
 )
@@ -215,4 +216,49 @@ func TestFromObjects(t *testing.T) {
 	equal(t, fmt.Sprint(err), "objects[1]: got a *unstructured.Unstructured, and need a typed object such as a *v1.Pod")
 	_, _, err = scheduling.FromObjects((*corev1.Node)(nil))
 	equal(t, fmt.Sprint(err), "objects[0]: the object is nil")
+}
+
+// runningCluster has nodes of 32 CPUs in three zones, each with so many pods
+// that together request the given millicores. Workloads have ten replicas and a
+// budget. A third of them spread over the zones, and another third over the hosts.
+func runningCluster(nodes, podsPerNode, millicores int) (c scheduling.Cluster) {
+	const replicaCount = 10
+	for zone := range 3 {
+		c.Pools = append(c.Pools, pool(fmt.Sprint("pool-", zone), fmt.Sprint("zone=", zone), "cpu~32"))
+	}
+	for i := range nodes {
+		p := c.Pools[i%3]
+		p.Name = fmt.Sprint("node-", i)
+		c.Nodes = append(c.Nodes, nodeLike(p))
+		c.Nodes[i].Pool = c.Pools[i%3].Name
+	}
+	for w := range nodes * podsPerNode / replicaCount {
+		name := fmt.Sprint("w", w)
+		selector := "labelSelector: {matchLabels: {app: " + name + "}}"
+		rule := []string{
+			"restartPolicy: Always",
+			"topologySpreadConstraints: [{maxSkew: 2, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, " + selector + "}]",
+			"affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, " + selector + "}]}}",
+		}[w%3]
+		template := owned(pod(name, fmt.Sprintf("%dm", millicores/podsPerNode*(2+w%7)/5), rule), "ReplicaSet")
+		for i, p := range replicas(replicaCount, template) {
+			n := &c.Nodes[(w*replicaCount+i)%nodes]
+			p.Spec.NodeName, n.Pods = n.Object.Name, append(n.Pods, p)
+		}
+		c.Controllers = append(c.Controllers, scheduling.Controller{Kind: "ReplicaSet", Name: name, Replicas: replicaCount})
+		c.PodDisruptionBudgets = append(c.PodDisruptionBudgets, budget(name, "1"))
+	}
+	return c
+}
+
+func owned(p *corev1.Pod, kind string) *corev1.Pod {
+	p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: p.Name, Controller: new(true)}}
+	return p
+}
+
+func budget(app, maxUnavailable string) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: policyv1.PodDisruptionBudgetSpec{
+		Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
+		MaxUnavailable: new(intstr.Parse(maxUnavailable)),
+	}}
 }

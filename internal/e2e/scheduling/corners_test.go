@@ -155,7 +155,8 @@ func TestClustersReachEveryCorner(t *testing.T) {
 	} {
 		reached["only "+string(r)] = 0
 	}
-	for _, corner := range corners() {
+	all := corners()
+	for _, corner := range all {
 		reached[corner.name] = 0
 	}
 	for seed := range setting(t, "NODEKIT_WORLDS", defaultWorlds) {
@@ -163,7 +164,8 @@ func TestClustersReachEveryCorner(t *testing.T) {
 		if !w.HasNodes() {
 			continue
 		}
-		c := schedcheck.New(w.Cluster())
+		given := w.Cluster()
+		c := schedcheck.New(given)
 		verdicts := make([][]string, len(w.Pending))
 		for i, template := range w.Pending {
 			pod := c.Admit(template)
@@ -182,8 +184,11 @@ func TestClustersReachEveryCorner(t *testing.T) {
 				}
 			}
 		}
-		for _, corner := range corners() {
-			c := schedcheck.New(w.Cluster())
+		for _, corner := range all {
+			if reached[corner.name] > 0 {
+				continue
+			}
+			c := schedcheck.New(given)
 			if corner.resident != nil {
 				for _, n := range c.Nodes {
 					each(n.Pods, func(pod **corev1.Pod) { corner.resident(*pod) })
@@ -223,7 +228,7 @@ func TestBatchesReachEveryCorner(t *testing.T) {
 			reached[name]++
 		}
 	}
-	for seed := range 300 {
+	for seed := range 100 * len(batchKinds) {
 		w := batchKinds[seed%len(batchKinds)].worlds.Example(seed)
 		p, err := solve(t.Context(), w)
 		must(t, err)

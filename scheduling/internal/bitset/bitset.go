@@ -88,18 +88,3 @@ func (s Set) AppendTo(key []byte) []byte {
 	}
 	return key
 }
-
-// Backward yields the members, the highest first.
-func (s Set) Backward() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i, word := range slices.Backward(s) {
-			for word != 0 {
-				bit := bits.Len64(word) - 1
-				if !yield(i<<6 + bit) {
-					return
-				}
-				word &^= 1 << bit
-			}
-		}
-	}
-}

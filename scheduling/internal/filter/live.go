@@ -42,13 +42,26 @@ type addedPods struct {
 func (c *Cluster) NewLive() *Live {
 	added := &addedPods{index: newPodIndex(nil)}
 	added.owners = map[string][]*BoundPod{}
-	l := &Live{Snapshot: *c.Start, added: added, locations: make([]location, len(c.bound.all))}
+	return newLive(*c.Start, added)
+}
+
+func newLive(start Snapshot, added *addedPods) *Live {
+	l := &Live{Snapshot: start, added: added, locations: make([]location, len(start.bound.all))}
 	l.Nodes, l.headroom = slices.Clone(l.Nodes), slices.Clone(l.headroom)
+	none := &Node{Template: &Template{}, Removed: true}
 	for _, n := range l.Nodes {
-		l.sets.update(&Node{Index: n.Index, Removed: true}, n)
+		l.sets.update(none, n)
 		l.count(n, n.BoundPods, 1)
 	}
 	return l
+}
+
+// Checkpoint returns a function that makes a clone of the Live as it is now.
+// The checkpoint takes time only for each node, and the function for each pod.
+func (l *Live) Checkpoint() func() *Live {
+	now, added := l.Snapshot, l.added
+	now.Nodes, now.headroom = slices.Clone(l.Nodes), slices.Clone(l.headroom)
+	return func() *Live { return newLive(now, added) }
 }
 
 // Clone returns a copy that changes by itself.

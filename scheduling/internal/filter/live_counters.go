@@ -9,11 +9,20 @@ import (
 
 // liveCounters are those that the pods asked about so far have needed.
 type liveCounters struct {
-	byKey     map[counterKey]*liveCounter
+	byKey map[counterKey]*liveCounter
+	// ofPod has those that select each pod, by its ID. selecting finds them for a pod that is registered later.
+	ofPod     [][]*liveCounter
 	selecting termIndex[*liveCounter]
 	// owners count the pods that have a required anti-affinity term, by its ID.
 	owners  map[string]*liveCounter
 	domains map[domainsKey]*spreadDomains
+	// domainsOfRule saves making a domainsKey, which takes time for each template.
+	domainsOfRule map[spreadRule]*spreadDomains
+}
+
+type spreadRule struct {
+	*podspec.Rule
+	*NodeRules
 }
 
 type counterKey struct {
@@ -100,15 +109,31 @@ func (c *liveCounter) refresh() {
 }
 
 func (l *Live) countPod(n *Node, pod *BoundPod, delta int) {
-	l.counters.selecting.candidates(pod.namespace, pod.labels, func(c *liveCounter) {
-		if l.matchesIncoming(c.terms, pod.namespace, pod.labels) {
-			c.add(n, pod.terminating, delta)
-		}
-	})
+	if pod.ID >= len(l.counters.ofPod) {
+		l.added.mutex.RLock()
+		l.catchUp()
+		l.added.mutex.RUnlock()
+	}
+	for _, c := range l.counters.ofPod[pod.ID] {
+		c.add(n, pod.terminating, delta)
+	}
 	for term := range pod.antiAffinity {
 		if c := l.counters.owners[term.ID]; c != nil {
 			c.add(n, false, delta)
 		}
+	}
+}
+
+// catchUp finds the counters of the pods that were registered since its last call. It needs the lock on them.
+func (l *Live) catchUp() {
+	for _, pod := range l.added.index.all[len(l.counters.ofPod)-len(l.bound.all):] {
+		var counters []*liveCounter
+		l.counters.selecting.candidates(pod.namespace, pod.labels, func(c *liveCounter) {
+			if l.matchesIncoming(c.terms, pod.namespace, pod.labels) {
+				counters = append(counters, c)
+			}
+		})
+		l.counters.ofPod = append(l.counters.ofPod, counters)
 	}
 }
 
@@ -118,9 +143,12 @@ func (l *Live) Constraints(p *Pod) *Constraints {
 	defer l.added.mutex.RUnlock()
 	if l.counters == nil {
 		l.counters = &liveCounters{
-			byKey: map[counterKey]*liveCounter{}, owners: map[string]*liveCounter{}, domains: map[domainsKey]*spreadDomains{},
+			byKey: map[counterKey]*liveCounter{}, ofPod: make([][]*liveCounter, len(l.bound.all)),
+			owners:  map[string]*liveCounter{},
+			domains: map[domainsKey]*spreadDomains{}, domainsOfRule: map[spreadRule]*spreadDomains{},
 		}
 	}
+	l.catchUp()
 	spec, constraints := p.Spec, &Constraints{}
 	required := requiredAffinity(spec)
 	allTerms := make([]*Counter, len(required))
@@ -157,6 +185,9 @@ func (l *Live) Constraints(p *Pod) *Constraints {
 }
 
 func (l *Live) domainsOf(p *Pod, rule *podspec.Rule) *spreadDomains {
+	if d := l.counters.domainsOfRule[spreadRule{rule, p.NodeRules}]; d != nil {
+		return d
+	}
 	eligible := l.eligibleFor(p, rule)
 	key := domainsKey{label: l.index.label(rule.Term.TopologyKey), templates: string(eligible.AppendTo(nil))}
 	if rule.HonorsTaints {
@@ -172,6 +203,7 @@ func (l *Live) domainsOf(p *Pod, rule *podspec.Rule) *spreadDomains {
 		}
 		l.counters.domains[key] = d
 	}
+	l.counters.domainsOfRule[spreadRule{rule, p.NodeRules}] = d
 	return d
 }
 
@@ -195,6 +227,7 @@ func (l *Live) counter(rule *podspec.Rule, terms []*podspec.Term, domains *sprea
 	for _, index := range [...]*podIndex{l.bound.byLabel(), l.added.index} {
 		for _, pod := range index.candidates(terms[0]) {
 			if l.matchesIncoming(terms, pod.namespace, pod.labels) {
+				l.counters.ofPod[pod.ID] = append(l.counters.ofPod[pod.ID], c)
 				l.countWhereItIs(c, pod)
 			}
 		}

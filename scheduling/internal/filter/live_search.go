@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -64,7 +65,7 @@ func (s *nodeSets) update(old, n *Node) {
 	flip(&block.cpu, oldCPU, cpu)
 	flip(&block.memory, oldMemory, memory)
 
-	if old.Template != nil && old.Template != n.Template {
+	if old.Template != n.Template {
 		for _, taint := range old.Template.addedTaints {
 			s.withTaint(taint).Remove(n.Index)
 		}
@@ -117,58 +118,94 @@ func (l *Live) tiersOf(rules *NodeRules) *nodeTiers {
 	return t
 }
 
-// candidates returns tiers of nodes, not of templates, that hold all the nodes that can take the pod.
-func (l *Live) candidates(p *Pod) (tiers []Tier) {
-	known := l.tiersOf(p.NodeRules)
-	cpu, memory := magnitude(p.CPU), magnitude(p.Memory)
-	for i, tier := range known.tiers {
-		nodes := known.nodes[i].Clone()
-		for word := range nodes {
-			nodes[word] &= l.sets.blocks[word].cpu[cpu] & l.sets.blocks[word].memory[memory]
-		}
-		tiers = append(tiers, Tier{tier.Rank, nodes})
-	}
-	for i := range l.sets.tainted {
-		t := &l.sets.tainted[i]
-		switch nodes := l.sets.extend(&t.nodes); {
-		case Tolerates(p.NodeRules.spec.Tolerations, &t.taint):
-		case t.taint.Effect == corev1.TaintEffectPreferNoSchedule:
-			tiers = splitTiers(tiers, nodes, func(rank *Rank) { rank.SoftTaints++ })
-		default:
-			for _, tier := range tiers {
-				tier.Templates.AndNot(nodes)
-			}
-		}
-	}
-	return tiers
+// A search is the state of one call to Find.
+type search struct {
+	*Live
+	pod         *Pod
+	constraints *Constraints
+	except      sets.Set[int]
+	// hard and soft have the nodes of each added taint that the pod does not tolerate.
+	hard, soft []bitset.Set
+
+	best     *Node
+	bestRank Rank
 }
 
 // Find returns the node of the best Rank, preferences on hosts included, and
 // among equals the one that was added last. It passes over the nodes whose index
 // is in except, and returns nil if no other takes the pod.
-func (l *Live) Find(p *Pod, c *Constraints, except sets.Set[int]) (best *Node) {
-	var bestRank Rank
-	mostAdded := p.NodeRules.MaxHostWeight() + c.Preferred.MaxWeight() + c.PreferredOnHost.MaxWeight()
-	for _, tier := range l.candidates(p) {
-		bound := tier.Rank
-		bound.Weight += mostAdded
-		scored := 0
-		for i := range tier.Templates.Backward() {
-			if scored == nodesToScore || best != nil && bestRank.Compare(bound) <= 0 {
-				break
-			}
-			n := l.Nodes[i]
+func (l *Live) Find(p *Pod, c *Constraints, except sets.Set[int]) *Node {
+	s := search{Live: l, pod: p, constraints: c, except: except}
+	for i := range l.sets.tainted {
+		t := &l.sets.tainted[i]
+		switch nodes := l.sets.extend(&t.nodes); {
+		case Tolerates(p.NodeRules.spec.Tolerations, &t.taint):
+		case t.taint.Effect == corev1.TaintEffectPreferNoSchedule:
+			s.soft = append(s.soft, nodes)
+		default:
+			s.hard = append(s.hard, nodes)
+		}
+	}
+	known := l.tiersOf(p.NodeRules)
+	for soft := range len(s.soft) + 1 {
+		for i, tier := range known.tiers {
+			s.scan(known.nodes[i], tier.Rank, soft)
+		}
+	}
+	return s.best
+}
+
+// scan looks at the nodes of a tier that have so many added soft taints, the newest first.
+func (s *search) scan(nodes bitset.Set, rank Rank, soft int) {
+	p, c := s.pod, s.constraints
+	rank.SoftTaints += int32(soft)
+	bound := rank
+	bound.Weight += p.NodeRules.MaxHostWeight() + c.Preferred.MaxWeight() + c.PreferredOnHost.MaxWeight()
+	scored := 0
+	for block := len(nodes) - 1; block >= 0 && s.improvedBy(bound, block*64+63); block-- {
+		for word := s.narrow(nodes[block], block, soft); word != 0; {
+			bit := bits.Len64(word) - 1
+			word &^= 1 << bit
+			n := s.Nodes[block*64+bit]
 			at := n.Candidate()
-			if !n.Fits(p) || !c.Required.Pass(at) || !c.RequiredOnHost.Pass(at) || except.Has(i) {
+			if !n.Fits(p) || !c.Required.Pass(at) || !c.RequiredOnHost.Pass(at) || s.except.Has(n.Index) {
 				continue
 			}
-			scored++
-			rank := tier.Rank
-			rank.Weight += c.Preferred.Weight(at) + p.HostWeight(c, at)
-			if best == nil || rank.Compare(bestRank) < 0 {
-				best, bestRank = n, rank
+			own := rank
+			own.Weight += c.Preferred.Weight(at) + p.HostWeight(c, at)
+			if s.improvedBy(own, n.Index) {
+				s.best, s.bestRank = n, own
+			}
+			if scored++; scored == nodesToScore || own == bound {
+				return
 			}
 		}
 	}
-	return best
+}
+
+func (s *search) improvedBy(rank Rank, node int) bool {
+	return s.best == nil || cmp.Or(rank.Compare(s.bestRank), s.best.Index-node) < 0
+}
+
+// narrow keeps those of a block's nodes that may have room, and that have no
+// added hard taint and just so many soft ones.
+func (s *search) narrow(word uint64, block, soft int) uint64 {
+	if word == 0 {
+		return 0
+	}
+	room := &s.sets.blocks[block]
+	word &= room.cpu[magnitude(s.pod.CPU)] & room.memory[magnitude(s.pod.Memory)]
+	for _, tainted := range s.hard {
+		word &^= tainted[block]
+	}
+	// with[n] has those with n of the soft taints so far.
+	with := append(make([]uint64, 0, 4), word)
+	for _, tainted := range s.soft {
+		with = append(with, 0)
+		for n := len(with) - 1; n > 0; n-- {
+			with[n] = with[n]&^tainted[block] | with[n-1]&tainted[block]
+		}
+		with[0] &^= tainted[block]
+	}
+	return with[soft]
 }

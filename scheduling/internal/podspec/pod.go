@@ -63,8 +63,8 @@ type Parts struct {
 	nodeRules map[string]*NodeRules
 	podRules  map[string]podRules
 	resources map[string]*Resources
-	// valid has the first three parts of each key that Incoming has found valid.
-	valid sets.Set[string]
+	// incoming has the valid pods that Incoming has seen, by their key.
+	incoming map[string]Pod
 }
 
 type podRules struct {
@@ -159,18 +159,21 @@ func (p *Parts) podRulesOf(part string) podRules {
 // Incoming validates and compiles a pod that is to be placed.
 func (p *Parts) Incoming(pod *corev1.Pod) (*Pod, field.ErrorList) {
 	ends := p.write(pod, p.appendVolumes(nil, pod))
-	key := string(p.writer.key)
+	compiled, known := p.incoming[string(p.writer.key)]
 	// The key rounds quantities, which can hide a fault in pod-level resources.
-	if part := key[:ends.resources]; !p.valid.Has(part) || pod.Spec.Resources != nil {
+	if !known || pod.Spec.Resources != nil {
 		if errs := Validate(pod, nil); len(errs) > 0 {
 			return nil, errs
 		}
-		if p.valid == nil {
-			p.valid = sets.New[string]()
-		}
-		p.valid.Insert(part)
 	}
-	compiled, _ := p.compile(key, ends)
+	if !known {
+		key := string(p.writer.key)
+		compiled, _ = p.compile(key, ends)
+		if p.incoming == nil {
+			p.incoming = map[string]Pod{}
+		}
+		p.incoming[key] = compiled
+	}
 	compiled.Labels = pod.Labels
 	return &compiled, nil
 }

@@ -30,7 +30,11 @@ type Step struct {
 // A DrainedPod is a pod, and the node that it has to leave.
 type DrainedPod struct {
 	*Pod
-	Node string
+	Node     string
+	priority int32
+	// Code and Budgets are the last answer to its eviction.
+	Code    int
+	Budgets []disruption.Status
 }
 
 // A Drain is what happened, and what is left.
@@ -39,8 +43,8 @@ type Drain struct {
 	NotRecreated []*corev1.Pod
 	// Refused could not be evicted, and the replacements of Unplaced fit nowhere.
 	Refused, Unplaced []DrainedPod
-	// End is the state in which the drain stopped, if a pod is left. Clone it to ask about it.
-	End *Simulation
+	// End returns a Simulation with the nodes as the drain left them, if a pod is left. It knows no budgets.
+	End func() *Simulation
 }
 
 // A drainer is the state of one drain.
@@ -67,7 +71,7 @@ func (s *Simulation) Drain(ctx context.Context, nodes []*filter.Node) (Drain, er
 			d.start(n)
 		}
 	}
-	slices.SortStableFunc(d.Refused, d.comparePods)
+	slices.SortStableFunc(d.Refused, comparePods)
 	for steps := -1; steps < len(d.Steps); {
 		steps = len(d.Steps)
 		d.Refused = slices.DeleteFunc(d.Refused, d.evict)
@@ -78,8 +82,15 @@ func (s *Simulation) Drain(ctx context.Context, nodes []*filter.Node) (Drain, er
 			return Drain{}, err
 		}
 	}
+	for i := range d.Refused {
+		p := &d.Refused[i]
+		p.Code, p.Budgets = s.CanEvict(p.Pod)
+	}
 	if len(d.Refused)+len(d.Unplaced) > 0 {
-		d.End = s.Clone()
+		live, names := s.live.Checkpoint(), names{list: slices.Clip(s.names.list)}
+		d.End = func() *Simulation {
+			return &Simulation{registry: s.registry, live: live(), budgets: s.registry.budgets.NewCounts(), names: names}
+		}
 	}
 	return d.Drain, nil
 }
@@ -90,23 +101,21 @@ func (d *drainer) start(n *filter.Node) {
 	d.podsLeft[n.Index] = 0
 	for _, pod := range n.BoundPods {
 		if p := d.registry.podOf(pod); !p.belongsToNode() {
-			d.Refused = append(d.Refused, DrainedPod{p, d.Name(n)})
+			drained := DrainedPod{Pod: p, Node: d.Name(n)}
+			if in := d.registry.compile(p); in.Pod != nil {
+				drained.priority = in.Spec.Priority
+			}
+			d.Refused = append(d.Refused, drained)
 			d.podsLeft[n.Index]++
 		}
 	}
 }
 
 // comparePods puts the highest priority first, as kube-scheduler does, and then the hardest to fit.
-func (d *drainer) comparePods(a, b DrainedPod) int {
-	priority := func(p DrainedPod) int32 {
-		if in := d.registry.compile(p.Pod); in.Pod != nil {
-			return in.Spec.Priority
-		}
-		return 0
-	}
+func comparePods(a, b DrainedPod) int {
 	x, y := a.bound.Requests, b.bound.Requests
 	return cmp.Or(
-		cmp.Compare(priority(b), priority(a)), cmp.Compare(y.CPU, x.CPU), cmp.Compare(y.Memory, x.Memory),
+		cmp.Compare(b.priority, a.priority), cmp.Compare(y.CPU, x.CPU), cmp.Compare(y.Memory, x.Memory),
 		cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
 }
 
