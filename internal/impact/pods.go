@@ -49,7 +49,23 @@ func (a *analysis) newJudgement(index int) *judgement {
 			j.then.pod = withoutPodAffinity(old.Pod)
 		}
 	}
+	j.followVolumes()
 	return j
+}
+
+// followVolumes lets a StatefulSet's replica stand for the workload, if the change leaves its own volume without a pool.
+func (j *judgement) followVolumes() {
+	if j.now.unplaced <= j.then.unplaced {
+		return
+	}
+	placements := j.after.solution.Placements(j.index)
+	for i := range j.WithOwnClaims {
+		now, then := j.Replica(j.now.pod, i), j.Replica(j.then.pod, i)
+		if placements[i].Node == nil && len(j.after.Explain(now).Feasible) == 0 && len(j.before.Explain(then).Feasible) > 0 {
+			j.now.pod, j.then.pod = now, then
+			return
+		}
+	}
 }
 
 func (a *analysis) judgeWorkloads(ctx context.Context) error {
@@ -110,7 +126,7 @@ func (j *judgement) fitsUnrelaxed() bool {
 }
 
 // needsOtherPods reports whether the workload has a required pod affinity.
-func (j *judgement) needsOtherPods() bool { return j.now.pod != j.Pod }
+func (j *judgement) needsOtherPods() bool { return j.now.pod.Spec.Affinity != j.Pod.Spec.Affinity }
 
 // withoutPodAffinity leaves required pod affinity to the solution, where the other pods are.
 func withoutPodAffinity(pod *corev1.Pod) *corev1.Pod {

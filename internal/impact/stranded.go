@@ -124,6 +124,8 @@ func (j *judgement) remedy(o obstacle) (field, fix string) {
 		return field, "add to its tolerations: " + simulate.Tolerations(tolerationsFor(simulate.Untolerated(j.Pod.Spec.Tolerations, o.After.Node.Taints)))
 	case scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity:
 		return field, j.labelRemedy(o)
+	case scheduling.ReasonVolumeTopology:
+		return field, "keep a pool where the volume is, or first move the data to a new volume"
 	case scheduling.ReasonResources:
 		return field, "keep the size and devices of " + name + ", or lower the pod's requests"
 	}

@@ -65,6 +65,9 @@ func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 }
 
 func compile(cluster scheduling.Cluster) (*scheduling.Scheduler, error) {
+	if len(cluster.Nodes) == 0 {
+		cluster.PersistentVolumes = withoutHosts(cluster.PersistentVolumes)
+	}
 	scheduler, errs := scheduling.New(cluster)
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("simulating the pools: %w", errs.ToAggregate())
@@ -200,8 +203,8 @@ func (c *Cluster) SolveWith(ctx context.Context, other map[int]*corev1.Pod) (*So
 	var pods []*corev1.Pod
 	starts := []int{0}
 	for index, w := range c.model.Workloads {
-		for i := w.Pending(); i > 0 && !w.Invalid; i-- {
-			pods = append(pods, cmp.Or(other[index], w.Pod))
+		for i := 0; i < w.Pending() && !w.Invalid; i++ {
+			pods = append(pods, w.Replica(cmp.Or(other[index], w.Pod), i))
 		}
 		starts = append(starts, len(pods))
 	}

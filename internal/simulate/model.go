@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -38,6 +39,10 @@ type Model struct {
 	listed, assumed sets.Set[corev1.ResourceName]
 	// labelKeys are the node labels that some rule asks about.
 	labelKeys []string
+	// volumeKeys are those that volumes ask about, and that no pool can know.
+	volumeKeys []string
+	// served are the extended resources of the DeviceClasses.
+	served sets.Set[corev1.ResourceName]
 
 	// storage is built when it is first needed.
 	storage *storage
@@ -56,6 +61,12 @@ func NewModel(set *workload.Set, pools []*nodepool.Pool, nodes []scheduling.Node
 	}
 	for _, node := range nodes {
 		m.listed.Insert(slices.Collect(maps.Keys(node.Object.Status.Allocatable))...)
+	}
+	m.volumeKeys, m.served = unknownVolumeKeys(&set.Cluster, pools), sets.New[corev1.ResourceName]()
+	for _, class := range set.Cluster.DeviceClasses {
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			m.served.Insert(corev1.ResourceName(*name))
+		}
 	}
 	keys := sets.New[string]()
 	for _, w := range set.Daemons {
@@ -97,6 +108,7 @@ func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 		case name == corev1.ResourceEphemeralStorage && m.unknownDiskFix != "":
 			note("ephemeral-storage is not checked on a pool that does not give the size of its disk", m.unknownDiskFix)
 		case m.listed.Has(name), name == corev1.ResourceEphemeralStorage:
+		case m.served.Has(name), strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix): // the engine lists it
 		case gpu.IsHAMiResource(name):
 			m.assumed.Insert(name)
 			parts = append(parts, string(name))

@@ -57,7 +57,7 @@ func (m *Model) enginePool(p *nodepool.Pool) scheduling.Pool {
 		Name: p.Name, Labels: p.Node.AllLabels(), Taints: nodepool.ValidTaints(p.Node.Taints), Allocatable: maps.Clone(p.Node.Allocatable),
 		Priority: p.Priority, MinNodes: min(p.Min, p.Max), MaxNodes: new(p.Max),
 	}
-	described.UnknownLabels = slices.Clone(p.Node.UnknownLabels)
+	described.UnknownLabels = slices.Concat(p.Node.UnknownLabels, m.volumeKeys)
 	hasGPUs := p.Node.HasGPUs(gpu.NVIDIA)
 	for _, key := range m.labelKeys {
 		if isUnknownLabel(key, hasGPUs) {

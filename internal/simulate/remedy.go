@@ -22,6 +22,8 @@ func FieldOf(reason scheduling.Reason) string {
 		return "spec.affinity.nodeAffinity"
 	case scheduling.ReasonResources, scheduling.ReasonHostPort:
 		return "spec.containers"
+	case scheduling.ReasonVolumeTopology:
+		return "spec.volumes"
 	case scheduling.ReasonTopologySpread:
 		return "spec.topologySpreadConstraints"
 	case scheduling.ReasonPodAffinity, scheduling.ReasonPodAntiAffinity:

@@ -144,10 +144,13 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 		entry.Explain = func() ([]string, []report.Rejection) { return s.explain(w, s.Explain(w.Pod), placed, unplaced) }
 	}
 	if len(placements) > 0 && entry.Unplaced == 0 {
-		s.result.Findings = append(s.result.Findings, w.NotEvaluated(placements[0].NotEvaluated)...)
+		s.result.Findings = append(s.result.Findings, w.NotEvaluated(placements[len(placements)-1].NotEvaluated)...)
 		return
 	}
 	explanation := s.Explain(w.Pod)
+	if len(w.WithOwnClaims) > 0 { // the replicas without a claim, of which the least is known, come last
+		explanation.NotEvaluated = placements[len(placements)-1].NotEvaluated
+	}
 	s.result.Findings = append(s.result.Findings, w.NotEvaluated(explanation.NotEvaluated)...)
 	if s.brief {
 		entry.Feasible, entry.Rejected = s.explain(w, explanation, placed, unplaced)

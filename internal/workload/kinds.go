@@ -60,6 +60,7 @@ type controllerSpec struct {
 	Suspend     bool                           `json:"suspend"`
 	Template    corev1.PodTemplateSpec         `json:"template"`
 	Claims      []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates"`
+	Ordinals    appsv1.StatefulSetOrdinals     `json:"ordinals"`
 	JobTemplate struct {
 		Spec *controllerSpec `json:"spec"`
 	} `json:"jobTemplate"`
@@ -107,6 +108,8 @@ func decode(d *manifest.Document) (*Workload, error) {
 		// A Deployment keeps its earlier versions as empty ReplicaSets.
 		w.over = w.over || w.Replicas == 0 && (w.owner.kind == kindDeployment || w.owner.kind == kindRollout)
 	}
+	w.noteGang()
+	w.claimTemplates, w.firstOrdinal = len(spec.Claims), int(spec.Ordinals.Start)
 	// Like a claim from a template, an ephemeral volume is one pod's own.
 	for _, claim := range spec.Claims {
 		w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
@@ -132,7 +135,16 @@ func decodePod(d *manifest.Document) (*Workload, error) {
 	pod.Namespace, pod.ManagedFields = w.Namespace, nil
 	w.Pod, w.Replicas = pod, 1
 	w.over = w.over || hasFinished(pod)
+	w.noteGang()
 	return w, nil
+}
+
+// noteGang reads the field of Kubernetes 1.36 from the document, since the Pod type does not have it yet.
+func (w *Workload) noteGang() {
+	field := w.Field("spec.schedulingGroup")
+	if w.Document.Root.Get(strings.Split(field, ".")...).Len() > 0 {
+		w.Caveats = append(w.Caveats, Caveat{Field: field, Message: "the pod is judged by itself, and its group may be placed only as a whole"})
+	}
 }
 
 func hasFinished(pod *corev1.Pod) bool {
@@ -181,7 +193,7 @@ func (w *Workload) CountField() string {
 
 // volumeField is Field for a volume, which may come from a StatefulSet's claim template.
 func (w *Workload) volumeField(inPod string) string {
-	claims := w.Document.Root.Get("spec", "volumeClaimTemplates").Len()
+	claims := w.claimTemplates
 	for i := range claims {
 		if inPod == fmt.Sprintf("spec.volumes[%d]", len(w.Pod.Spec.Volumes)-claims+i) {
 			return fmt.Sprintf("spec.volumeClaimTemplates[%d]", i)

@@ -100,7 +100,11 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
 	}
-	return &r.Set, r.checkSize()
+	if err := r.checkSize(); err != nil {
+		return &r.Set, err
+	}
+	r.addOwnClaims()
+	return &r.Set, nil
 }
 
 // readReferent reads an object that pods refer to, and reports whether d is one.
@@ -117,6 +121,8 @@ func (r *reader) readReferent(d *manifest.Document) (bool, error) {
 		return true, appendOnce(r, d, &c.StorageClasses)
 	case "scheduling.k8s.io/PriorityClass":
 		return true, appendOnce(r, d, &c.PriorityClasses)
+	case "resource.k8s.io/DeviceClass":
+		return true, appendOnce(r, d, &c.DeviceClasses)
 	case "node.k8s.io/RuntimeClass":
 		return true, appendOnce(r, d, &c.RuntimeClasses)
 	}

@@ -54,6 +54,8 @@ type Workload struct {
 	Replicas int
 	// Running counts, by node, the replicas that are in Set.Bound.
 	Running map[string]int
+	// WithOwnClaims are the pending replicas of a StatefulSet that have a claim in the input.
+	WithOwnClaims []*corev1.Pod
 	// Invalid is set if the API server would refuse the pods. Set.Findings says why.
 	Invalid bool
 	// Alternative is set for a further version of a name that is listed already. It is
@@ -71,6 +73,8 @@ type Workload struct {
 	// template is the path of the pod in the document, and is empty for a Pod.
 	template string
 	owner    reference
+	// claimTemplates is the number of a StatefulSet's, which stand last among the pod's volumes.
+	claimTemplates, firstOrdinal int
 	// over is set for what has finished or is on its way out.
 	over bool
 }
@@ -127,11 +131,7 @@ func (w *Workload) NotEvaluated(caveats []scheduling.Caveat) report.Findings {
 		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, c.Field, c.Message, c.Fix))
 	}
 	for _, c := range caveats {
-		field := w.Field(c.Field)
-		if c.Kind == scheduling.CaveatVolume {
-			field = w.volumeField(c.Field)
-		}
-		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, field, c.Message, ""))
+		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, w.volumeField(c.Field), c.Message, ""))
 	}
 	return notes
 }

@@ -160,7 +160,7 @@ func TestClustersReachEveryCorner(t *testing.T) {
 		reached[corner.name] = 0
 	}
 	for seed := range setting(t, "NODEKIT_WORLDS", defaultWorlds) {
-		w := differentialWorld(seed)
+		w := differentialWorld(seed, podsPerWorld)
 		if !w.HasNodes() {
 			continue
 		}

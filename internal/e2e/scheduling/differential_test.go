@@ -35,15 +35,15 @@ func setting(t *testing.T, name string, fallback int) int {
 	return n
 }
 
-func differentialWorld(seed int) *schedgen.World {
+func differentialWorld(seed, pods int) *schedgen.World {
 	theme := schedgen.Themes[seed%len(schedgen.Themes)]
 	if theme&schedgen.WithVolumeTopology != 0 {
 		theme |= schedgen.WithUnboundClaims
 	}
 	if seed%4 == 3 {
-		return schedgen.EmptyPools(theme, podsPerWorld).Example(seed)
+		return schedgen.EmptyPools(theme, pods).Example(seed)
 	}
-	return schedgen.Clusters(theme, podsPerWorld).Example(seed)
+	return schedgen.Clusters(theme, pods).Example(seed)
 }
 
 func TestRealCluster(t *testing.T) {
@@ -64,7 +64,7 @@ func TestRealCluster(t *testing.T) {
 	t.Run("feasible sets", func(t *testing.T) {
 		var cases, verdicts, feasible int
 		for seed := first; seed < first+worlds && !t.Failed(); seed++ {
-			w := differentialWorld(seed)
+			w := differentialWorld(seed, setting(t, "NODEKIT_PODS", podsPerWorld))
 			for _, o := range r.compare(t, fmt.Sprint("seed ", seed), w) {
 				cases++
 				verdicts += max(len(schedcheck.New(w.Cluster()).Nodes), len(w.Pools))

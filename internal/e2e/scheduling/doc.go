@@ -5,6 +5,7 @@
 // The scheduler vouches for the checker node by node, and the checker then audits
 // whole batches, for which the scheduler has no answer of its own.
 //
-// NODEKIT_WORLDS sets how many clusters the real scheduler sees, and NODEKIT_SEED
-// the seed of the first. RAPID_CHECKS sets the count of the pure properties.
+// NODEKIT_WORLDS sets how many clusters the real scheduler sees, NODEKIT_PODS how many
+// pods in each, and NODEKIT_SEED the seed of the first. RAPID_CHECKS sets the count
+// of the pure properties.
 package scheduling

@@ -121,7 +121,7 @@ func (s *Storage) resolve(namespace string, v *corev1.Volume) (found storedVolum
 		spec = &template.Spec
 	}
 	if spec == nil {
-		return found
+		spec = &corev1.PersistentVolumeClaimSpec{StorageClassName: new("")} // a volume may still name the claim
 	}
 	volume := s.volumes[spec.VolumeName]
 	if spec.VolumeName == "" {
