@@ -1,13 +1,14 @@
 // Package scheduling says which worker pool takes each pod, what the pod has
 // to give up to run there, and how many nodes that needs.
 //
-// Describe the pools and nodes as a [Cluster] and compile it once with [New].
-// The [Scheduler] then answers:
+// Describe the pools and nodes as a [Cluster], by hand or with [FromObjects], and
+// compile it once with [New]. The [Scheduler] then answers:
 //
 //   - [Scheduler.Explain]: which pools could run one pod, and why not the others?
 //   - [Scheduler.ExplainNodes]: the same for the existing nodes, as full as they are.
 //   - [Scheduler.ExplainDaemonSet]: on which pools does a DaemonSet run?
 //   - [Scheduler.Solve]: where does each pod of a batch go, and which nodes must be added?
+//   - [Scheduler.Simulate]: what if nodes come and go, and can these be drained within the budgets?
 //
 // [Validate] checks a pod's scheduling fields as the API server does,
 // [Scheduler.Admit] shows what admission makes of a template, and [Relax]

@@ -7,8 +7,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/scheduling"
@@ -133,4 +136,57 @@ func ExampleValidate() {
 	}
 	// Output:
 	// spec.template.spec.tolerations[0].operator: Invalid value: "true": `value` must be empty when `operator` is Exists
+}
+
+func ExampleSimulation_CanDrain() {
+	web := map[string]string{"app": "web"}
+	objects := []runtime.Object{&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: web}, MinAvailable: new(intstr.FromInt32(1)),
+		},
+	}}
+	for _, name := range []string{"a", "b"} {
+		pod := podOf("web-"+name, "2")
+		pod.Labels, pod.Spec.NodeName = web, name
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: nodeOf("4")}}
+		objects = append(objects, node, pod)
+	}
+	cluster, pending, err := scheduling.FromObjects(objects...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	s, errs := scheduling.New(cluster)
+	if len(errs) > 0 {
+		log.Fatal(errs)
+	}
+
+	simulation := s.Simulate(pending...)
+	for _, nodes := range [][]string{{"a"}, {"a", "b"}} {
+		drain, err := simulation.CanDrain(context.Background(), nodes...)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(nodes, "can go:", len(drain.Blockers) == 0)
+		for _, step := range drain.Steps {
+			if step.Action == scheduling.DrainPlace {
+				fmt.Println(" ", step.Pod.Name, "moves to", step.Node)
+			}
+		}
+		for _, blocker := range drain.Blockers {
+			if blocker.Eviction != nil {
+				fmt.Println(" ", blocker.Pod.Name, "stays:", blocker.Eviction)
+			} else {
+				why, _ := blocker.Explain()
+				fmt.Println(" ", blocker.Pod.Name, "fits nowhere:", why.Rejected)
+			}
+		}
+	}
+	// Output:
+	// [a] can go: true
+	//   web-a moves to b
+	// [a b] can go: false
+	//   web-b stays: the budget web needs 1 healthy pod, and has 1
+	//   web-a fits nowhere: [node b is cordoned]
 }

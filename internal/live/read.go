@@ -36,6 +36,7 @@ var (
 		kinds("storage.k8s.io", "StorageClass"),
 		kinds("scheduling.k8s.io", "PriorityClass"),
 		kinds("node.k8s.io", "RuntimeClass"),
+		kinds("resource.k8s.io", "DeviceClass"),
 		kinds("argoproj.io", "Rollout"),
 		kinds("nvidia.com", "ClusterPolicy"),
 	)

@@ -31,16 +31,17 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	light := []string{restClient, controllerRuntime, talos, clusterAPI}
 	bans := map[string][]string{
 		"labels": light, "taints": light, "bootstrap": light, "ssa": light, "csinode": light,
-		"scheduling":              append([]string{bootstrap}, light...),
-		"bootstrap/bootstraptest": light,
-		"ssa/ctrlssa":             {talos, clusterAPI, controllerRuntime + "/pkg/manager"},
-		"csinode/syncer":          {controllerRuntime, talos, clusterAPI, "github.com/prometheus"},
-		"csinode/syncer/metrics":  {controllerRuntime, talos, clusterAPI},
-		"bootstrap/talos":         {"sigs.k8s.io/kustomize", restClient, controllerRuntime, clusterAPI},
-		"bootstrap/kairos":        {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
-		"bootstrap/capi":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
-		"plan":                    {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
-		"cmd/nodekit":             {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
+		"scheduling":                append([]string{bootstrap}, light...),
+		"bootstrap/bootstraptest":   light,
+		"scheduling/schedulingtest": light,
+		"ssa/ctrlssa":               {talos, clusterAPI, controllerRuntime + "/pkg/manager"},
+		"csinode/syncer":            {controllerRuntime, talos, clusterAPI, "github.com/prometheus"},
+		"csinode/syncer/metrics":    {controllerRuntime, talos, clusterAPI},
+		"bootstrap/talos":           {"sigs.k8s.io/kustomize", restClient, controllerRuntime, clusterAPI},
+		"bootstrap/kairos":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"bootstrap/capi":            {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"plan":                      {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"cmd/nodekit":               {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
 	}
 	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...") {
 		if name := strings.TrimPrefix(path, "github.com/nodekit/nodekit/"); bans[name] == nil && !strings.Contains(path, "/internal/") {
