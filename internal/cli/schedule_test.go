@@ -345,9 +345,9 @@ Deployment/default/w\x1bb      2  spot:1
       spot-sim-1 has 1 of 4 cpu free, and the pod needs 3
     - pool db has the taint db:NoSchedule, which the pod does not tolerate
 
-POOL  NODES    NEW    MAX
+POOL  NODES    NEW    MAX  CPU           MEMORY
 db        0      0     10
-spot      1      1      1
+spot      1      1      1  █████░░  75%  ░░░░░░░   0%
 
 Schedule: 1 pod placed, 1 unplaced, 1 new node.
 Coverage: checked 2 pools and 1 workload; nothing skipped.

@@ -91,5 +91,5 @@ func (c change) nodesDiffer() bool {
 func (c change) machinesDiffer() bool {
 	from, to := &c.Before.Node, &c.After.Node
 	return from.Machine != to.Machine || from.InstanceType != to.InstanceType || from.Zone != to.Zone || from.OS != to.OS || from.Arch != to.Arch ||
-		!equality.Semantic.DeepEqual(from.Allocatable, to.Allocatable)
+		!equality.Semantic.DeepEqual(from.Allocatable, to.Allocatable) || !maps.Equal(from.AttachLimits, to.AttachLimits)
 }

@@ -45,6 +45,8 @@ type NodeTemplate struct {
 	DevicesUnknown bool
 	// UnknownDiskFix says how to give the size of the disk, if Allocatable leaves it open.
 	UnknownDiskFix string
+	// AttachLimits is the number of volumes that a node can attach, by CSI driver.
+	AttachLimits map[string]int
 	// Price is that of a node for an hour, or 0 if it is not known.
 	Price float64
 

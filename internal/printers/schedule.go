@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,10 +27,8 @@ func ScheduleText(w io.Writer, style Style, s report.Schedule) {
 		fmt.Fprintln(w)
 	}
 	if len(s.Pools) > 0 {
-		width := columnWidth("POOL", s.Pools, func(p report.ScheduledPool) string { return p.Name })
-		fmt.Fprintln(w, style.Bold(fmt.Sprintf("%-*s  %5s  %5s  %5s", width, "POOL", "NODES", "NEW", "MAX")))
+		writePools(w, style, s.Pools)
 		for _, p := range s.Pools {
-			fmt.Fprintf(w, "%-*s  %5d  %5d  %5d\n", width, report.Safe(p.Name), p.Nodes, p.NewNodes, p.MaxNodes)
 			added += p.NewNodes
 		}
 		fmt.Fprintln(w)
@@ -45,6 +44,31 @@ func ScheduleText(w io.Writer, style Style, s report.Schedule) {
 		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(s.Findings))
 	}
 	writeCoverage(w, style, s.Coverage)
+}
+
+func writePools(w io.Writer, style Style, pools []report.ScheduledPool) {
+	width := columnWidth("POOL", pools, func(p report.ScheduledPool) string { return p.Name })
+	const row = "%-*s  %5v  %5v  %5v  %-12s  %-12s  %s"
+	gpus := ""
+	if slices.ContainsFunc(pools, func(p report.ScheduledPool) bool { return p.GPUs.Allocatable > 0 }) {
+		gpus = "GPU"
+	}
+	fmt.Fprintln(w, style.Bold(strings.TrimSpace(fmt.Sprintf(row, width, "POOL", "NODES", "NEW", "MAX", "CPU", "MEMORY", gpus))))
+	for _, p := range pools {
+		line := fmt.Sprintf(row, width, report.Safe(p.Name), p.Nodes, p.NewNodes, p.MaxNodes, bar(p.CPU), bar(p.Memory), bar(p.GPUs))
+		fmt.Fprintln(w, strings.TrimRight(line, " "))
+	}
+}
+
+// bar draws how full a resource is, in 12 columns. It is empty where there is none.
+func bar(usage report.Usage) string {
+	const cells = 7
+	if usage.Allocatable == 0 {
+		return ""
+	}
+	share := usage.Requested / usage.Allocatable
+	full := int(math.Round(min(share, 1) * cells))
+	return fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", full), strings.Repeat("░", cells-full), min(share*100, 999))
 }
 
 // columnWidth fits the longest cell that leaves the other columns their room.

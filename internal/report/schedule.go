@@ -51,7 +51,12 @@ type ScheduledPool struct {
 	Nodes    int    `json:"nodes"`
 	NewNodes int    `json:"newNodes"`
 	MaxNodes int    `json:"maxNodes"`
+	// CPU, Memory and GPUs say how full the nodes are. They are worked out only for text.
+	CPU, Memory, GPUs Usage `json:"-"`
 }
+
+// Usage is how much of a resource pods request, and how much the nodes have.
+type Usage struct{ Requested, Allocatable float64 }
 
 // Unplaced counts the pods that have no node.
 func (s Schedule) Unplaced() int {

@@ -55,7 +55,7 @@ func Unbounded(p *nodepool.Pool) corev1.ResourceList {
 func (m *Model) enginePool(p *nodepool.Pool) scheduling.Pool {
 	described := scheduling.Pool{
 		Name: p.Name, Labels: p.Node.AllLabels(), Taints: nodepool.ValidTaints(p.Node.Taints), Allocatable: maps.Clone(p.Node.Allocatable),
-		Priority: p.Priority, MinNodes: min(p.Min, p.Max), MaxNodes: new(p.Max),
+		AttachLimits: p.Node.AttachLimits, Priority: p.Priority, MinNodes: min(p.Min, p.Max), MaxNodes: new(p.Max),
 	}
 	described.UnknownLabels = slices.Concat(p.Node.UnknownLabels, m.volumeKeys)
 	hasGPUs := p.Node.HasGPUs(gpu.NVIDIA)

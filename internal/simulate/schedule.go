@@ -52,6 +52,9 @@ func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 		return report.Schedule{}, err
 	}
 	s.addPools()
+	if in.Brief {
+		s.addUsage()
+	}
 	for i, w := range slices.Concat(model.Workloads, in.Workloads.Daemons) {
 		if err := ctx.Err(); err != nil {
 			return report.Schedule{}, err

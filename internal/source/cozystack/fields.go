@@ -115,7 +115,7 @@ var (
 	}, "nodeGroups", "addons", "controlPlane", "host")
 
 	plainShape = func() shape {
-		s := newShape(allFields, "roles", "labels", "taints", "gpus", "cluster", "name", "os", "allocatable", "zone", "priority")
+		s := newShape(allFields, "roles", "labels", "taints", "gpus", "cluster", "name", "os", "allocatable", "attachLimits", "zone", "priority")
 		s.plain = true
 		return s
 	}()

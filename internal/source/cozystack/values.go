@@ -169,6 +169,16 @@ func readPlainFields(p *poolspec.Pool, values poolspec.Value) {
 		p.Node.Zone = zone.Text()
 		p.Settings["zone"] = zone.Setting(p.Node.Zone, report.Replace)
 	}
+	for _, entry := range values.Get("attachLimits").Entries("a map from a CSI driver to a number: {ebs.csi.aws.com: 25}") {
+		if p.Node.AttachLimits == nil {
+			p.Node.AttachLimits = map[string]int{}
+		}
+		if entry.Value.Absent() {
+			continue
+		}
+		p.Node.AttachLimits[entry.Name()] = entry.Value.Int(0, 0)
+		p.Settings["attachLimits."+entry.Name()] = entry.Value.Setting(entry.Value.Node.Value(), report.InPlace)
+	}
 	if p.Priority = priority.Int(math.MinInt32, 0); p.Priority != 0 {
 		p.Settings["priority"] = priority.Setting(priority.Node.Value(), report.InPlace)
 	}
