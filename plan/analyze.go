@@ -112,8 +112,7 @@ func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after docu
 	newSet, err := workload.ReadPaths(ctx, after.Contents, workload.Options{})
 	oldSet := newSet
 	if err == nil && before.Given() {
-		// There may have been none yet.
-		oldSet, err = workload.Read(ctx, before.Documents, workload.Options{})
+		oldSet, err = workload.ReadPaths(ctx, before.Contents, workload.Options{})
 	}
 	if err != nil {
 		return nil, nil, err

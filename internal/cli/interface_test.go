@@ -96,7 +96,6 @@ func matchesIn(t *testing.T, glob, pattern string) []string {
 
 func ruleNames(t *testing.T) []string {
 	return slices.Concat(
-		matchesIn(t, "internal/[cf][li]*/*.go", `\b[Rr]ule(?:[A-Z]\w*)?(?:, [\w.]+)* *[=:] +"([a-z-]+)"`),
 		matchesIn(t, "internal/rules/names.go", `(?m)^\t\w+ += "([a-z-]+)"$`),
 		matchesIn(t, "ssa/*.go", `Reason += "([a-z-]+)"`),
 	)

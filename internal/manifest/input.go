@@ -42,6 +42,9 @@ func (in Input) At(revision string) Input {
 		for _, fault := range Errors(err) {
 			fault.Message = "at " + revision + ": " + fault.Message
 		}
+		if contents != nil {
+			contents.paths = nil // the user did not type them, and they may have held nothing yet
+		}
 		return contents, err
 	}}
 }

@@ -3,6 +3,7 @@ package project_test
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,6 +54,33 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 			for _, prefix := range banned {
 				if linked == prefix || strings.HasPrefix(linked, prefix+"/") {
 					t.Errorf("%s links %s", name, linked)
+				}
+			}
+		}
+	}
+}
+
+// Data flows one way: documents, sources, the neutral model, the analysis, the result, printers.
+func TestInternalPackagesImportOnlyEarlierLayers(t *testing.T) {
+	const module = "github.com/nodekit/nodekit/"
+	later := []string{"plan", "internal/printers", "internal/cli"}
+	analysis := []string{"internal/workload", "internal/simulate", "internal/impact", "internal/rollout", "internal/coverage"}
+	bans := map[string][]string{
+		"internal/manifest": slices.Concat(later, analysis, []string{"internal/source", "internal/nodepool"}),
+		"internal/nodepool": slices.Concat(later, analysis, []string{"internal/source"}),
+		"internal/source":   slices.Concat(later, analysis),
+		"plan":              later[1:],
+	}
+	for _, name := range analysis {
+		bans[name] = append([]string{"internal/source"}, later...)
+	}
+	under := func(path, folder string) bool { return strings.HasPrefix(path+"/", module+folder+"/") }
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./internal/...", "./plan/...") {
+		paths := strings.Fields(line)
+		for folder, banned := range bans {
+			for _, imported := range paths[1:] {
+				if under(paths[0], folder) && slices.ContainsFunc(banned, func(b string) bool { return under(imported, b) }) {
+					t.Errorf("%s imports %s", paths[0], imported)
 				}
 			}
 		}

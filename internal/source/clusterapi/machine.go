@@ -37,8 +37,10 @@ func (d *deployment) readMachine() {
 	provider, knownKind := providerOf(t)
 	m.Labels = map[string]string{}
 	d.Locations.Machine = t.ref.Location()
-	if name := at(t.spec.Node, provider.typeField); t.document != nil && name.Value() != "" {
-		m.Name, d.Locations.Machine = name.Value(), t.spec.Get(strings.Split(provider.typeField, ".")...).Location()
+	name := t.spec.Get(strings.Split(provider.typeField, ".")...)
+	// Later versions of OpenStack's template find a flavor by a filter.
+	if m.Name = cmp.Or(name.Node.Value(), name.Node.Get("filter", "name").Value()); m.Name != "" {
+		d.Locations.Machine = name.Location()
 	}
 	own := ownFields(t, provider)
 	d.Node.Machine = identify(t, provider, knownKind && (m.Name != "" || provider.size == nil || instancetype.Sized(own.Capacity)))
