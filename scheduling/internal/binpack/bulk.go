@@ -173,9 +173,10 @@ func join(waves []*wave, links bitset.Set) ([]*wave, *wave) {
 }
 
 // The work that the packer may spend on a batch, in looks at an item of a few nanoseconds each.
+// Counting work and not time keeps the answer the same on every machine.
 const (
-	baseBudget   = 1_000_000
-	budgetPerPod = 1_500
+	baseBudget   = 500_000
+	budgetPerPod = 400
 )
 
 // packWave reports whether it placed a pod.
@@ -347,16 +348,23 @@ func (r *run) addTypes(p *packer, w *wave, demandsOf [][]*demand) (templates []*
 
 // addNodes returns the node of each of the packer's.
 func (r *run) addNodes(p *packer, w *wave, demandsOf [][]*demand) (nodes []*filter.Node) {
-	allowed := bitset.New(len(r.Templates))
-	var last *tier
+	// One demand stands for all that allow the same templates.
+	type scope struct {
+		tier   *tier
+		label  *filter.NodeLabel
+		domain int32
+	}
+	var scopes []*demand
+	seen := map[scope]bool{}
+	cpu, memory := w.demands[0].Pod.CPU, w.demands[0].Pod.Memory
 	for _, d := range w.demands {
-		if t := d.tiers[d.tier]; t != last {
-			allowed.Or(t.Templates)
-			last = t
+		cpu, memory = min(cpu, d.Pod.CPU), min(memory, d.Pod.Memory)
+		if s := (scope{d.tiers[d.tier], d.label, d.domain}); !seen[s] {
+			seen[s], scopes = true, append(scopes, d)
 		}
 	}
 	for _, n := range r.Nodes {
-		if allowed.Has(n.Template.Index) && !r.isFull(n) {
+		if n.Pods > 0 && n.HoldsSize(cpu, memory) && slices.ContainsFunc(scopes, func(d *demand) bool { return d.allows(n.Template) }) {
 			p.nodes = append(p.nodes, &bin{existing: true, index: len(nodes), size: &n.Resources})
 			nodes = append(nodes, n)
 		}

@@ -16,6 +16,8 @@ const (
 	maxCandidates = 128
 	// maxScan is the number of items after which the search for candidates for a new node gives up.
 	maxScan = 2048
+	// stepWork is what a step of a top-up costs beside its looks at items.
+	stepWork = 16
 	// worthImproving is the share of its price from which a fill is worth a search for a better one.
 	worthImproving = 0.8
 )
@@ -29,10 +31,12 @@ type filler struct {
 	remaining             int
 	leastCPU, leastMemory int64
 
-	// free, picks and marked are those of the bin being filled. marked counts its items by token.
+	// free, picked and marked are those of the bin being filled. marked counts its items by token.
 	free   filter.Resources
-	picks  []pick
+	picked []*item
 	marked []int32
+	// steps are those of the latest top-up.
+	steps []pick
 
 	candidates, open []*item
 	// perUnit is the reciprocal of free.Other.
@@ -101,28 +105,34 @@ func (p *packer) sweep() {
 	p.live, p.spent = p.live[to:], 0
 }
 
-// fill sets the bin's picks and returns their value. A node that exists is left with room for no other item.
-func (p *packer) fill(b *bin, price float64) float64 {
+// fill sets the bin's picks and returns their value. It may start from a fill that is known to be good.
+// A node that exists is left with room for no other item.
+func (p *packer) fill(b *bin, price float64, start []pick) float64 {
 	p.free.CopyFrom(b.size)
-	p.picks = p.picks[:0]
+	p.picked, p.steps = p.picked[:0], append(p.steps[:0], start...)
+	for _, pick := range start {
+		p.add(pick.item, pick.count)
+	}
+	p.keep()
 	for next := 0; next < len(p.live) && p.free.Pods > 0 && p.free.HoldsSize(p.leastCPU, p.leastMemory); {
-		if !b.existing && next >= maxScan && len(p.picks) > 0 {
+		if !b.existing && next >= maxScan && len(p.picked) > 0 {
 			break
 		}
-		first := next == 0
+		first := len(p.picked) == 0
 		next = p.findCandidates(b, next)
-		p.topUp(nil)
-		if first && p.work < p.budget && valueOf(p.picks) > worthImproving*price {
+		value := p.topUp(nil)
+		p.keep()
+		if first && p.work < p.budget && value > worthImproving*price {
 			p.improve()
 		}
 	}
 	b.picks = b.picks[:0]
-	for _, pick := range p.picks {
-		pick.count = pick.item.taken
-		if pick.count > 0 {
-			b.picks = append(b.picks, pick)
-			p.add(pick.item, -pick.count)
+	for _, it := range p.picked {
+		if it.taken > 0 {
+			b.picks = append(b.picks, pick{it, it.taken})
 		}
+		it.picked = false
+		p.add(it, -it.taken)
 	}
 	return valueOf(b.picks)
 }
@@ -144,7 +154,7 @@ func (p *packer) findCandidates(b *bin, start int) (next int) {
 	return next
 }
 
-// add puts a number of an item into the bin, or takes them out. It leaves p.picks alone.
+// add puts a number of an item into the bin, or takes them out.
 func (p *packer) add(it *item, n int) {
 	it.taken += n
 	p.free.Subtract(it.requests, n)
@@ -162,10 +172,11 @@ func (p *packer) conflicts(it *item) bool {
 	return false
 }
 
-// topUp adds candidates until none fits, appends each step to p.picks, and returns the value added. It takes
+// topUp adds candidates until none fits, and returns the value added. It takes
 // the item with the most value for its share of the room that is left, so that all dimensions run out together.
 func (p *packer) topUp(except *item) (gain float64) {
 	from := p.candidates
+	p.steps = p.steps[:0]
 	for p.free.Pods > 0 {
 		cpu, memory := max(p.free.CPU, 0), max(p.free.Memory, 0)
 		perCPU, perMemory, perPod := share(1, cpu), share(1, memory), share(1, p.free.Pods)
@@ -175,7 +186,7 @@ func (p *packer) topUp(except *item) (gain float64) {
 		var best *item
 		bestValue, bestSize := 0.0, 1.0
 		open := p.open[:0]
-		p.work += len(from) + 8
+		p.work += len(from) + stepWork
 		for _, it := range from {
 			if it.cpu > cpu || it.memory > memory || it == except || it.taken >= min(it.left, it.perNode) ||
 				it.other != nil && !p.free.HoldsOther(it.other) || it.avoids != nil && p.conflicts(it) {
@@ -203,7 +214,7 @@ func (p *packer) topUp(except *item) (gain float64) {
 		}
 		n = min(n, min(best.left, best.perNode)-best.taken)
 		p.add(best, n)
-		p.picks = append(p.picks, pick{best, n})
+		p.steps = append(p.steps, pick{best, n})
 		gain += float64(best.value * float64(n))
 	}
 	return gain
@@ -217,33 +228,37 @@ func larger(a, b float64) float64 {
 	return b
 }
 
-// improve takes out one or two of an item and fills up with others, for as long as that gains value.
-func (p *packer) improve() {
-	for better := true; better; {
-		better = false
-		for k := 0; k < len(p.picks); k++ {
-			it := p.picks[k].item
-			if slices.ContainsFunc(p.picks[:k], func(earlier pick) bool { return earlier.item == it }) {
-				continue
-			}
-			for n := 1; n <= min(2, it.taken); n++ {
-				better = p.trySwap(it, n) || better
-			}
+// keep makes the latest top-up part of the fill.
+func (p *packer) keep() {
+	for _, step := range p.steps {
+		if !step.item.picked {
+			step.item.picked, p.picked = true, append(p.picked, step.item)
 		}
 	}
-	p.topUp(nil)
+}
+
+// improve takes out one or two of an item and fills up with others, for as long as that gains value.
+func (p *packer) improve() {
+	for i, failures := 0, 0; failures < len(p.picked); i = (i + 1) % len(p.picked) {
+		it := p.picked[i]
+		failures++
+		if it.taken >= 1 && p.trySwap(it, 1) || it.taken >= 2 && p.trySwap(it, 2) {
+			failures = 0
+		}
+	}
 }
 
 func (p *packer) trySwap(out *item, n int) bool {
-	kept := len(p.picks)
 	p.add(out, -n)
 	if p.topUp(out) > out.value*float64(n)*(1+1e-9) {
+		p.keep()
+		p.topUp(nil)
+		p.keep()
 		return true
 	}
-	for _, pick := range p.picks[kept:] {
-		p.add(pick.item, -pick.count)
+	for _, step := range p.steps {
+		p.add(step.item, -step.count)
 	}
-	p.picks = p.picks[:kept]
 	p.add(out, n)
 	return false
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/nodekit/nodekit/scheduling/internal/filter"
 )
 
 // An outcome is what runs are compared by.
@@ -80,11 +78,6 @@ func (r *run) displacedSome() bool {
 func (r *run) hasLosses() bool { return r.leftSomeOut() || r.displacedSome() }
 
 func (r *run) grew() bool { return len(r.Nodes) > len(r.start.Nodes) }
-
-// reachedLimit reports whether a pool has no room left for an instance type that it had room for.
-func (r *run) reachedLimit() bool {
-	return slices.ContainsFunc(r.growable, func(t *filter.Template) bool { return !r.CanAdd(t) })
-}
 
 // countedAbsentNodes reports whether a spread had a domain that ends up with no node.
 func (r *run) countedAbsentNodes() bool {

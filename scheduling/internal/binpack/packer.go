@@ -43,6 +43,8 @@ type item struct {
 	// left is the number that this round has yet to pack, and taken how many of those the bin being filled has.
 	left, taken int
 	perNode     int
+	// picked is set for one of filler.picked.
+	picked bool
 	// An item stays out of a bin in which another marks a token that it avoids.
 	marks, avoids []int32
 
@@ -113,6 +115,8 @@ const (
 	closeEnough = 0.004
 	// patience is the number of rounds without a gain after which none is expected.
 	patience = 12
+	// The whole budget is for a packing that is farOff above the bound, with manyTypes to choose from.
+	farOff, manyTypes = 0.05, 12
 )
 
 // pack returns the fills of existing nodes first.
@@ -138,7 +142,12 @@ func (p *packer) pack() []pattern {
 				l.surcharge /= 2
 			}
 		}
-		spent := p.work+(p.work-before) > p.budget
+		// The fewer the types, and the closer to the bound, the less there is to gain from more work.
+		allowed := float64(p.budget) * min(1, float64(len(p.types)+1)/manyTypes)
+		if best.unpacked == 0 && best.cost < bound*(1+farOff) {
+			allowed *= (best.cost/bound - 1) / farOff
+		}
+		spent := float64(p.work+(p.work-before)) > allowed
 		mustRetry := surcharged && best.unpacked > 0 && round < 2
 		if best.unpacked == 0 && best.cost <= bound*(1+closeEnough) || len(next.patterns) == 0 || spent && !mustRetry {
 			break
@@ -146,74 +155,6 @@ func (p *packer) pack() []pattern {
 		p.correctValues(next, 2/float64(round+3))
 	}
 	return best.patterns
-}
-
-// setValues values each item at the least, over its types, of the cost times its largest share of the node.
-func (p *packer) setValues() {
-	for _, b := range p.types {
-		for i := range b.items.All() {
-			it := &p.items[i]
-			largest := max(share(it.cpu, b.size.CPU), share(it.memory, b.size.Memory), share(1, b.size.Pods))
-			for j := range it.other {
-				largest = max(largest, share(it.other[j].Value, b.size.Other[it.other[j].Index]))
-			}
-			if value := largest * b.cost; it.base == 0 || value < it.base {
-				it.base = value
-			}
-		}
-	}
-	for i := range p.items {
-		it := &p.items[i]
-		if it.base == 0 {
-			it.base = it.requests.Cores()
-		}
-		it.value = it.base
-	}
-}
-
-// lowerBound returns about the least that the nodes to add can cost, going by one dimension at a time.
-func (p *packer) lowerBound() (bound float64) {
-	if len(p.types) == 0 {
-		return 0
-	}
-	consider := func(request func(*item) int64, size func(*filter.Resources) int64) {
-		needed, unitCost := 0.0, math.Inf(1)
-		for i := range p.items {
-			needed += float64(float64(request(&p.items[i])) * float64(p.items[i].count))
-		}
-		for _, n := range p.nodes {
-			needed -= float64(max(size(n.size), 0))
-		}
-		for _, b := range p.types {
-			if size(b.size) > 0 {
-				unitCost = min(unitCost, b.cost/float64(size(b.size)))
-			}
-		}
-		if needed > 0 && !math.IsInf(unitCost, 1) {
-			bound = max(bound, needed*unitCost)
-		}
-	}
-	consider(func(it *item) int64 { return it.cpu }, func(r *filter.Resources) int64 { return r.CPU })
-	consider(func(it *item) int64 { return it.memory }, func(r *filter.Resources) int64 { return r.Memory })
-	consider(func(*item) int64 { return 1 }, func(r *filter.Resources) int64 { return r.Pods })
-	for _, d := range p.dimensions {
-		consider(func(it *item) int64 {
-			if i := slices.IndexFunc(it.other, func(r filter.Request) bool { return r.Index == d }); i >= 0 {
-				return it.other[i].Value
-			}
-			return 0
-		}, func(r *filter.Resources) int64 { return r.Other[d] })
-	}
-	cheapest := p.types[0].cost
-	for i := range p.items {
-		if it := &p.items[i]; it.perNode == 1 {
-			bound = max(bound, float64(it.count-len(p.nodes))*cheapest)
-		}
-	}
-	if cheapest == p.types[len(p.types)-1].cost { // nodes come whole
-		return math.Ceil(bound/cheapest-1e-9) * cheapest
-	}
-	return bound
 }
 
 // raiseSurcharges reports whether some limit has a choice of types. It may pass over those that were not reached.
@@ -264,11 +205,16 @@ func (p *packer) round() (result packing) {
 	for _, l := range p.limits {
 		l.left = append(l.left[:0], l.headroom...)
 	}
-	for _, n := range p.nodes {
+	for i, n := range p.nodes {
 		if p.remaining == 0 || p.cancelled() {
 			break
 		}
-		if p.fill(n, 0); len(n.picks) > 0 {
+		var start []pick
+		if i > 0 && p.canRepeat(p.nodes[i-1], n) {
+			start = p.nodes[i-1].picks
+		}
+		p.fill(n, 0, start)
+		if len(n.picks) > 0 {
 			result.patterns = append(result.patterns, p.take(n, 1))
 		}
 	}
@@ -291,7 +237,7 @@ func (p *packer) round() (result packing) {
 		case b.available() == 0:
 			b.ratio = 0
 		case len(b.picks) == 0 || repeats == 0:
-			b.ratio = p.fill(b, b.price()) / b.price()
+			b.ratio = p.fill(b, b.price(), nil) / b.price()
 		default:
 			b.charge(repeats)
 			result.patterns = append(result.patterns, p.take(b, repeats))
@@ -308,6 +254,13 @@ func (p *packer) round() (result packing) {
 	return result
 }
 
+// canRepeat reports whether a node that exists can take what the one before it took.
+func (p *packer) canRepeat(before, n *bin) bool {
+	return before.size.Compare(n.size) == 0 && !slices.ContainsFunc(before.picks, func(pick pick) bool {
+		return pick.item.left < pick.count || !p.nodeTakes(n.index, pick.item.index)
+	})
+}
+
 // leadingType returns the one with the most value for its price, or nil if none takes an item.
 func (p *packer) leadingType() (best *bin) {
 	p.work += len(p.types) / 4
@@ -318,116 +271,4 @@ func (p *packer) leadingType() (best *bin) {
 		}
 	}
 	return best
-}
-
-// The last nodes are the emptiest. Each of the last mergeFrom is tried together with each of the last mergeInto.
-const mergeFrom, mergeInto = 6, 24
-
-// consolidate moves each pattern to the cheapest type that holds it, and merges pairs of nodes where that costs less.
-func (p *packer) consolidate(patterns []pattern) []pattern {
-	for i := range patterns {
-		pattern := &patterns[i]
-		pattern.bin.charge(-pattern.repeats)
-		pattern.bin = cmp.Or(p.cheapestFor(pattern.picks, pattern.repeats, pattern.bin.cost), pattern.bin)
-		pattern.bin.charge(pattern.repeats)
-	}
-	var merged []pick
-	for i := len(patterns) - 1; i >= max(0, len(patterns)-mergeFrom); i-- {
-		from := &patterns[i]
-		for j := i - 1; j >= max(0, len(patterns)-mergeInto) && from.repeats == 1; j-- {
-			into := &patterns[j]
-			if into.repeats != 1 {
-				continue
-			}
-			var ok bool
-			if merged, ok = merge(merged[:0], into.picks, from.picks); !ok {
-				continue
-			}
-			from.bin.charge(-1)
-			into.bin.charge(-1)
-			if b := p.cheapestFor(merged, 1, from.bin.cost+into.bin.cost); b != nil {
-				into.bin, into.picks, from.repeats = b, slices.Clone(merged), 0
-			}
-			from.bin.charge(from.repeats)
-			into.bin.charge(1)
-		}
-	}
-	return slices.DeleteFunc(patterns, func(pattern pattern) bool { return pattern.repeats == 0 })
-}
-
-// merge appends the picks of two bins as those of one, and reports whether they may share it.
-func merge(to, a, b []pick) ([]pick, bool) {
-	to = append(to, a...)
-	for _, added := range b {
-		same := -1
-		for i, have := range a {
-			if have.item == added.item {
-				same = i
-			} else if slices.ContainsFunc(added.item.avoids, func(token int32) bool { return slices.Contains(have.item.marks, token) }) {
-				return to, false
-			}
-		}
-		switch {
-		case same < 0:
-			to = append(to, added)
-		case to[same].count+added.count > added.item.perNode:
-			return to, false
-		default:
-			to[same].count += added.count
-		}
-	}
-	return to, true
-}
-
-// cheapestFor returns the cheapest type below a cost of which there can be so many nodes with the picks, or nil.
-func (p *packer) cheapestFor(picks []pick, nodes int, below float64) *bin {
-	// used is the negative of what the picks take.
-	used := &p.free
-	used.CopyFrom(p.types[0].size)
-	used.CPU, used.Memory, used.Pods = 0, 0, 0
-	clear(used.Other)
-	for _, pick := range picks {
-		used.Subtract(pick.item.requests, pick.count)
-	}
-	p.work += len(picks) + len(p.types)/4
-	for _, b := range p.types {
-		if b.cost >= below*(1-1e-9) {
-			break
-		}
-		if b.size.HoldsSize(-used.CPU, -used.Memory) && -used.Pods <= b.size.Pods &&
-			!slices.ContainsFunc(p.dimensions, func(d int) bool { return -used.Other[d] > max(b.size.Other[d], 0) }) &&
-			!slices.ContainsFunc(picks, func(pick pick) bool { return !b.items.Has(pick.item.index) }) && b.available() >= nodes {
-			return b
-		}
-	}
-	return nil
-}
-
-// unpackedPremium is what an item that found no place is worth, against its value.
-const unpackedPremium = 1.5
-
-// correctValues splits each node's price among its items by value, and moves the values a step towards that.
-func (p *packer) correctValues(result packing, step float64) {
-	paid := make([]float64, len(p.items))
-	for _, pattern := range result.patterns {
-		markup := 1.0
-		if !pattern.bin.existing {
-			markup = pattern.bin.cost / valueOf(pattern.picks)
-		}
-		for _, pick := range pattern.picks {
-			paid[pick.item.index] += float64(markup * float64(pick.count*pattern.repeats))
-		}
-	}
-	for i := range p.items {
-		it := &p.items[i]
-		markup := (paid[i] + float64(unpackedPremium*float64(it.left))) / float64(it.count)
-		it.value *= 1 + float64((markup-1)*step)
-	}
-}
-
-func valueOf(picks []pick) (value float64) {
-	for _, pick := range picks {
-		value += float64(pick.item.value * float64(pick.count))
-	}
-	return value
 }

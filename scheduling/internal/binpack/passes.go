@@ -47,7 +47,7 @@ func (s *solver) tryOneAtATime(best *run) *run {
 
 // tryMostConstrainedFirst is for pods that competed for room that is limited.
 func (s *solver) tryMostConstrainedFirst(best *run) *run {
-	tight := best.hasLosses() || best.grew() && len(s.start.Nodes) > 0 || best.reachedLimit()
+	tight := best.hasLosses() || best.grew() && len(s.start.Nodes) > 0
 	if !tight || !slices.ContainsFunc(s.classes, func(c class) bool { return c.choices != s.classes[0].choices }) {
 		return best
 	}
