@@ -50,7 +50,7 @@ type demand struct {
 	// have no other tier, and reserved has the node of each until its turn.
 	label    *filter.NodeLabel
 	domain   int32
-	reserved []*filter.Node
+	reserved []int32
 	// types are those of catalog.growable that it would add.
 	types bitset.Set
 }
@@ -226,7 +226,7 @@ func (r *run) apply(demands *[]*demand, n *filter.Node, count int) (placed bool)
 			r.reserve(d.group, n, taken)
 			d.hold(n, taken)
 			for range taken {
-				d.reserved = append(d.reserved, n)
+				d.reserved = append(d.reserved, int32(n.Index))
 			}
 		}
 		count, d.left, placed = count-taken, d.left-taken, true

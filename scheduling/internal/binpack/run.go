@@ -98,6 +98,9 @@ func (s *solver) newRun(p plan) *run {
 		solver: s, Topology: topology, plan: p, groups: make([]group, len(s.classes)), placed: make([]int32, len(s.start.Nodes)),
 		unmet: [][]*podspec.Rule{nil}, smallest: filter.Requests{CPU: podspec.TooLarge, Memory: podspec.TooLarge},
 	}
+	if len(topology.Counters) > 0 { // most of these pods get a binding of their own
+		r.bindings = make([]Binding, 0, s.pods)
+	}
 	none := &filter.Constraints{}
 	for i, index := range s.sorted {
 		c := &s.classes[index]

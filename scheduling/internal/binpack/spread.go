@@ -100,7 +100,9 @@ func (r *run) divide(g *group) []*demand {
 	var parts []*demand
 	for _, d := range domains {
 		if d.quota > 0 {
-			parts = append(parts, &demand{group: g, left: d.quota, label: check.Counter.Label, domain: int32(d.index)})
+			parts = append(parts, &demand{
+				group: g, left: d.quota, label: check.Counter.Label, domain: int32(d.index), reserved: make([]int32, 0, d.quota),
+			})
 		}
 	}
 	return parts
@@ -155,7 +157,7 @@ func (r *run) bindSpread(parts []*demand) {
 	g := parts[0].group
 	for _, d := range parts {
 		for _, n := range d.reserved {
-			g.hold(n, -1)
+			g.hold(r.Nodes[n], -1)
 		}
 	}
 	for before := -1; before != len(r.bindings); {
@@ -164,8 +166,8 @@ func (r *run) bindSpread(parts []*demand) {
 			if len(d.reserved) == 0 {
 				continue
 			}
-			if at := d.reserved[0].Candidate(); g.Failed(at) == nil && g.Preferred.Pass(at) {
-				r.bind(g, d.reserved[0], 1)
+			if n := r.Nodes[d.reserved[0]]; g.Failed(n.Candidate()) == nil && g.Preferred.Pass(n.Candidate()) {
+				r.bind(g, n, 1)
 				d.reserved = d.reserved[1:]
 			}
 		}

@@ -82,6 +82,8 @@ func (c *codec) text(s *string) {
 		*s = c.next(c.longNumber(0))
 	case n == 0:
 		c.key = append(c.key, 0)
+	case n < 0x80:
+		c.key = append(append(c.key, byte(n)), *s...)
 	default:
 		c.number(n)
 		c.key = append(c.key, *s...)

@@ -1,0 +1,234 @@
+package scheduling_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"pgregory.net/rapid"
+
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// offering builds an instance type from the words of pool.
+func offering(name string, price float64, words ...string) scheduling.InstanceType {
+	p := pool(name, words...)
+	return scheduling.InstanceType{Name: name, Labels: p.Labels, Allocatable: p.Allocatable, Price: price}
+}
+
+func selling(p scheduling.Pool, types ...scheduling.InstanceType) scheduling.Pool {
+	p.Allocatable, p.InstanceTypes = nil, types
+	return p
+}
+
+func labelled(p scheduling.Pool, key, value string) scheduling.Pool {
+	p.Labels = maps.Clone(p.Labels)
+	p.Labels[key] = value
+	return p
+}
+
+func limitedTo(p scheduling.Pool, name corev1.ResourceName, quantity string) scheduling.Pool {
+	p.Limits = corev1.ResourceList{name: resource.MustParse(quantity)}
+	return p
+}
+
+// bought counts the new nodes by instance type or, without one, by pool.
+func bought(solution *scheduling.Solution) counts {
+	result := counts{}
+	for _, n := range solution.Nodes {
+		switch {
+		case !n.New:
+		case n.InstanceType == "":
+			result[n.Pool]++
+		default:
+			result[n.InstanceType]++
+		}
+	}
+	return result
+}
+
+func TestWhatIsBought(t *testing.T) {
+	type pools = []scheduling.Pool
+	small, large := offering("small", 1, "cpu~2"), offering("large", 5, "cpu~8")
+	both := selling(pool("p"), small, large)
+	webs := func(n int, entries ...string) []*corev1.Pod { return replicas(n, pod("web", "1", entries...)) }
+	gpuJob := func(n int, name, cpu string) []*corev1.Pod {
+		return replicas(n, pod(name, "", wants(`{limits: {cpu: `+cpu+`, example.com/gpu: 1}}`)))
+	}
+	var pairs []*corev1.Pod
+	for i := range 4 {
+		cache := fmt.Sprint("cache", i)
+		pairs = append(pairs, pod(cache, "1"), pod(fmt.Sprint("web", i), "1", near("podAffinity", "HOST", cache, "")))
+	}
+	for name, c := range map[string]struct {
+		pools    pools
+		pods     []*corev1.Pod
+		want     counts
+		cost     float64
+		unplaced int
+	}{
+		"the cheapest for each core": {pools{both}, webs(8), counts{"small": 4}, 4, 0},
+		"a mix, for the last pods": {
+			pools{selling(pool("p"), small, offering("large", 3, "cpu~8"))}, webs(17), counts{"large": 2, "small": 1}, 7, 0},
+		"a type's own labels": {
+			pools{selling(pool("p", "arch=amd"), small, offering("arm", 9, "arch=arm"))}, webs(1, `nodeSelector: {arch: arm}`), counts{"arm": 1}, 9, 0},
+		"a preference before the price": {
+			pools{selling(pool("p"), small, offering("liked", 9, "t=a"))}, webs(1, prefers(`{key: t, operator: In, values: [a]}`)), counts{"liked": 1}, 9, 0},
+		"pool priority before the price": {
+			byPriority(selling(pool("first"), large), selling(pool("second"), small)), webs(1), counts{"large": 1}, 5, 0},
+		"no soft taint for a lower price": {
+			pools{selling(pool("clean"), large), selling(pool("soft", "s:PreferNoSchedule"), small)}, webs(1), counts{"large": 1}, 5, 0},
+		"a pool without prices is estimated in their unit": {
+			pools{selling(pool("p"), offering("huge", 0.5, "cpu~64")), pool("plain")}, webs(1), counts{"plain": 1}, 0, 0},
+		"no device for a pod that needs none": {
+			pools{pool("gpu", "example.com/gpu~1"), pool("plain", "cpu~8")}, webs(1), counts{"plain": 1}, 0, 0},
+		"no device is stranded": {
+			pools{pool("gpu", "cpu~96", "example.com/gpu~8")}, slices.Concat(gpuJob(10, "wide", "16"), gpuJob(6, "slim", "4")), counts{"gpu": 2}, 0, 0},
+
+		"few nodes must be large":      {pools{sized(both, 0, 2)}, webs(16), counts{"large": 2}, 10, 0},
+		"and no larger than they must": {pools{sized(both, 0, 2)}, webs(10), counts{"large": 1, "small": 1}, 6, 0},
+		"a limit on cores":             {pools{limitedTo(both, "cpu", "7")}, webs(9), counts{"small": 3}, 3, 3},
+		"counts the nodes that a pool starts with": {
+			pools{limitedTo(sized(both, 2, 9), "cpu", "7")}, webs(9), counts{"small": 1}, 1, 3},
+		"a limit on devices spares other types": {
+			pools{limitedTo(selling(pool("p"), small, offering("gpu", 4, "cpu~1", "example.com/gpu~1")), "example.com/gpu", "1")},
+			append(webs(4), gpuJob(2, "job", "1")...), counts{"small": 2, "gpu": 1}, 6, 1},
+
+		"small nodes, where one pod a node needs many": {
+			pools{selling(pool("p"), offering("small", 2, "cpu~8"), offering("large", 7, "cpu~32"))},
+			append(webs(12, webApart), replicas(12, pod("svc", "6"))...), counts{"small": 12}, 24, 0},
+		"one pod a node, beside a spread over zones": {
+			pools{pool("a", "zone=a"), pool("b", "zone=b"), pool("c", "zone=c")},
+			slices.Concat(replicas(30, pod("db", "3", near("podAntiAffinity", "HOST", "db", ""))), webs(30, spreadWeb("zone", "DoNotSchedule", ""))),
+			counts{"a": 10, "b": 10, "c": 10}, 0, 0},
+		"a spread over the zones of one type": {
+			pools{selling(pool("p"), offering("t", 1, "zone=a"), offering("t", 2, "zone=b"))},
+			webs(8, spreadWeb("zone", "DoNotSchedule", "")), counts{"t": 2}, 3, 0},
+
+		"each pod beside the one it requires": {pools{pool("p")}, pairs, counts{"p": 2}, 0, 0},
+		"on a node that holds both":           {pools{selling(pool("p"), offering("tiny", 0.1, "cpu~1"), small)}, pairs, counts{"small": 4}, 4, 0},
+		"and that both may use": {
+			pools{pool("a"), pool("b", "t=b")},
+			append(webs(1), pod("app", "1", `nodeSelector: {t: b}`, near("podAffinity", "HOST", "web", ""))), counts{"b": 1}, 0, 0},
+		"along a chain": {
+			pools{both}, append(webs(1), pod("app", "1", near("podAffinity", "HOST", "web", "")), pod("job", "1", near("podAffinity", "HOST", "app", ""))),
+			counts{"large": 1}, 5, 0},
+		"whatever its priority": {
+			pools{pool("p")}, append(webs(4), replicas(4, pod("app", "3", `priority: -1`, near("podAffinity", "HOST", "web", "")))...), counts{"p": 4}, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			solution := solve(t, over(t, c.pools...), c.pods...)
+			equal(t, bought(solution), c.want)
+			equal(t, solution.Cost, c.cost)
+			equal(t, len(c.pods)-len(solution.Order), c.unplaced)
+		})
+	}
+}
+
+func TestNodeOfAnInstanceType(t *testing.T) {
+	spot := offering("t", 1, "capacity=spot")
+	p := selling(pool("p", "capacity=any", "team=a"), offering("t", 3, "capacity=on-demand"), spot, offering("gpu", 2, "gpu=yes"))
+	s := compile(t, scheduling.Cluster{
+		Pools: []scheduling.Pool{p}, DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("driver", "1", `nodeSelector: {gpu: "yes"}`))},
+	})
+	n := solve(t, s, pod("web", "4")).Nodes[0]
+	equal(t, n.Object().Labels, map[string]string{"capacity": "spot", "team": "a", corev1.LabelHostname: "p-sim-1"})
+	equal(t, n.Object().Status.Allocatable, spot.Allocatable)
+	equal(t, fmt.Sprint(n.InstanceType, " ", n.Price, " ", len(n.DaemonSets)), "t 1 0")
+
+	// The daemon runs on one type, and takes room only there.
+	daemon, _ := s.ExplainDaemonSet(daemonSet(pod("driver", "1", `nodeSelector: {gpu: "yes"}`)))
+	equal(t, names(daemon.Runs), []string{"p"})
+	equal(t, placed(solve(t, s, pod("web", "4", `nodeSelector: {gpu: "yes"}`))), counts{"": 1})
+}
+
+func TestExplainOverInstanceTypes(t *testing.T) {
+	types := []scheduling.InstanceType{offering("small", 1, "cpu~2"), offering("arm", 2, "arch=arm"), offering("large", 5, "cpu~8")}
+	s := over(t, selling(pool("a"), types[1:]...), selling(pool("b"), types...))
+	equal(t, names(explain(t, s, pod("web", "1")).Feasible), []string{"b", "a"})
+	equal(t, names(explain(t, s, pod("web", "6")).Feasible), []string{"a", "b"})
+	equal(t, explain(t, s, pod("web", "1", prefers(`{key: arch, operator: In, values: [arm]}`))).Feasible[0].Steps, nil)
+	for want, p := range map[string]*corev1.Pod{
+		"large, has nodes with 8 cpu, and the pod needs 9":                 pod("web", "9"),
+		"arm, has nodes with 4 cpu, and the pod needs 6":                   pod("web", "6", `nodeSelector: {arch: arm}`),
+		"arm, does not match the node selector t=a (it has no such label)": pod("web", "1", `nodeSelector: {arch: arm, t: a}`),
+	} {
+		equal(t, explain(t, s, p).Rejected[1].Message(), "pool b has no instance type for the pod: the closest, "+want)
+	}
+}
+
+func TestLimitIsNamed(t *testing.T) {
+	p := limitedTo(pool("p"), "cpu", "10")
+	old := nodeLike(pool("old"))
+	old.Pool = "p"
+	solution := solve(t, compile(t, scheduling.Cluster{Pools: []scheduling.Pool{p}, Nodes: []scheduling.Node{old}}), replicas(3, pod("web", "4"))...)
+	equal(t, solution.Pods[2].Rejections()[0].Reason, scheduling.ReasonPoolFull)
+	equal(t, texts(solution.Pods[2].Rejections()), []string{
+		"pool p has 2 left of its limit of 10 cpu, where a node has 4, and none can take the pod: node old has 0 of 4 cpu free, and the pod needs 4",
+	})
+}
+
+func TestNewRefusesBadInstanceTypes(t *testing.T) {
+	p := limitedTo(pool("p"), "cpu", "-1")
+	p.InstanceTypes = []scheduling.InstanceType{offering("", 1), offering("a", -1), offering("b", math.NaN()), offering("c", math.Inf(1), "cpu~-1")}
+	_, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{p}})
+	equal(t, paths(errs), []string{
+		"pools[0].allocatable", "pools[0].instanceTypes[0].name", "pools[0].instanceTypes[1].price", "pools[0].instanceTypes[2].price",
+		"pools[0].instanceTypes[3].price", "pools[0].instanceTypes[3].allocatable[cpu]", "pools[0].limits[cpu]",
+	})
+}
+
+func TestAnswersIgnoreTheOrderOfInstanceTypes(t *testing.T) {
+	forAll(t, func(t *rapid.T, _ *scheduling.Scheduler, cluster scheduling.Cluster, pods []*corev1.Pod) {
+		var types []scheduling.InstanceType
+		for range rapid.IntRange(2, 5).Draw(t, "types") {
+			price := float64(rapid.IntRange(0, 2).Draw(t, "price"))
+			types = append(types, offering(oneOf(t, "x", "y"), price, oneOf(t, "cpu~2", "cpu~8"), oneOf(t, "zone=a", "zone=b", "t=a")))
+		}
+		describe := func(types []scheduling.InstanceType) (all []string) {
+			cluster.Pools[0] = selling(cluster.Pools[0], types...)
+			solution := solve(t, compile(t, cluster), pods...)
+			for i := range solution.Nodes {
+				n := &solution.Nodes[i]
+				all = append(all, fmt.Sprint(n.InstanceType, n.Price, n.Object().Labels, n.Pods))
+			}
+			return all
+		}
+		equal(t, describe(shuffled(t, types)), describe(types))
+	})
+}
+
+// TestCancellationAmongRulesThatSelectEveryPod has work that grows with the square of the batch before a pod is placed.
+func TestCancellationAmongRulesThatSelectEveryPod(t *testing.T) {
+	const workloads = 640
+	template := pod("w", "1", `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {matchExpressions: [{key: app, operator: NotIn, values: [w]}]}}]}}`)
+	pods := replicas(workloads, template)
+	for _, p := range pods {
+		p.Labels["app"] = p.Name
+		p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchExpressions[0].Values[0] = p.Name
+	}
+	s := over(t, pool("p"))
+	looks := func(pods []*corev1.Pod, allowed int64) (int64, error) {
+		ctx := &countdown{Context: t.Context()}
+		ctx.left.Store(allowed)
+		_, err := s.Solve(ctx, pods)
+		return allowed - ctx.left.Load(), err
+	}
+	all, _ := looks(pods, math.MaxInt32)
+	plain, _ := looks(replicas(workloads, pod("w", "1")), math.MaxInt32)
+	if all-plain < 3*workloads/64 {
+		t.Errorf("the rules added only %d looks at the context", all-plain)
+	}
+	for _, allowed := range []int64{all / 2, all * 3 / 4, all - 2} {
+		if made, err := looks(pods, allowed); !errors.Is(err, context.Canceled) || made > allowed+10 {
+			t.Errorf("cancelled at look %d: %v after %d looks", allowed, err, made)
+		}
+	}
+}
