@@ -26,10 +26,10 @@ func TestCoresBought(t *testing.T) {
 		kind       load.Kind
 		pods, most int
 	}{
-		{load.Plain, 1000, 0}, {load.Plain, 5000, 0}, {load.Plain, 10000, 0},
-		{load.Relax, 1000, 0}, {load.Relax, 5000, 0}, {load.Relax, 10000, 0},
-		{load.Topo, 1000, 0}, {load.Topo, 5000, 0}, {load.Topo, 10000, 0},
-		{load.Distinct, 5000, 0},
+		{load.Plain, 1000, 904}, {load.Plain, 5000, 4360}, {load.Plain, 10000, 8696},
+		{load.Relax, 1000, 936}, {load.Relax, 5000, 4408}, {load.Relax, 10000, 8760},
+		{load.Topo, 1000, 1096}, {load.Topo, 5000, 5376}, {load.Topo, 10000, 10744},
+		{load.Distinct, 5000, 4472},
 	} {
 		t.Run(fmt.Sprintf("%s/%d", c.kind, c.pods), func(t *testing.T) {
 			solution := solve(t, over(t, load.Pools()...), loadPods(t, c.kind, c.pods)...)

@@ -63,8 +63,8 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:  batch{{pod("web", "3")}, replicas(5, pod("db", "1", overZones))},
 		},
 		"largest-types": {
-			pools: pools{sized(twoSizes, 0, 2)},
-			pods:  batch{replicas(12, pod("web", "1", webRatherApart))},
+			pools: pools{sized(labelled(twoSizes, "zone", "a"), 0, 2)},
+			pods:  batch{replicas(12, pod("db", "1", overZones))},
 		},
 		"across-priorities": {
 			pools: pools{twoSizes},
@@ -82,6 +82,13 @@ func TestEachPassIsNeeded(t *testing.T) {
 		"on-all-nodes": {
 			pools: pools{pool("p")},
 			pods:  batch{{pod("db", "2")}, replicas(3, pod("web", "1", webRatherApart))},
+		},
+		"untainted-pools": {
+			pools: pools{
+				sized(pool("a", "zone=a", "s:PreferNoSchedule", "cpu~8"), 3, 3), sized(pool("b", "zone=b"), 0, 3), pool("c", "zone=a", "pods~3"),
+			},
+			daemon: pod("web", "0"),
+			pods:   batch{{pod("free", "0"), pod("db", "8", overZones)}},
 		},
 		"unschedulable": {
 			pools:  pools{sized(pool("a", "zone=c"), 0, 1), pool("b", "zone=a")},

@@ -115,9 +115,14 @@ func (s *solver) tryAcrossPriorities(best *run) *run {
 	return best.better(s.converge(plan{ahead: flat.added(), nodesOnly: true}))
 }
 
-// retryWithoutAbsentNodes sees to it that a node that never came to be keeps no pod out, nor pushes it onto a soft taint.
+// retryWithoutAbsentNodes sees to it that no pod is kept out, or pushed onto a soft taint, by a node
+// that never came to be, or by one that came too late to count towards minDomains.
 func (s *solver) retryWithoutAbsentNodes(best *run) *run {
-	if !best.hasLosses() || !best.countedAbsentNodes() {
+	if !best.hasLosses() {
+		return best
+	}
+	cameLate := len(best.added()) > len(best.ahead) && s.hasRule(func(r podspec.Rule) bool { return r.MinDomains > 1 })
+	if !cameLate && !best.countedAbsentNodes() {
 		return best
 	}
 	return best.notWorse(s.converge(plan{strategy: best.strategy, ahead: best.added(), nodesOnly: true}))
