@@ -31,8 +31,6 @@ type appliedSpec struct {
 	// desired is the digest of what was applied, and owned that of the fields and values that came of it.
 	desired, owned digest
 	version        resourceVersion
-	// unannounced is true while a value has changed and the in-progress annotation is yet to be written.
-	unannounced bool
 }
 
 // objectKey has more than the uid, because fake clients leave that empty.
@@ -59,7 +57,7 @@ func (c applyCache) add(obj Object, applied appliedSpec) {
 // hasVersion reports whether this very version of obj is known to have the desired spec.
 func (c applyCache) hasVersion(obj Object, desired digest) bool {
 	applied, _ := c.get(obj)
-	return applied.version.is(obj) && applied.desired == desired && !applied.unannounced
+	return applied.version.is(obj) && applied.desired == desired
 }
 
 // checkedKey and checkedSpec are an entry that holds an answer of CheckSpec.
@@ -82,6 +80,21 @@ func (c applyCache) getCheck(obj Object, desired digest) (change SpecChange, fou
 	checked, _ := value.(checkedSpec)
 	return checked.change, checked.version.is(obj) && checked.desired == desired
 }
+
+// baselineKey is the key of an entry that holds specUpdate.baseline between attempts.
+type baselineKey objectKey
+
+func (c applyCache) getBaseline(obj Object) *digest {
+	value, _ := c.objects.Get(baselineKey(keyOf(obj)))
+	baseline, _ := value.(*digest)
+	return baseline
+}
+
+func (c applyCache) addBaseline(obj Object, baseline *digest) {
+	c.objects.Add(baselineKey(keyOf(obj)), baseline)
+}
+
+func (c applyCache) removeBaseline(obj Object) { c.objects.Remove(baselineKey(keyOf(obj))) }
 
 type resourceVersion string
 

@@ -132,10 +132,15 @@ func isRefusal(err error) bool {
 	switch status.Status().Code {
 	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests:
 		return false
-	case http.StatusInternalServerError: // how an apply reports a body that does not fit the schema
-		return strings.Contains(status.Status().Message, "failed to create typed patch object")
+	case http.StatusInternalServerError:
+		return isSchemaMismatch(err)
 	}
 	return status.Status().Code/100 == 4 || status.Status().Code == http.StatusNotImplemented
+}
+
+// isSchemaMismatch recognises an apply whose body does not fit the schema, which the server answers with 500.
+func isSchemaMismatch(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "failed to create typed patch object")
 }
 
 // patchOptions returns the options of a write, or of its dry run.

@@ -98,7 +98,7 @@ func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Resu
 		if err := u.readDesired(desired, nil); err != nil {
 			return err
 		}
-		return u.remember(l, false)
+		return u.remember(l)
 	})
 	if u.Object == nil || created {
 		return u.Result, about(desired, err)

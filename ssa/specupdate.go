@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,6 +18,9 @@ type specUpdate struct {
 	// spec and annotations are the spec manager's part of want, and desired is their digest.
 	spec, annotations map[string]any
 	desired           digest
+	// baseline is the digest of the values before an apply that had no dry run, and so may have
+	// been announced wrongly. It is nil once the in-progress annotation is known to be right.
+	baseline *digest
 }
 
 func (lc *Lifecycle) newSpecUpdate(c Client, live, desired Object) (*specUpdate, error) {
@@ -45,6 +47,9 @@ func (u *specUpdate) readDesired(desired, live Object) (err error) {
 
 // isCached reports whether the caller's copy shows that there is nothing to do.
 func (u *specUpdate) isCached(live Object) bool {
+	if u.cache.getBaseline(live) != nil {
+		return false
+	}
 	if u.cache.hasVersion(live, u.desired) {
 		return true
 	}
@@ -60,10 +65,10 @@ func (u *specUpdate) upToDate(l *entryList) bool {
 		return false
 	}
 	now, err := u.stateOf(l, live)
-	cached, _ := u.cache.get(l.object)
-	if err != nil || cached.unannounced {
+	if err != nil {
 		return false
 	}
+	cached, _ := u.cache.get(l.object)
 	ok := cached.desired == now.desired && cached.owned == now.owned ||
 		l.ownsExactly(u.opts.Manager, "annotations", u.annotationsFor(l)) && holds(specOf(u.owned(l)), live, u.spec)
 	if ok {
@@ -92,10 +97,9 @@ func (u *specUpdate) stateOf(l *entryList, live map[string]any) (state appliedSp
 }
 
 // remember caches that the session's object, whose entries are l, has the desired spec.
-func (u *specUpdate) remember(l *entryList, unannounced bool) error {
+func (u *specUpdate) remember(l *entryList) error {
 	state, err := u.stateOf(l, u.Object.Object)
 	if err == nil {
-		state.unannounced = unannounced
 		u.cache.add(u.Object, state)
 	}
 	return err
@@ -117,8 +121,12 @@ func (u *specUpdate) update(ctx context.Context) error {
 		return err
 	}
 	before, err := u.prepare(ctx, u.session)
-	if err != nil || u.upToDate(before) {
+	if err != nil {
 		return err
+	}
+	u.baseline = u.cache.getBaseline(u.Object)
+	if u.baseline == nil && u.upToDate(before) {
+		return nil
 	}
 	initial, l := u.Object, before
 	if d, blocked := u.blockedBy(l); blocked {
@@ -137,11 +145,11 @@ func (u *specUpdate) update(ctx context.Context) error {
 	if l, err = u.applyIfNeeded(ctx, l, u.spec); err != nil {
 		return err
 	}
+	u.noteKept(u.opts.Manager, before, l)
 	if l, err = u.correctAnnouncement(ctx, l, initial); err != nil {
 		return err
 	}
-	u.noteKept(u.opts.Manager, before, l)
-	return u.remember(l, false)
+	return u.remember(l)
 }
 
 // blockedBy returns the default for which the server would refuse the spec.
@@ -180,7 +188,8 @@ func (u *specUpdate) check(ctx context.Context) (SpecChange, error) {
 	if u.isCached(u.Object) {
 		return SpecUnchanged, nil
 	}
-	if cached, _ := u.cache.get(u.Object); cached.unannounced {
+	u.baseline = u.cache.getBaseline(u.Object)
+	if u.differsFromBaseline(u.Object) && u.mayAnnounce(u.Object) {
 		return SpecChanged, nil
 	}
 	if _, blocked := u.blockedBy(l); blocked {
@@ -189,14 +198,16 @@ func (u *specUpdate) check(ctx context.Context) (SpecChange, error) {
 	reply, err := u.dryRun(ctx, l, u.spec)
 	_, emptied := u.withoutEmptied(l)
 	switch {
-	case err != nil && (!isRefusal(err) || apierrors.IsInvalid(err) && emptied == nil):
+	case failsTheApply(err), isSchemaMismatch(err):
+		return SpecUnknown, err
+	case apierrors.IsInvalid(err) && emptied == nil: // UpdateSpec empties a container in two writes
 		return SpecUnknown, err
 	case reply == nil:
 		return u.predict(l, u.spec), nil
 	case u.valuesDiffer(u.Object, reply):
 		return SpecChanged, nil
 	case u.isNoOp(l, reply) && !u.NeedsMigration(u.Object):
-		return SpecUnchanged, u.remember(l, false)
+		return SpecUnchanged, u.remember(l)
 	}
 	return SpecUnchanged, nil
 }
@@ -211,6 +222,11 @@ func (u *specUpdate) dryRun(ctx context.Context, l *entryList, spec map[string]a
 		return nil, err
 	}
 	return reply, nil
+}
+
+// failsTheApply is false for a dry run that was refused: the apply itself may yet pass.
+func failsTheApply(dryRunErr error) bool {
+	return apierrors.IsConflict(dryRunErr) || dryRunErr != nil && !isRefusal(dryRunErr)
 }
 
 // predict stands in for a dry run.
@@ -233,13 +249,24 @@ func (u *specUpdate) predict(l *entryList, spec map[string]any) SpecChange {
 	return change
 }
 
-// valuesDiffer compares the spec and the spec annotations, but for the in-progress one.
-func (u *specUpdate) valuesDiffer(a, b *unstructured.Unstructured) bool {
-	differs := func(key string) bool {
-		x, y := asMap(metadataField(a.Object, "annotations")), asMap(metadataField(b.Object, "annotations"))
-		return key != u.opts.InProgressAnnotation && !equal(x[key], y[key])
+// valuesOf returns the digest of the spec and the spec annotations, but for the in-progress one.
+func (u *specUpdate) valuesOf(obj *unstructured.Unstructured) digest {
+	annotations := map[string]string{}
+	for key, value := range obj.GetAnnotations() {
+		if key != u.opts.InProgressAnnotation && u.opts.isSpecAnnotation(key) {
+			annotations[key] = value
+		}
 	}
-	return !equal(specFields(a.Object), specFields(b.Object)) || slices.ContainsFunc(u.opts.SpecAnnotations, differs)
+	values, _ := digestOf(withoutNulls(specFields(obj.Object)), annotations) // a server's reply is valid JSON
+	return values
+}
+
+func (u *specUpdate) valuesDiffer(a, b *unstructured.Unstructured) bool {
+	return u.valuesOf(a) != u.valuesOf(b)
+}
+
+func (u *specUpdate) differsFromBaseline(obj *unstructured.Unstructured) bool {
+	return u.baseline != nil && *u.baseline != u.valuesOf(obj)
 }
 
 // isNoOp reports whether the reply to a dry run has the values and the ownership that the object has.
@@ -253,11 +280,10 @@ func (u *specUpdate) isNoOp(l *entryList, reply *unstructured.Unstructured) bool
 // It announces the update if a value is expected to change.
 func (u *specUpdate) applyIfNeeded(ctx context.Context, l *entryList, spec map[string]any) (*entryList, error) {
 	reply, err := u.dryRun(ctx, l, spec)
-	if apierrors.IsConflict(err) || err != nil && !isRefusal(err) {
+	if failsTheApply(err) {
 		return nil, err
 	}
-	cached, _ := u.cache.get(u.Object)
-	announce := cached.unannounced
+	announce := u.differsFromBaseline(u.Object)
 	switch {
 	case announce:
 	case reply == nil:
@@ -271,7 +297,17 @@ func (u *specUpdate) applyIfNeeded(ctx context.Context, l *entryList, spec map[s
 	if announce && u.mayAnnounce(u.Object) {
 		annotations[u.opts.InProgressAnnotation] = ""
 	}
-	return u.applySpec(ctx, l, spec, annotations)
+	if reply != nil || u.baseline != nil || !u.mayAnnounce(u.Object) {
+		return u.applySpec(ctx, l, spec, annotations)
+	}
+	// If the reply is lost or the correction fails, the object no longer shows whether a value has changed.
+	u.baseline = new(u.valuesOf(u.Object))
+	u.cache.addBaseline(u.Object, u.baseline)
+	l, err = u.applySpec(ctx, l, spec, annotations)
+	if isRefusal(err) {
+		u.cache.removeBaseline(u.Object)
+	}
+	return l, err
 }
 
 // mayAnnounce reports whether it is up to this update to put the in-progress annotation on obj.
@@ -284,20 +320,20 @@ func (u *specUpdate) mayAnnounce(obj Object) bool {
 func (u *specUpdate) correctAnnouncement(
 	ctx context.Context, l *entryList, initial *unstructured.Unstructured,
 ) (*entryList, error) {
-	cached, _ := u.cache.get(initial)
-	changed := cached.unannounced || u.valuesDiffer(initial, u.Object)
-	if !u.mayAnnounce(initial) || changed == u.inProgress(u.Object) {
-		return l, nil
+	changed := u.differsFromBaseline(initial) || u.differsFromBaseline(u.Object)
+	key := u.opts.InProgressAnnotation
+	if u.baseline != nil && u.annotations[key] == nil && changed != u.inProgress(u.Object) {
+		annotations := maps.Clone(u.annotations)
+		if changed {
+			annotations[key] = ""
+		}
+		var err error
+		if l, err = u.applySpec(ctx, l, u.spec, annotations); err != nil {
+			return nil, err
+		}
 	}
-	// If this write fails, the next attempt cannot see from the object that a value has changed.
-	if err := u.remember(l, changed); err != nil {
-		return nil, err
-	}
-	annotations := maps.Clone(u.annotations)
-	if changed {
-		annotations[u.opts.InProgressAnnotation] = ""
-	}
-	return u.applySpec(ctx, l, u.spec, annotations)
+	u.cache.removeBaseline(u.Object)
+	return l, nil
 }
 
 // body returns an apply that is locked on the object, and keeps the manager's finalizers and owner references.

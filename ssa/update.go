@@ -68,6 +68,7 @@ func (lc *Lifecycle) FinishUpdate(ctx context.Context, c Client, live Object) (R
 		if err != nil || !lc.inProgress(s.Object) {
 			return err
 		}
+		lc.cache.removeBaseline(s.Object) // the caller has seen the announcement
 		gone := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", key))
 		if len(s.Object.GetAnnotations()) == 1 {
 			gone.Insert(fieldpath.MakePathOrDie("metadata", "annotations"))

@@ -169,6 +169,17 @@ func (r imageRewriter) Patch(
 	return r.Client.Patch(ctx, name, pt, bytes.ReplaceAll(data, []byte("upstream"), []byte("mirror")), options)
 }
 
+// afterRead lets a test act between a read and the request that is locked on it.
+type afterRead struct {
+	ssa.Client
+	act func()
+}
+
+func (r afterRead) Get(ctx context.Context, name string, options metav1.GetOptions, _ ...string) (object, error) {
+	defer r.act()
+	return r.Client.Get(ctx, name, options)
+}
+
 func (c *cluster) testAnnouncements(t *testing.T) {
 	const (
 		before = `spec: {image: a, proxy: {}, selector: {a: x, b: x}}`
@@ -214,6 +225,48 @@ func (c *cluster) testAnnouncements(t *testing.T) {
 			same(t, "writes", client.writes, 3)
 		})
 	}
+
+	for body, changes := range map[string]bool{ambiguous: true, before: false} {
+		t.Run(fmt.Sprint("the reply to the first write is lost, changes=", changes), func(t *testing.T) {
+			a, _, live := create(t)
+			lc, desired := lifecycleFor(true), like(live, body)
+			client := &spy{Client: a, afterWrite: func(int) error { return errStop }}
+			if _, err := lc.UpdateSpec(t.Context(), client, live, desired); !errors.Is(err, errStop) {
+				t.Fatalf("got %v", err)
+			}
+			same(t, "announced", isAnnounced(a.done(lc.UpdateSpec(t.Context(), a, a.get(live), desired)).Object), changes)
+		})
+	}
+
+	t.Run("an update that was finished after a lost reply is not announced again", func(t *testing.T) {
+		a, lc, live := create(t)
+		client, desired := &spy{Client: a, afterWrite: func(int) error { return errStop }}, like(live, `spec: {image: b}`)
+		_, err := lc.UpdateSpec(t.Context(), client, live, desired)
+		wantError(t, err, errStop.Error())
+		live = a.done(lc.FinishUpdate(t.Context(), a, a.get(live))).Object
+		same(t, "announced", isAnnounced(a.done(lc.UpdateSpec(t.Context(), a, live, desired)).Object), false)
+	})
+
+	t.Run("another writer's change that causes a conflict is not announced", func(t *testing.T) {
+		a, _, live := create(t)
+		client := &spy{Client: a, beforeWrite: func(int) error {
+			a.patch("other", live, `spec: {providerID: p}`)
+			return nil
+		}}
+		result := a.done(lifecycleFor(true).UpdateSpec(t.Context(), client, live, like(live, before)))
+		same(t, "announced", isAnnounced(result.Object), false)
+		same(t, "writes", client.writes, 2)
+	})
+
+	t.Run("a wrong announcement is taken back after a conflict", func(t *testing.T) {
+		a, ctx, desired := c.nodeConfigs(t), t.Context(), nodeConfig(c.newName(), `spec: {image: upstream}`)
+		live := a.done(lifecycleFor(true).Create(ctx, imageRewriter{a}, desired)).Object
+		client := &spy{Client: imageRewriter{a}, afterWrite: func(int) error {
+			a.patch("other", live, `status: {ready: true}`, "status")
+			return nil
+		}}
+		same(t, "announced", isAnnounced(a.done(lifecycleFor(true).UpdateSpec(ctx, client, live, desired)).Object), false)
+	})
 
 	t.Run("a wrong announcement is taken back", func(t *testing.T) {
 		a, lc := c.nodeConfigs(t), lifecycleFor(true)
@@ -314,5 +367,13 @@ func (c *cluster) testAnnouncements(t *testing.T) {
 		a, _, live := create(t)
 		_, err := lifecycleFor(false).CheckSpec(t.Context(), a, live, like(live, `spec: {image: b, ntp: {}}`))
 		wantError(t, err, "spec.ntp")
+		_, err = lifecycleFor(false).CheckSpec(t.Context(), a, live, like(live, `spec: {imag: b}`))
+		wantError(t, err, "spec.imag")
+	})
+
+	t.Run("CheckSpec asks again after a conflict", func(t *testing.T) {
+		a, _, live := create(t)
+		client := afterRead{a, func() { a.patch("other", live, `status: {ready: true}`, "status") }}
+		same(t, "CheckSpec", must(lifecycleFor(false).CheckSpec(t.Context(), client, live, like(live, before))), ssa.SpecUnchanged)
 	})
 }
