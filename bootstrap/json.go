@@ -1,24 +1,21 @@
 package bootstrap
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/nodekit/nodekit/internal/autoscaler"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/taints"
 )
+
+// Layout has no JSON methods of its own: a struct that embeds it would inherit them, and lose its other fields.
 
 type registrationJSON struct {
 	Labels map[string]string `json:"labels,omitempty"`
@@ -58,7 +55,9 @@ func (j registrationJSON) registration() (Registration, field.ErrorList) {
 	}
 	const fix = "resolve the pool again"
 	path := field.NewPath("fingerprint")
-	r := newRegistration(nonNil(j.Labels), nil, j.Taints)
+	labels := map[string]string{}
+	maps.Copy(labels, j.Labels)
+	r := newRegistration(labels, nil, j.Taints)
 	switch {
 	case j.Fingerprint == nil && r.IsEmpty():
 		return r, nil
@@ -84,61 +83,4 @@ func (j registrationJSON) validate() field.ErrorList {
 	}
 	taintErrs := taints.Policy{}.Validate(j.Taints, field.NewPath("taints"))
 	return append(errs, slices.DeleteFunc(taintErrs, func(err *field.Error) bool { return err.Origin == rules.TaintReserved })...)
-}
-
-// UnmarshalJSON reads a marshalled Layout. It refuses an unknown key, invalid labels
-// or annotations, and what [Registration.UnmarshalJSON] refuses. It also refuses a
-// Layout that has lost its Registration, as its annotations show. After an error l
-// is unchanged.
-func (l *Layout) UnmarshalJSON(data []byte) error {
-	var read *struct {
-		MachineLabels, Annotations map[string]string
-		Registration               json.RawMessage
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&read); err != nil {
-		return fmt.Errorf("reading a Layout: %w", err)
-	}
-	if read == nil {
-		return nil
-	}
-	layout := Layout{MachineLabels: nonNil(read.MachineLabels), Annotations: nonNil(read.Annotations)}
-	var keys map[string]json.RawMessage
-	if read.Registration != nil {
-		if err := layout.Registration.UnmarshalJSON(read.Registration); err != nil {
-			return err
-		}
-		_ = json.Unmarshal(read.Registration, &keys) // it has just been read
-	}
-	errs := metav1validation.ValidateLabels(layout.MachineLabels, field.NewPath("MachineLabels"))
-	errs = append(errs, apivalidation.ValidateAnnotations(layout.Annotations, field.NewPath("Annotations"))...)
-	if len(keys) == 0 && layout.annotatesRegistration() {
-		errs = append(errs, field.Required(field.NewPath("Registration"),
-			"the annotations name labels or taints that belong here; resolve the pool again"))
-	}
-	if len(errs) > 0 {
-		return fmt.Errorf("reading a Layout: %w", errs.ToAggregate())
-	}
-	*l = layout
-	return nil
-}
-
-// annotatesRegistration reports whether the annotations name a taint, or a label
-// that is not a machine label.
-func (l Layout) annotatesRegistration() bool {
-	for item := range strings.SplitSeq(l.Annotations[autoscaler.Labels], ",") {
-		key, _, _ := strings.Cut(item, "=")
-		if _, onMachine := l.MachineLabels[key]; key != "" && !onMachine {
-			return true
-		}
-	}
-	return l.Annotations[autoscaler.Taints] != ""
-}
-
-func nonNil(m map[string]string) map[string]string {
-	if m == nil {
-		return map[string]string{}
-	}
-	return m
 }

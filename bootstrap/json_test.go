@@ -37,6 +37,22 @@ func TestJSONKeepsTheLayout(t *testing.T) {
 	})
 }
 
+func TestJSONKeepsAStructThatEmbedsALayout(t *testing.T) {
+	type named struct {
+		bootstrap.Layout
+		Name string
+	}
+	want := named{backendtest.Resolve(t, bootstrap.Pool{Labels: gpuOn}), "gpu"}
+	text, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got named
+	if err := json.Unmarshal(text, &got); err != nil || !cmp.Equal(want, got) {
+		t.Errorf("%s reads as %+v, %v", text, got, err)
+	}
+}
+
 func TestEqualSeesEveryEdit(t *testing.T) {
 	for _, effect := range []bootstrap.Effect{bootstrap.EffectNone, bootstrap.EffectInPlace, bootstrap.EffectReplace} {
 		edits := bootstraptest.EditFor(policy, effect)
@@ -68,20 +84,15 @@ func TestJSONIsValidated(t *testing.T) {
 		t.Fatalf("got %s, %v", text, err)
 	}
 	for name, c := range map[string]struct{ old, new, want string }{
-		"an edited label":         {`"tier":"db"`, `"tier":"web"`, "fingerprint: Invalid"},
-		"an emptied fingerprint":  {`FINGERPRINT`, ``, "fingerprint: Invalid"},
-		"no fingerprint":          {`,"fingerprint":"FINGERPRINT"`, ``, "fingerprint: Required"},
-		"a bad value":             {`"tier":"db"`, `"tier":"a\"b"`, "labels[tier]"},
-		"a role for the kubelet":  {`"tier":"db"`, `"node-role.kubernetes.io/a":""`, "the kubelet refuses"},
-		"a bad effect":            {`"effect":"NoSchedule"`, `"effect":"Never"`, "taints[0].effect"},
-		"a repeated taint":        {`"taints":[`, `"taints":[{"key":"hold","effect":"NoSchedule"},`, "taints[1]"},
-		"a repeated label":        {`"tier":"db"`, `"tier":"a","tier":"db"`, "duplicate field"},
-		"a misspelt key":          {`"taints":[`, `"taint":[`, "unknown field"},
-		"a misspelt outer key":    {`"MachineLabels"`, `"Labels"`, "unknown field"},
-		"a bad machine label":     {`/db":""`, `/db":"a b"`, "MachineLabels"},
-		"a bad annotation":        {`"Annotations":{`, `"Annotations":{"a b":"",`, "Annotations"},
-		"an emptied registration": {registration, `{}`, "Registration: Required"},
-		"no registration":         {`,"Registration":` + registration, ``, "Registration: Required"},
+		"an edited label":        {`"tier":"db"`, `"tier":"web"`, "fingerprint: Invalid"},
+		"an emptied fingerprint": {`FINGERPRINT`, ``, "fingerprint: Invalid"},
+		"no fingerprint":         {`,"fingerprint":"FINGERPRINT"`, ``, "fingerprint: Required"},
+		"a bad value":            {`"tier":"db"`, `"tier":"a\"b"`, "labels[tier]"},
+		"a role for the kubelet": {`"tier":"db"`, `"node-role.kubernetes.io/a":""`, "the kubelet refuses"},
+		"a bad effect":           {`"effect":"NoSchedule"`, `"effect":"Never"`, "taints[0].effect"},
+		"a repeated taint":       {`"taints":[`, `"taints":[{"key":"hold","effect":"NoSchedule"},`, "taints[1]"},
+		"a repeated label":       {`"tier":"db"`, `"tier":"a","tier":"db"`, "duplicate field"},
+		"a misspelt key":         {`"taints":[`, `"taint":[`, "unknown field"},
 	} {
 		got := layout
 		err := json.Unmarshal([]byte(fill(strings.Replace(base, c.old, c.new, 1))), &got)
