@@ -92,7 +92,14 @@ func (s Subject) holdsRegistration(base []byte, t tree, e entry) bool {
 			return true
 		}
 	}
-	return s.readsAs(t.encodeWith(e), labels, list) != nil
+	return !s.variantReadsAs(t.encodeWith(e), labels, list)
+}
+
+// variantReadsAs is readsAs for a base that the suite has edited. That may be no valid
+// config, so Read, which is written for valid ones, is allowed to panic on it.
+func (s Subject) variantReadsAs(base []byte, labels map[string]string, list []corev1.Taint) bool {
+	defer func() { _ = recover() }()
+	return s.readsAs(base, labels, list) == nil
 }
 
 // checkAliases rewrites a YAML base so that it reads the same, with one of the
@@ -113,7 +120,7 @@ func (s Subject) checkAliases() error {
 		}
 		for _, nodes := range indirections(e.parent.Content[e.start], e.value) {
 			base := t.encodeWith(e, nodes...)
-			if s.readsAs(base, labels, list) != nil {
+			if !s.variantReadsAs(base, labels, list) {
 				continue // the operating system does not take this form
 			}
 			if _, err := s.Backend.Merge(bytes.Clone(base), r); err != nil {

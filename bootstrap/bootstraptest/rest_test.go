@@ -145,3 +145,15 @@ func TestTheRestOfABase(t *testing.T) {
 		})
 	}
 }
+
+func TestReadNeedNotTakeAnInvalidConfig(t *testing.T) {
+	read := func(config []byte) (map[string]string, []corev1.Taint, error) {
+		if len(config) > 0 && !bytes.Contains(config, []byte("lines:")) {
+			panic("a config always has lines")
+		}
+		return readYAML(config)
+	}
+	if got := firstFailure(t, bootstraptest.Subject{Backend: yamlBackend{}, Base: []byte(yamlBase), Read: read}); got != "" {
+		t.Error(got)
+	}
+}
