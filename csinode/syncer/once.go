@@ -90,6 +90,7 @@ func (s *Syncer) Once(ctx context.Context) (Report, error) {
 				return
 			}
 			result.Applied = append(results[i].Applied, result.Applied...)
+			result.Unconfirmed = result.Unconfirmed || results[i].Unconfirmed
 			results[i] = result
 			if isRetriable(results[i]) && !gotResponse(results[i].Err) && ctx.Err() == nil {
 				if err := s.probe(ctx); err != nil {

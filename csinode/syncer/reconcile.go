@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -192,6 +193,7 @@ func (s *Syncer) write(ctx context.Context, n *mirrorState, makePlan func(retryi
 		if len(result.Plan.Steps) == 0 {
 			return result
 		}
+		result.Unconfirmed = result.Unconfirmed || mayHaveWritten(err)
 		n.cacheStale, n.written = true, ""
 		if err == nil {
 			n.written = versionOf(applied.Mirror)
@@ -267,6 +269,15 @@ func versionOf(object *storagev1.CSINode) string {
 		return noVersion
 	}
 	return object.ResourceVersion
+}
+
+// mayHaveWritten reports whether the server may have stored a write of an Apply that failed.
+func mayHaveWritten(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return status.Status().Code >= http.StatusInternalServerError || errors.Is(err, csinode.ErrDriverMissing)
+	}
+	return err != nil && !errors.Is(err, csinode.ErrPostponed)
 }
 
 func retryAtOnce(err error) bool {

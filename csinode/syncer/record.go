@@ -84,5 +84,5 @@ func (s *Syncer) record(ctx context.Context, n *mirrorState, result Result) {
 
 // isUnrelated reports whether a result is about another binding's objects, or none.
 func (r Result) isUnrelated() bool {
-	return r.Plan.Reason == csinode.ReasonUnrelated && len(r.Applied) == 0
+	return r.Plan.Reason == csinode.ReasonUnrelated && len(r.Applied) == 0 && !r.Unconfirmed
 }

@@ -49,6 +49,9 @@ type Result struct {
 	Plan csinode.Plan
 	// Applied are the steps that were written.
 	Applied []csinode.Step
+	// Unconfirmed says that a write failed in a way that leaves open whether it was
+	// stored, as when its reply is lost. Applied may then lack a step.
+	Unconfirmed bool
 	// Err says why the mirror is not in step, naming cluster, object and cause.
 	Err error
 

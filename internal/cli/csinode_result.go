@@ -27,6 +27,8 @@ type csinodeResult struct {
 	written, complete bool
 	// missingDriver counts the mirrors that may be left in the middle of a replacement.
 	missingDriver int
+	// unconfirmed is true if a write that got no clear answer may have been stored.
+	unconfirmed bool
 }
 
 type csinodeMirror struct {
@@ -58,6 +60,7 @@ func (f *csinodeFlags) result(outcome syncer.Report, written, complete bool) csi
 			mirror.Steps = append(mirror.Steps, csinodeStep{step.Action, step.Reason, step.Driver, step.Message})
 		}
 		result.Mirrors = append(result.Mirrors, mirror)
+		result.unconfirmed = result.unconfirmed || r.Unconfirmed
 		if errors.Is(r.Err, csinode.ErrDriverMissing) {
 			result.missingDriver++
 		}
@@ -176,6 +179,8 @@ func (r csinodeResult) summary(counts map[csinode.Action]int, outOfStep int) str
 		text += "\nTo apply: " + strings.Join(steps, ", ") + "."
 	case r.written && slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Rule == rules.CSINodeWriteFailed }):
 		text += "\nNo step was completed." // a write that failed may still have landed
+	case r.unconfirmed:
+		text += "\nNo write was confirmed, but one may have been stored."
 	case r.written:
 		text += "\nNothing was written."
 	}

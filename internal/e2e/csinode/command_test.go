@@ -31,6 +31,7 @@ var commands = []scenario{
 	{"a cluster cannot be read", clusterCannotBeRead},
 	{"a mirror cannot be read", mirrorCannotBeRead},
 	{"server goes away between two writes", serverGoesAwayBetweenTheWrites},
+	{"the only write loses its reply", onlyWriteLosesItsReply},
 	{"interrupt", interrupt},
 	{"service without a cluster", serviceWithoutACluster},
 	{"pod is restricted", podIsRestricted},

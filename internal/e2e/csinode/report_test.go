@@ -42,22 +42,35 @@ func afterFirstWrite() func(request) bool {
 	})
 }
 
+// throughProxy returns the flag that sends a command's requests to the virtual cluster through
+// a tap. An error of the tap drops the connection.
+func throughProxy(t *testing.T, b *binding, faults *tap) string {
+	config := b.virtual.asVirtual.config
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host))(t))
+	proxy.Transport = tapped{faults, must(rest.TransportFor(config))(t)}
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	server := httptest.NewServer(proxy)
+	t.Cleanup(server.Close)
+	return "--virtual-kubeconfig=" + writeKubeconfig(t, &rest.Config{Host: server.URL})
+}
+
+func onlyWriteLosesItsReply(t *testing.T, b *binding) {
+	b.add("a")
+	var faults tap
+	faults.inject(verb("create"), loseReply)
+	b.command("sync", "--once", throughProxy(t, b, &faults)).exits(0).
+		says("1 node: 1 in step, 0 out of step.", "No write was confirmed, but one may have been stored.")
+	check(t, b.equal("a"))
+}
+
 func serverGoesAwayBetweenTheWrites(t *testing.T, b *binding) {
 	b.addMirrored("a", "b", "c")
 	b.changeNodeID("a", "b")
 
-	// The command reaches the server through a proxy that drops its connections.
 	var faults tap
 	faults.inject(afterFirstWrite(), refuse)
-	config := b.virtual.asVirtual.config
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host))(t))
-	proxy.Transport = tapped{&faults, must(rest.TransportFor(config))(t)}
-	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
-	server := httptest.NewServer(proxy)
-	defer server.Close()
-
 	// client-go retries a dropped GET ten times, a second apart, within its timeout.
-	p := b.command("sync", "--once", "--request-timeout=5s", "--virtual-kubeconfig="+writeKubeconfig(t, &rest.Config{Host: server.URL}))
+	p := b.command("sync", "--once", "--request-timeout=5s", throughProxy(t, b, &faults))
 	p.exits(2).says("error csinode-write-failed: CSINode//"+b.nodeName("a"), "3 nodes: 1 in step, 2 out of step.",
 		"No step was completed.", "1 mirror may lack a driver")
 	check(t, unless(len(b.mirror("a").Spec.Drivers) == 1, "the replacement was not cut short"))
