@@ -28,6 +28,7 @@ persistentVolumeClaims:
 - {metadata: {name: reserved}}
 - {metadata: {name: exclusive}, spec: {volumeName: in-b, accessModes: [ReadWriteOncePod]}}
 - {metadata: {name: malformed}, spec: {volumeName: malformed}}
+- {metadata: {name: in-tree}, spec: {volumeName: in-tree}}
 - {metadata: {name: unbound}, spec: {storageClassName: only-b}}
 - {metadata: {name: bound-to-unknown}, spec: {storageClassName: only-b, volumeName: unknown}}
 - {metadata: {name: may-find-one}, spec: {storageClassName: has-volumes}}
@@ -36,6 +37,9 @@ persistentVolumes:
 - {metadata: {name: labelled, labels: {topology.kubernetes.io/zone: b__c}}}
 - {metadata: {name: reserved}, spec: {claimRef: {name: reserved}, nodeAffinity: *b}}
 - {metadata: {name: malformed}, spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Gt}]}]}}}}
+- {metadata: {name: in-tree}, spec: {awsElasticBlockStore: {volumeID: v}, nodeAffinity: {required: {nodeSelectorTerms: [
+    {matchExpressions: [{key: failure-domain.beta.kubernetes.io/zone, operator: In, values: [a]}]}]}}}}
+- {metadata: {name: named-by-volume}, spec: {claimRef: {name: not-given}, nodeAffinity: *b}}
 - {metadata: {name: free}, spec: {storageClassName: has-volumes}}
 storageClasses:
 - {metadata: {name: only-b}, provisioner: disk, allowedTopologies: &t [{matchLabelExpressions: [{key: zone, values: [b]}]}]}
@@ -60,6 +64,8 @@ func TestVolumesAreHardRules(t *testing.T) {
 			"pool a cannot get the volume data, as the storage class only-b allows only zone In [b] (it has zone=a)",
 			"spec.volumes[0]: the claim is not bound, so its zone is checked only against its storage class",
 		},
+		"in-tree":          {unchecked},
+		"not-given":        {notInA},
 		"malformed":        {unchecked},
 		"bound-to-unknown": {unchecked},
 		"may-find-one":     {unchecked},

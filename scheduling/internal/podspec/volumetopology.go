@@ -48,7 +48,7 @@ func newStoredVolume(volume *corev1.PersistentVolume) *storedVolume {
 	}
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		terms := affinity.Required.NodeSelectorTerms
-		if len(terms) == 0 || slices.ContainsFunc(terms, isMalformed) {
+		if len(terms) == 0 || slices.ContainsFunc(terms, isMalformed) || isTranslated(volume, terms) {
 			v.binding = UnknownPlace
 		} else {
 			v.topologies = append(v.topologies, VolumeTopology{Terms: terms})
@@ -60,6 +60,19 @@ func newStoredVolume(volume *corev1.PersistentVolume) *storedVolume {
 		}
 	}
 	return v
+}
+
+// isTranslated reports whether kube-scheduler would first rewrite the terms for a CSI driver, in
+// which the beta labels of an in-tree cloud disk give way to the driver's own. Nodes no longer have them.
+func isTranslated(volume *corev1.PersistentVolume, terms []corev1.NodeSelectorTerm) bool {
+	s := &volume.Spec
+	if s.AWSElasticBlockStore == nil && s.GCEPersistentDisk == nil && s.AzureDisk == nil && s.Cinder == nil && s.VsphereVolume == nil {
+		return false
+	}
+	isBeta := func(r corev1.NodeSelectorRequirement) bool {
+		return r.Key == corev1.LabelFailureDomainBetaZone || r.Key == corev1.LabelFailureDomainBetaRegion
+	}
+	return slices.ContainsFunc(terms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, isBeta) })
 }
 
 func isMalformed(term corev1.NodeSelectorTerm) bool {
