@@ -90,7 +90,7 @@ func loadFleets(in nodepool.Input, before, after documents) (oldFleet, newFleet 
 		return nil, nil, err
 	}
 	if len(oldFleet.Pools)+len(newFleet.Pools) == 0 {
-		return nil, nil, errors.Join(source.NoPoolIn(before.Name()), source.NoPoolIn(after.Name()))
+		return nil, nil, errors.Join(before.Explain(source.NoPoolIn(before.Name())), after.Explain(source.NoPoolIn(after.Name())))
 	}
 	return oldFleet, newFleet, nil
 }

@@ -105,7 +105,7 @@ func everyPathHasAPool(contents *manifest.Contents, fleet *nodepool.Fleet) error
 	for _, path := range contents.PathsWithout(fleet.Files.UnsortedList()) {
 		errs = append(errs, source.NoPoolIn(path))
 	}
-	return errors.Join(errs...)
+	return contents.Explain(errors.Join(errs...))
 }
 
 // Further output formats, for CI.

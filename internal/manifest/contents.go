@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -43,6 +44,18 @@ func (c *Contents) PathsWithout(files []string) []string {
 	return slices.DeleteFunc(PathsWithout(c.paths, files), func(path string) bool {
 		return slices.ContainsFunc(c.sources[path], func(source string) bool { return given[source] })
 	})
+}
+
+// Explain adds to an error that says that something is missing the warnings of what was not read.
+func (c *Contents) Explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	errs := []error{err}
+	for _, f := range c.Findings {
+		errs = append(errs, &Error{File: f.File, Message: f.Message, Fix: f.Fix})
+	}
+	return errors.Join(errs...)
 }
 
 // Unread returns what the inputs of one command left unread, each thing once. From an

@@ -31,5 +31,5 @@ func ReadPaths(ctx context.Context, contents *manifest.Contents, opts Options) (
 			Fix: "give rendered Pods, Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs or DaemonSets",
 		})
 	}
-	return set, errors.Join(errs...)
+	return set, contents.Explain(errors.Join(errs...))
 }

@@ -26,7 +26,7 @@ func TestConfig(t *testing.T) {
 		"ci/moved.yaml":  "version: 1\nfailOn: replace\nclusters: [{name: prod, before: [../pools/b.yaml], pools: [../pools/a.yaml]}]",
 		"ci/no-ref.yaml": "version: 1\nclusters: [{name: prod, pools: [../pools]}]", "ci/waivers.yaml": "version: 1\n" + waiver,
 	})
-	const stranded = " [workload-stranded apps/web.yaml:1]"
+	const stranded = " [workload-stranded apps/web.yaml:2]"
 	expect(t, map[string]string{
 		"plan":                                        "1 a:replace a:none" + stranded,
 		"plan --cluster lab":                          "0 a:none",

@@ -35,7 +35,7 @@ func TestSkippedFilesAreCounted(t *testing.T) {
 		"p/a.yaml": pool, "p/eu/test/b.yaml": pool, "p/c.json": `{"minReplicas": 1}`,
 		"c/a.yaml": pool, "c/chart/Chart.yaml": "{apiVersion: v2, name: c}", "c/chart/templates/x.yaml": "{{ .Values }}", "c/templates/b.yaml": pool,
 		"k/base/kustomization.yaml": "resources: [pool.yaml]", "k/base/pool.yaml": nodes, "k/base/edge.yaml": pool,
-		"k/prod/kustomization.yaml": "resources: [../base]",
+		"k/prod/kustomization.yaml": "resources: [../base]", "broken/kustomization.yaml": "resources: [../k/bsae]",
 	})
 	expect(t, map[string]string{
 		"validate p --exclude *.json":                "0 a b (1 file, excluded)",
@@ -49,6 +49,7 @@ func TestSkippedFilesAreCounted(t *testing.T) {
 		"validate c --exclude chart":                 "0 a b (1 folder, excluded)",
 		"validate k":                                 "0 edge prod-md0 [not-evaluated k/base/kustomization.yaml] (2 Kustomization, not built)",
 		"validate k/prod":                            "0 prod-md0",
+		"validate broken":                            `2 names "../k/bsae", which is missing`,
 		"validate k/base":                            "0 edge prod-md0",
 		"validate k/prod -n Tenant":                  "2 --namespace:",
 		"schedule --pools k/prod --workloads k/prod": "2 k/prod: there is no workload here",

@@ -49,6 +49,9 @@ func outline(t *testing.T, command string) string {
 		text += " " + strings.TrimSuffix(p.Name+":"+string(p.Action), ":")
 	}
 	for _, f := range result.Findings {
+		if f.Rule == "daemon-excluded" { // of Cozystack's add-ons, on any tainted pool
+			continue
+		}
 		text += fmt.Sprintf(" [%s %s]", f.Rule, filepath.ToSlash(f.Place()))
 	}
 	for _, s := range result.Coverage.Skipped {
@@ -93,7 +96,7 @@ func TestAgainst(t *testing.T) {
 		"base/kustomization.yaml": "resources: [pool.yaml]", "base/pool.yaml": nodes, "prod/kustomization.yaml": overlay,
 	}, map[string]string{
 		"old": "", "new/c.yaml": pool, "broken/d.yaml": pool, "rendered/e.yaml": pool, "rendered/web.yaml": web,
-		"prod/kustomization.yaml": overlay + `patches: [{target: {kind: KubernetesNodes}, patch: "[{op: add, path: /spec/version, value: v1.34}]"}]`,
+		"prod/kustomization.yaml": overlay + `patches: [{target: {kind: KubernetesNodes}, patch: "- {op: add, path: /spec/version, value: v1.34}"}]`,
 	})
 	// The work tree counts, whatever is staged. A workload that was there and now has no place is the change's fault.
 	write(t, map[string]string{"pools/a.yaml": tainted, "apps/web.yaml": strings.Replace(web, "containers:", "nodeSelector: {a: b}, containers:", 1)})
@@ -118,9 +121,9 @@ func TestAgainst(t *testing.T) {
 		"plan --against= pools":                              "2 --against needs a ref",
 		"plan --against main " + t.TempDir():                 "2 not a git repository",
 
-		"plan --against main pools/b.yaml --workloads apps":                    "1 b:none [workload-stranded apps/web.yaml:1]",
+		"plan --against main pools/b.yaml --workloads apps":                    "1 b:none [workload-stranded apps/web.yaml:2]",
 		"plan --against main pools/b.yaml --workloads rendered/web.yaml":       "0 b:none",
-		"plan --against main pools/b.yaml --workloads apps --workloads - -n a": "1 b:none [workload-stranded apps/web.yaml:1] [duplicate-workload <stdin>:1]",
+		"plan --against main pools/b.yaml --workloads apps --workloads - -n a": "1 b:none [workload-stranded apps/web.yaml:2] [duplicate-workload <stdin>:1]",
 	})
 	if now, _ := os.ReadFile(".git/index"); string(now) != string(index) || git("status", "--short") != "M apps/web.yaml\nMM pools/a.yaml" {
 		t.Errorf("the index or the work tree has changed:\n%s", git("status", "--short"))

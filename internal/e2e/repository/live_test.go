@@ -76,20 +76,22 @@ func documentedRole(t *testing.T) string {
 }
 
 func TestLiveCluster(t *testing.T) {
-	kubectlPath, role, crds := testenv.Binary(t, "kubectl"), documentedRole(t), testenv.ClusterAPICRDs(t)
-	clitest.InFolder(t, map[string]string{
-		"audit.yaml":      "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [ResponseComplete], rules: [{level: Metadata, users: [reader]}]}",
-		"crds/aws.yaml":   anySchema("infrastructure.cluster.x-k8s.io", "v1beta2", "AWSMachineTemplate", "awsmachinetemplates"),
-		"crds/nodes.yaml": anySchema("apps.cozystack.io", "v1alpha1", "KubernetesNodes", "kubernetesnodeses"),
-		"same.yaml":       machineDeployment,
-		"tainted.yaml":    strings.NewReplacer("work-1", "work-2", "name: node}", "name: node, taints: [{key: a, effect: NoSchedule}]}").Replace(machineDeployment),
-		"nodes.yaml":      nodes,
+	kubectlPath, role, folder := testenv.Binary(t, "kubectl"), documentedRole(t), t.TempDir()
+	write(t, map[string]string{
+		folder + "/audit.yaml":      "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [ResponseComplete], rules: [{level: Metadata, users: [reader]}]}",
+		folder + "/crds/aws.yaml":   anySchema("infrastructure.cluster.x-k8s.io", "v1beta2", "AWSMachineTemplate", "awsmachinetemplates"),
+		folder + "/crds/nodes.yaml": anySchema("apps.cozystack.io", "v1alpha1", "KubernetesNodes", "kubernetesnodeses"),
+		folder + "/same.yaml":       machineDeployment,
+		folder + "/tainted.yaml":    strings.NewReplacer("work-1", "work-2", "name: node}", "name: node, taints: [{key: a, effect: NoSchedule}]}").Replace(machineDeployment),
+		folder + "/nodes.yaml":      nodes,
 	})
-	folder, _ := os.Getwd()
 	cluster := testenv.Start(t, testenv.Options{
-		CRDs:           append(crds, filepath.Join(folder, "crds")),
+		CRDs:           append(testenv.ClusterAPICRDs(t), filepath.Join(folder, "crds")),
 		APIServerFlags: map[string]string{"audit-policy-file": filepath.Join(folder, "audit.yaml"), "audit-log-path": filepath.Join(folder, "audit.log")},
 	})
+	_, reader := cluster.User(t, "reader")
+	_, tenant := cluster.User(t, "tenant")
+	t.Chdir(folder)
 	kubectl := func(stdin, args string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), kubectlPath, append(strings.Fields(args), "--kubeconfig", cluster.Kubeconfig, "--cache-dir", "cache")...)
@@ -122,8 +124,6 @@ func TestLiveCluster(t *testing.T) {
 	if err := group.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	_, reader := cluster.User(t, "reader")
-	_, tenant := cluster.User(t, "tenant")
 	// The server learns of a binding a moment after it is made.
 	_ = wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		return outline(t, "validate cluster: --kubeconfig "+reader) == "0 work" && strings.HasPrefix(outline(t, "validate cluster: -n tenant --kubeconfig "+tenant), "0"), nil
