@@ -11,6 +11,8 @@ if [ -n "$unformatted" ]; then
   printf 'Run gofmt on:\n%s\n' "$unformatted" >&2
   exit 1
 fi
+# With the action's inputs, which the workflow uses.
+actionlint
 for module in "$@"; do
   echo "Linting $module"
   cd "$root/$module"

@@ -35,12 +35,12 @@ install() {
 for group in "$@"; do
   case $group in
     test)
-      programs=(etcd kube-apiserver kube-scheduler kube-controller-manager kubelet kubeadm kubectl talosctl helm)
-      packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 talosctl=1.12.6 kubernetes-helm=4.2.0)
+      programs=(etcd kube-apiserver kube-scheduler kube-controller-manager kubelet kubeadm kubectl talosctl helm jq)
+      packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 talosctl=1.12.6 kubernetes-helm=4.2.0 jq)
       ;;
     lint)
-      programs=(golangci-lint)
-      packages=(golangci-lint=2.12.2)
+      programs=(golangci-lint actionlint)
+      packages=(golangci-lint=2.12.2 actionlint=1.7.12)
       ;;
     *)
       echo "usage: $0 test|lint..." >&2

@@ -21,3 +21,14 @@ jobs:
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+  action:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          pools: examples/fleet/after
+          workloads: examples/fleet/workloads
+          args: --fail-on=never
+          comment: false

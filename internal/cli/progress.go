@@ -3,14 +3,17 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/nodekit/nodekit/internal/report"
 )
 
-// progressLine shows on a terminal how a long read is getting on.
-type progressLine struct {
+// progress follows a long read.
+type progress struct {
+	// out is a terminal to show it on, or nil.
 	out io.Writer
 	// interval is the time before the line is first drawn, and between two drawings.
 	interval time.Duration
@@ -22,8 +25,23 @@ type progressLine struct {
 
 const eraseLine = "\r\x1b[K"
 
+const manyObjects = 20_000
+
+// collectSooner keeps the garbage beside a large cluster's objects from doubling their memory.
+var collectSooner = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+})
+
 // Reading implements manifest.Progress.
-func (p *progressLine) Reading(name string, bytes int64, objects int) {
+func (p *progress) Reading(name string, bytes int64, objects int) {
+	if objects > manyObjects {
+		collectSooner()
+	}
+	if p.out == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
@@ -38,7 +56,7 @@ func (p *progressLine) Reading(name string, bytes int64, objects int) {
 }
 
 // Done implements manifest.Progress.
-func (p *progressLine) Done() {
+func (p *progress) Done() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.drawn {

@@ -27,9 +27,11 @@ func newStreams(stdin io.Reader, stdout, stderr io.Writer) *streams {
 	color := isTerminal(stdout) && os.Getenv("NO_COLOR") == ""
 	files := manifest.NewReader(stdin)
 	files.Build = kustomize.Build
+	progress := &progress{interval: 300 * time.Millisecond}
 	if isTerminal(stderr) {
-		files.Progress = &progressLine{out: stderr, interval: 300 * time.Millisecond}
+		progress.out = stderr
 	}
+	files.Progress = progress
 	return &streams{in: stdin, out: &checkedWriter{w: stdout}, err: stderr, files: files, style: printers.Style{Color: color}}
 }
 

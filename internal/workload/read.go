@@ -35,6 +35,8 @@ type reader struct {
 	listed map[reference]*Workload
 	// referents has the namespaces, classes and volumes that were read.
 	referents sets.Set[reference]
+	// lastOwned has the pod that was last read of each owner.
+	lastOwned map[reference]*corev1.Pod
 }
 
 // Read returns the workloads among the documents. The error joins a
@@ -43,6 +45,7 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 	r := &reader{
 		Set:   Set{Bound: map[string][]*corev1.Pod{}},
 		nodes: opts.Nodes, listed: make(map[reference]*Workload, len(documents)), referents: sets.New[reference](),
+		lastOwned: map[reference]*corev1.Pod{},
 	}
 	var found, bound []*Workload
 	var others []*manifest.Document
@@ -56,6 +59,7 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 		if isWorkload(d) && (!beside || d.Kind == kindPod && r.nodes.Has(d.Root.Get("spec", "nodeName").Value())) {
 			var w *Workload
 			w, err = decode(d)
+			r.shareWithSibling(w)
 			switch {
 			case err != nil:
 			case beside:

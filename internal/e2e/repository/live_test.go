@@ -60,7 +60,8 @@ spec:
 `
 
 func anySchema(group, version, kind, plural string) string {
-	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},
+	return fmt.Sprintf(`# Without this line, it would be taken for JSON.
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},
   spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s}, versions: [{name: %[2]s, served: true, storage: true,
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, group, version, kind, plural)
 }
@@ -78,7 +79,7 @@ func documentedRole(t *testing.T) string {
 func TestLiveCluster(t *testing.T) {
 	kubectlPath, role, folder := testenv.Binary(t, "kubectl"), documentedRole(t), t.TempDir()
 	write(t, map[string]string{
-		folder + "/audit.yaml":      "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [ResponseComplete], rules: [{level: Metadata, users: [reader]}]}",
+		folder + "/audit.yaml":      "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, users: [reader]}]",
 		folder + "/crds/aws.yaml":   anySchema("infrastructure.cluster.x-k8s.io", "v1beta2", "AWSMachineTemplate", "awsmachinetemplates"),
 		folder + "/crds/nodes.yaml": anySchema("apps.cozystack.io", "v1alpha1", "KubernetesNodes", "kubernetesnodeses"),
 		folder + "/same.yaml":       machineDeployment,
