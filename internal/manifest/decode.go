@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +31,12 @@ func Decode[T any](d *Document, into *T, keys ...string) error {
 	}
 	// The JSON decoder names no line, and can spend minutes on one quantity.
 	fault := conform(node, reflect.TypeFor[T](), false)
+	if value := reflect.ValueOf(into).Elem(); fault == nil && d.Root.packed && value.IsZero() { // one of very many
+		if assign(node, value) {
+			return nil
+		}
+		value.SetZero()
+	}
 	if fault == nil {
 		err := kjson.Unmarshal(node.appendJSON(nil), into)
 		if err == nil {
@@ -126,7 +133,7 @@ func conformChildren(n *Node, t reflect.Type, info *typeInfo, thorough bool) *Er
 				return fault
 			}
 		} else if field, known := info.fields[key.value]; known {
-			if fault := conform(value, field, thorough); fault != nil {
+			if fault := conform(value, field.Type, thorough); fault != nil {
 				fault.Field = "." + key.value + fault.Field
 				return fault
 			}
@@ -139,7 +146,10 @@ func conformChildren(n *Node, t reflect.Type, info *typeInfo, thorough bool) *Er
 type typeInfo struct {
 	want          Type
 	decodesItself bool
-	fields        map[string]reflect.Type
+	// irregular is set for a struct whose fields encoding/json chooses by its finer rules.
+	irregular bool
+	// fields has each Index from the outermost struct.
+	fields map[string]reflect.StructField
 }
 
 var typeInfos sync.Map
@@ -161,20 +171,27 @@ func describe(t reflect.Type) *typeInfo {
 	case reflect.Map:
 		info.want = Map
 	case reflect.Struct:
-		info.want, info.fields = Map, map[string]reflect.Type{}
-		addFields(info.fields, t)
+		info.want, info.fields = Map, map[string]reflect.StructField{}
+		info.addFields(t, nil)
 	}
 	typeInfos.Store(t, info)
 	return info
 }
 
-func addFields(fields map[string]reflect.Type, t reflect.Type) {
+func (info *typeInfo) addFields(t reflect.Type, index []int) {
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct {
-			addFields(fields, field.Type)
-		} else if field.IsExported() {
-			fields[cmp.Or(name, field.Name)] = field.Type
+		field.Index = slices.Concat(index, field.Index)
+		embedded := name == "" && field.Anonymous
+		if embedded && field.Type.Kind() == reflect.Struct {
+			info.addFields(field.Type, field.Index)
+			continue
+		}
+		name = cmp.Or(name, field.Name)
+		_, shadows := info.fields[name]
+		info.irregular = info.irregular || embedded || shadows || name == "-"
+		if field.IsExported() {
+			info.fields[name] = field
 		}
 	}
 }

@@ -18,7 +18,7 @@ const (
 	// maxWholeBytes bounds the text of one file that has to be parsed whole.
 	maxWholeBytes = 128 << 20
 	// maxDocuments bounds the documents and list items of one path together.
-	maxDocuments = 1_000_000
+	maxDocuments = 600_000
 	// maxValues bounds the memory of a text that is parsed whole: at two
 	// bytes a value, its size alone would allow many gigabytes.
 	maxValues = 5_000_000

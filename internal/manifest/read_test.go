@@ -182,8 +182,8 @@ var faulty = map[string]struct{ text, want string }{
 	"deep flow":               {"a: " + strings.Repeat("[", 100_000), "deeper than the limit"},
 	"deep block":              {"a:\n" + strings.Repeat("- ", 100_000) + "x", "deeper than the limit"},
 	"deep through aliases":    {deepThroughAliases(), "deeper than the limit"},
-	"too many documents":      {strings.Repeat("a: 1\n---\n", maxDocuments+1), "more than the limit of 1000000 documents"},
-	"too many objects":        {strings.Repeat("{}", maxDocuments+1), "more than the limit of 1000000 documents"},
+	"too many documents":      {strings.Repeat("a: 1\n---\n", maxDocuments+1), "more than the limit of 600000 documents"},
+	"too many objects":        {strings.Repeat("{}", maxDocuments+1), "more than the limit of 600000 documents"},
 	"too many values":         {"a: [" + strings.Repeat("1,", maxValues) + "]", "more than the limit of 5000000 lines and values"},
 }
 

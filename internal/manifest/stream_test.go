@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,14 @@ func sameAsWhole(t rapid.TB, data []byte, batch int) {
 		t.Fatalf("got %v, want %v", err, wantErr)
 	case outlineOf(got) != outlineOf(want):
 		t.Fatalf("got\n%s\nwant\n%s", outlineOf(got), outlineOf(want))
+	default:
+		for i := range got {
+			var gotPod, wantPod corev1.Pod
+			err, wantErr := Decode(got[i], &gotPod), Decode(want[i], &wantPod)
+			if fmt.Sprint(err) != fmt.Sprint(wantErr) || !reflect.DeepEqual(gotPod, wantPod) {
+				t.Fatalf("got %v, %v\nwant %v, %v", gotPod, err, wantPod, wantErr)
+			}
+		}
 	}
 }
 
@@ -85,7 +94,8 @@ kind: Pod
 metadata:
   name: web
   uid: u
-  labels: {app: web}
+  labels: {app: web, day: 2026-01-02, none: null}
+  creationTimestamp: 2026-01-02T03:04:05Z
   annotations: {a: b, kubectl.kubernetes.io/last-applied-configuration: "{}"}
   managedFields: [{manager: kubelet}]
   ownerReferences: [{kind: ReplicaSet, name: web}]
@@ -93,7 +103,10 @@ spec:
   containers:
   - name: app
     env: [{name: A, value: "é \\ \n"}]
-    resources: {requests: {cpu: 0.5}}
+    resources: {requests: {cpu: 0.5}, limits: {}}
+    args: []
+    tty: on
+    ports: [{containerPort: 0x50}]
   volumes: [{name: token, projected: {sources: [{}]}}, {name: data, persistentVolumeClaim: {claimName: data}}]
 status:
   conditions: [{type: Ready, status: "True", lastProbeTime: null}]
@@ -253,8 +266,8 @@ func TestEndlessStreams(t *testing.T) {
 		{"", "---\n", "limit of 128 MiB"},
 		{"kind: List\nitems:\n", "- a\n", "limit of 128 MiB"},
 		{`{"items":[{"kind":"A"},`, " ", "limit of 128 MiB"},
-		{`{"items":[`, `{"kind":"A"},`, "limit of 1000000 documents"},
-		{"", `{"kind":"List","items":[]}`, "limit of 1000000 documents"},
+		{`{"items":[`, `{"kind":"A"},`, "limit of 600000 documents"},
+		{"", `{"kind":"List","items":[]}`, "limit of 600000 documents"},
 		{"kind: List\nitems:\n- a: b: c\n", "- kind: A\n", ":3: not valid YAML"},
 		{"{\"items\":[\n{\"kind\":A},", `{"kind":"A"},`, ":2: not valid JSON"},
 	} {
@@ -277,7 +290,7 @@ func TestLargeFileIsRefusedBeforeParsing(t *testing.T) {
 	if err := os.Truncate("huge.json", maxBytes+1); err != nil {
 		t.Fatal(err)
 	}
-	for file, want := range map[string]string{"many.yaml": "limit of 1000000 documents", "huge.json": "limit of 16 GiB"} {
+	for file, want := range map[string]string{"many.yaml": "limit of 600000 documents", "huge.json": "limit of 16 GiB"} {
 		if _, err := NewReader(nil).Read(t.Context(), file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", file, err)
 		}
