@@ -2,6 +2,8 @@
 
 # Properties run on a fixed seed. RAPID_SEED=0 draws a new one; RAPID_CHECKS=10000 runs longer.
 export RAPID_SEED ?= 1
+# nodekit loads no Kustomize plugin, and importing Go's plugin package makes the linker keep every method.
+export GOFLAGS := $(strip $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support)
 TESTFLAGS ?=
 FUZZTIME ?= 2m
 MODULES := . bench hack/apicheck

@@ -34,7 +34,7 @@ runs:
         cache: false
     - name: Build nodekit
       shell: bash
-      run: go -C "$GITHUB_ACTION_PATH" build -buildvcs=false -o "$RUNNER_TEMP/nodekit" ./cmd/nodekit
+      run: go -C "$GITHUB_ACTION_PATH" build -buildvcs=false -tags kustomize_disable_go_plugin_support -o "$RUNNER_TEMP/nodekit" ./cmd/nodekit
       env:
         GOTOOLCHAIN: auto
         GOWORK: "off"

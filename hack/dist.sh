@@ -19,7 +19,8 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 w
   name=nodekit_${version}_${os}_$arch
   echo "Building $name"
   mkdir "$stage/$name"
-  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$stage/$name/" \
+  # The tag is explained in the Makefile.
+  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -tags kustomize_disable_go_plugin_support -o "$stage/$name/" \
     -ldflags "-s -w -X $(go list -m)/internal/cli.version=$version" ./cmd/nodekit
   cp -R LICENSE README.md docs "$stage/$name"
   format=tar.gz
