@@ -3,6 +3,7 @@ module github.com/nodekit/nodekit
 go 1.26.5
 
 require (
+	github.com/robfig/cron/v3 v3.0.1
 	github.com/siderolabs/talos/pkg/machinery v1.13.6
 	github.com/spf13/cobra v1.10.2
 	go.yaml.in/yaml/v3 v3.0.6

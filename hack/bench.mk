@@ -5,3 +5,8 @@ bench: ## compare the scheduling engine with Karpenter (some minutes); LOADS=fol
 
 bench-smoke: ## the same comparison, once, at the smallest sizes
 	cd bench && go run . -smoke
+
+.PHONY: karpenter-check
+
+karpenter-check: ## have Karpenter's controllers and scheduler judge generated NodePools; EDITS=2000 for a long run
+	cd bench && go test . $(if $(EDITS),-v -edits $(EDITS) -nodepools $(EDITS))

@@ -54,6 +54,7 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	}
 
 	in := nodepool.Input{Options: poolOptions, Nodes: source.Nodes(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents)}
+	in.Others = slices.Concat(before.Documents, workloadsBefore.Documents, workloads.Documents)
 	oldFleet, newFleet, err := loadFleets(in, before, after)
 	if err != nil {
 		return Report{}, err
@@ -70,15 +71,25 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	}
 
 	change := impact.Compare(oldFleet, newFleet)
-	consequences, set, err := judgeWorkloads(ctx, change, workloadsBefore, workloads)
+	oldSet, set, err := readWorkloads(ctx, workloadsBefore, workloads)
+	if err != nil {
+		return Report{}, err
+	}
+	consequences, err := judgeWorkloads(ctx, change, oldSet, set)
+	if err != nil {
+		return Report{}, err
+	}
+	cost, unpriced, err := change.Cost(ctx, oldSet, set)
 	if err != nil {
 		return Report{}, err
 	}
 	checked := coverage.Of(newFleet, set)
 	checked.Pools = len(change.Pools)
-	findings = slices.Concat(findings, change.Findings, consequences)
+	findings = slices.Concat(findings, change.Findings, consequences, unpriced)
 	manifest.NameVariables(findings, after.Contents, workloads.Contents)
-	return newReport(findings, slices.Concat(change.Pools, change.Unsupported), checked), nil
+	result := newReport(findings, slices.Concat(change.Pools, change.Unsupported), checked)
+	result.HourlyCost = (*Cost)(cost)
+	return result, nil
 }
 
 func loadFleets(in nodepool.Input, before, after documents) (oldFleet, newFleet *nodepool.Fleet, err error) {
@@ -104,19 +115,23 @@ func checkNotEmpty(fleet *nodepool.Fleet, after documents) report.Findings {
 		"check the path, and the command that rendered it")}
 }
 
-// judgeWorkloads returns a nil set if there are no workloads, and then judges the add-ons that a cluster may have.
-func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after documents) (report.Findings, *workload.Set, error) {
+// readWorkloads returns nil sets if there are no workloads.
+func readWorkloads(ctx context.Context, before, after documents) (oldSet, newSet *workload.Set, err error) {
 	if !after.Given() {
-		return impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), nil, nil
+		return nil, nil, nil
 	}
-	newSet, err := workload.ReadPaths(ctx, after.Contents, workload.Options{})
-	oldSet := newSet
+	newSet, err = workload.ReadPaths(ctx, after.Contents, workload.Options{})
+	oldSet = newSet
 	if err == nil && before.Given() {
 		oldSet, err = workload.ReadPaths(ctx, before.Contents, workload.Options{})
 	}
-	if err != nil {
-		return nil, nil, err
+	return oldSet, newSet, err
+}
+
+// judgeWorkloads judges, without workloads, the add-ons that a cluster may have.
+func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after *workload.Set) (report.Findings, error) {
+	if after == nil {
+		return impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), nil
 	}
-	findings, err := change.Workloads(ctx, oldSet, newSet)
-	return findings, newSet, err
+	return change.Workloads(ctx, before, after)
 }

@@ -14,8 +14,18 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Pools has each pool of either side, by name. An object that makes nodes and is
 	// not read is among them, as Kind/name, only if it changes.
-	Pools    []Pool   `json:"pools"`
-	Coverage Coverage `json:"coverage"`
+	Pools []Pool `json:"pools"`
+	// HourlyCost is nil unless [Options.InstanceTypes] prices some pool's nodes.
+	HourlyCost *Cost    `json:"hourlyCost,omitempty"`
+	Coverage   Coverage `json:"coverage"`
+}
+
+// Cost is the price of the pools' nodes for an hour.
+type Cost struct {
+	Before float64 `json:"before"`
+	After  float64 `json:"after"`
+	// UnpricedPools have nodes whose price or number is not known. Both sums leave them out.
+	UnpricedPools []string `json:"unpricedPools,omitempty"`
 }
 
 // Severity says how much a finding matters.

@@ -15,6 +15,7 @@ import (
 	"github.com/nodekit/nodekit/internal/config"
 	"github.com/nodekit/nodekit/internal/printers"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/simulate"
 )
 
 type planCommand struct {
@@ -94,6 +95,7 @@ func (c *planCommand) run(ctx context.Context) error {
 
 	combined, all := newCombiner(settings, targets, c.output), plan.Report{Pools: []plan.Pool{}}
 	var clusters []clusterPlan
+	var costs costSum
 	var errs []error
 	for _, t := range targets {
 		result, err := c.analyze(ctx, t, base)
@@ -106,6 +108,7 @@ func (c *planCommand) run(ctx context.Context) error {
 			pool.Name = combined.poolName(t, pool.Name)
 			all.Pools = append(all.Pools, pool)
 		}
+		all.HourlyCost = costs.add(result, func(pool string) string { return combined.poolName(t, pool) })
 		if t.Name != "" {
 			clusters = append(clusters, clusterPlan{t.Name, withFindings(result, findings, coverage)})
 		}
@@ -189,4 +192,28 @@ func (c *planCommand) write(result plan.Report, clusters []clusterPlan, failOn s
 		printers.PlanText(c.out, c.style, result)
 	}
 	return failed
+}
+
+// costSum adds up the plans of several clusters.
+type costSum struct {
+	plan.Cost
+	known bool
+}
+
+// add returns the sum so far, which is nil until some cluster has a cost.
+func (s *costSum) add(result plan.Report, name func(pool string) string) *plan.Cost {
+	if cost := result.HourlyCost; cost != nil {
+		s.known, s.Before, s.After = true, simulate.RoundCost(s.Before+cost.Before), simulate.RoundCost(s.After+cost.After)
+		for _, pool := range cost.UnpricedPools {
+			s.UnpricedPools = append(s.UnpricedPools, name(pool))
+		}
+	} else {
+		for _, pool := range result.Pools {
+			s.UnpricedPools = append(s.UnpricedPools, name(pool.Name))
+		}
+	}
+	if !s.known {
+		return nil
+	}
+	return &s.Cost
 }

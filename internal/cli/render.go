@@ -83,7 +83,10 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 
 	result := renderResult{Pools: []renderedPool{}}
 	for _, p := range fleet.Pools {
-		if p.Bootstrap.OS == "" {
+		if p.Node.Launch != nil {
+			p.Report(report.Error, rules.BackendLimit, p.Locations.Pool,
+				p.Source+" gives its nodes their labels and taints itself, so there is no config to render", "choose another pool with --pool")
+		} else if p.Bootstrap.OS == "" {
 			p.Report(report.Error, rules.BackendLimit, p.Locations.Pool,
 				"the pool's bootstrap template is neither kubeadm's nor Talos', so no config can be rendered for it", "pass --os to render for talos or kairos all the same")
 		}

@@ -43,6 +43,9 @@ func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain b
 		if o.rejection == nil || j.after.Blame(j.Pod, *o.rejection) != nil {
 			continue
 		}
+		if mayFitAnotherType(j.Pod, &o.After.Node, o.rejection.Reason) {
+			add(o, "to launch only the instance types of the Nodes in the input (pass --instance-types)", false)
+		}
 		switch node := &o.After.Node; o.rejection.Reason {
 		case scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity:
 			if node.RegistrationUnknown {
@@ -74,6 +77,20 @@ func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain b
 		return append(words, makers), false
 	}
 	return words, certain
+}
+
+// mayFitAnotherType reports whether a rejection may be for want of an instance type that is not known.
+func mayFitAnotherType(pod *corev1.Pod, node *nodepool.NodeTemplate, reason scheduling.Reason) bool {
+	if node.Launch == nil || !node.Launch.Partial || reason == scheduling.ReasonTaint {
+		return false
+	}
+	for key := range simulate.LabelKeys(&pod.Spec) {
+		_, ofType := node.Launch.InstanceTypes[0].Labels[key]
+		if _, ofPool := node.Labels[nodepool.StableKey(key)]; ofType && !ofPool {
+			return true
+		}
+	}
+	return reason == scheduling.ReasonResources
 }
 
 func looksLikeStartupTaint(taint corev1.Taint) bool {

@@ -61,7 +61,25 @@ func (c change) differs() bool {
 	if from == nil || to == nil {
 		return from != to
 	}
-	return c.nodesDiffer() || from.Min != to.Min || from.Max != to.Max || from.Priority != to.Priority || !sameAdvertised(from.Advertised, to.Advertised)
+	return c.nodesDiffer() || from.Min != to.Min || from.Max != to.Max || from.Priority != to.Priority || !sameAdvertised(from.Advertised, to.Advertised) ||
+		!nodepool.SameResources(limitsOf(from), limitsOf(to))
+}
+
+func limitsOf(p *nodepool.Pool) corev1.ResourceList {
+	if p.Node.Launch == nil {
+		return nil
+	}
+	return p.Node.Launch.Limits
+}
+
+// limitsFall reports whether a pool that is on both sides has a new or a lower limit.
+func (c change) limitsFall() bool {
+	for name, limit := range limitsOf(c.After) {
+		if old, had := limitsOf(c.Before)[name]; !had || limit.Cmp(old) < 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func sameAdvertised(a, b *nodepool.Advertised) bool {
@@ -91,5 +109,6 @@ func (c change) nodesDiffer() bool {
 func (c change) machinesDiffer() bool {
 	from, to := &c.Before.Node, &c.After.Node
 	return from.Machine != to.Machine || from.InstanceType != to.InstanceType || from.Zone != to.Zone || from.OS != to.OS || from.Arch != to.Arch ||
-		!equality.Semantic.DeepEqual(from.Allocatable, to.Allocatable) || !maps.Equal(from.AttachLimits, to.AttachLimits)
+		!equality.Semantic.DeepEqual(from.Allocatable, to.Allocatable) || !maps.Equal(from.AttachLimits, to.AttachLimits) ||
+		!from.Launch.Equal(to.Launch)
 }

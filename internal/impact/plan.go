@@ -21,6 +21,9 @@ type Plan struct {
 	Pools, Unsupported []PoolPlan
 	// Findings are the errors of the pools after the change, and whatever else the change brings.
 	Findings report.Findings
+
+	// simulated is what Workloads has compiled, if it had to.
+	simulated *analysis
 }
 
 // PoolPlan is what happens to one pool.
@@ -91,7 +94,7 @@ func removedNodes(pair Pair) report.Findings {
 	} else if after.Max >= before.Max {
 		return nil
 	}
-	if size >= before.Size || !after.Valid() {
+	if size >= before.Size || !after.Valid() || after.Disabled != "" {
 		return nil
 	}
 	return report.Findings{after.Finding(report.Warning, rules.NodesRemoved, after.Locations.Max,

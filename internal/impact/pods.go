@@ -161,7 +161,7 @@ func (a *analysis) poolChanges() map[string]poolChanges {
 		if c.After != nil && c.machinesDiffer() {
 			t.rebuilt = name
 		}
-		if c.After == nil || c.After.Max < c.Before.Max {
+		if c.After == nil || c.After.Max < c.Before.Max || c.limitsFall() {
 			t.shrank = name
 		} else {
 			for resource, had := range c.Before.Node.Allocatable {

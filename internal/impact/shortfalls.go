@@ -105,7 +105,11 @@ func (s shortfall) topologyCause() string {
 func (s shortfall) fullPools() string {
 	var causes []string
 	for _, fit := range s.now.Feasible[:min(len(s.now.Feasible), mostCauses)] {
-		causes = append(causes, fmt.Sprintf("%s is full at %s", fit.Pool, report.Plural(s.is[fit.Pool].After.Max, "node")))
+		if p := s.is[fit.Pool].After; len(limitsOf(p)) > 0 {
+			causes = append(causes, fit.Pool+" is at its limits")
+		} else {
+			causes = append(causes, fmt.Sprintf("%s is full at %s", fit.Pool, report.Plural(p.Max, "node")))
+		}
 	}
 	if more := len(s.now.Feasible) - len(causes); more > 0 {
 		causes = append(causes, "no room on "+report.Plural(more, "other pool"))

@@ -89,6 +89,8 @@ func (j *judgement) describe(obstacles []obstacle) string {
 			reason = j.after.Why(j.Pod, *o.rejection)
 		} else if o.written.After == nil {
 			reason = "is deleted"
+		} else if o.written.After.Disabled != "" {
+			reason = o.written.After.Disabled
 		}
 		if pools[reason] == nil {
 			reasons = append(reasons, reason)
@@ -112,6 +114,8 @@ func (j *judgement) remedy(o obstacle) (field, fix string) {
 	switch {
 	case o.written.After == nil:
 		return "spec", "keep " + name + ", or first move the workload to another pool"
+	case o.rejection == nil && o.written.After.Disabled != "":
+		return "spec", "let " + name + " launch nodes, or first move the workload to another pool"
 	case o.rejection == nil:
 		return "spec", "raise the maximum size of " + name
 	}

@@ -97,6 +97,7 @@ func newAnalysis(plan *Plan) *analysis {
 }
 
 func (a *analysis) compile(before, after *workload.Set) error {
+	a.plan.simulated = a
 	pools := slices.Concat(a.before.pools, a.after.pools)
 	a.after.model = simulate.NewModel(after, pools, nil)
 	a.before.model = a.after.model

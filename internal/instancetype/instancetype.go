@@ -73,3 +73,24 @@ func (c Catalog) Lookup(name, zone string) (found Type, known bool) {
 	}
 	return found, known
 }
+
+// PriceOf returns the price of a Node with these labels: the highest among the entries
+// of its type that none of them contradicts, or 0.
+func (c Catalog) PriceOf(labels map[string]string) (price float64) {
+	name := labels[corev1.LabelInstanceTypeStable]
+	for _, t := range c {
+		if t.Name == name && agree(t.Labels, labels) {
+			price = max(price, t.Price)
+		}
+	}
+	return price
+}
+
+func agree(a, b map[string]string) bool {
+	for key, value := range a {
+		if other, has := b[key]; has && other != value {
+			return false
+		}
+	}
+	return true
+}

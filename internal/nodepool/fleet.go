@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -19,6 +20,8 @@ type Fleet struct {
 	Unchecked []report.Unchecked
 	// Files are those that hold a part of a pool.
 	Files sets.Set[string]
+	// InstanceTypes are the user's. They give the price of a Node.
+	InstanceTypes instancetype.Catalog
 }
 
 // Unsupported is an object whose effect on nodes is not known.

@@ -49,6 +49,8 @@ type NodeTemplate struct {
 	AttachLimits map[string]int
 	// Price is that of a node for an hour, or 0 if it is not known.
 	Price float64
+	// Launch is nil if all the nodes are alike.
+	Launch *Launch
 
 	// Each of these is empty when it is not known.
 	InstanceType, Zone, OS, Arch string

@@ -29,6 +29,9 @@ type Pool struct {
 	Node NodeTemplate
 	// Min and Max bound the number of nodes.
 	Min, Max int
+	// Disabled says why Max is 0, if no bound on the size is the cause. It follows the pool's name.
+	// The nodes that the pool has stay.
+	Disabled string
 	// Size is the number of nodes that the pool has, or at the least.
 	Size int
 	// Replicas is the size that applying the pool sets, if it sets one.

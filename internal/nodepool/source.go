@@ -36,6 +36,9 @@ type Diff struct {
 	Findings report.Findings
 	// Held says why no node is replaced yet, if a change would otherwise replace them.
 	Held string
+	// Partial is set if only some nodes are replaced. Nodes names those, if the input lists the pool's.
+	Partial bool
+	Nodes   []string
 }
 
 // Options says how pools are judged.
@@ -58,6 +61,8 @@ type Input struct {
 	Objects   manifest.Index
 	// Nodes are the ones that run now, from any of a command's inputs.
 	Nodes []*corev1.Node
+	// Others are the documents of the command's other inputs, which may tell more of those nodes.
+	Others []*manifest.Document
 	// IsBefore is set for the old side of a plan, and Before is that side's fleet on the new one.
 	IsBefore bool
 	Before   *Fleet

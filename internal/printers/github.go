@@ -46,6 +46,7 @@ func PlanGitHub(w io.Writer, p plan.Report) {
 	}
 	writeAnnotations(w, slices.Concat(disruptive, findingAnnotations(PlanFindings(p)), others))
 	fmt.Fprintf(w, "Plan: %s.\n", planSummary(p))
+	writeCost(w, Style{}, planCost(p, report.Safe))
 	writeCoverage(w, Style{}, PlanCoverage(p))
 }
 

@@ -21,6 +21,9 @@ const (
 func PlanMarkdown(w io.Writer, p plan.Report, passed bool) {
 	findings := PlanFindings(p)
 	writeVerdict(w, "plan", passed, planSummary(p), findings)
+	if p.HourlyCost != nil { // GitHub reads what stands between two dollar signs as mathematics
+		fmt.Fprintf(w, "\n**Cost:** %s\n", describeCost(code(costChange(p.HourlyCost)), p.HourlyCost.UnpricedPools, code))
+	}
 	var rows [][]string
 	for _, pool := range disruptiveFirst(changedPools(p)) {
 		if len(pool.Changes) == 0 {

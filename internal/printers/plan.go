@@ -133,6 +133,7 @@ func PlanText(w io.Writer, style Style, p plan.Report) {
 	findings := PlanFindings(p)
 	writeGroups(w, style, groupByCause(findings))
 	fmt.Fprintf(w, "%s %s.\n", style.Bold("Plan:"), planSummary(p))
+	writeCost(w, style, planCost(p, report.Safe))
 	if len(p.Findings) > 0 {
 		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(findings))
 	}

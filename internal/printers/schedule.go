@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 )
 
@@ -27,7 +28,7 @@ func ScheduleText(w io.Writer, style Style, s report.Schedule) {
 		fmt.Fprintln(w)
 	}
 	if len(s.Pools) > 0 {
-		writePools(w, style, s.Pools)
+		writePools(w, style, s.Pools, s.HourlyCost != nil)
 		for _, p := range s.Pools {
 			added += p.NewNodes
 		}
@@ -40,13 +41,16 @@ func ScheduleText(w io.Writer, style Style, s report.Schedule) {
 		summary += style.Red(strconv.Itoa(unplaced)+" unplaced") + ", "
 	}
 	fmt.Fprintf(w, "%s %s%s.\n", style.Bold("Schedule:"), summary, report.Plural(added, "new node"))
+	if s.HourlyCost != nil {
+		writeCost(w, style, describeCost(dollars(*s.HourlyCost), s.UnpricedPools, report.Safe))
+	}
 	if len(s.Findings) > 0 {
 		fmt.Fprintf(w, "%s %s.\n", style.Bold("Findings:"), CountFindings(s.Findings))
 	}
 	writeCoverage(w, style, s.Coverage)
 }
 
-func writePools(w io.Writer, style Style, pools []report.ScheduledPool) {
+func writePools(w io.Writer, style Style, pools []report.ScheduledPool, priced bool) {
 	width := columnWidth("POOL", pools, func(p report.ScheduledPool) string { return p.Name })
 	const row = "%-*s  %5v  %5v  %5v  %-12s  %-12s  %s"
 	gpus := ""
@@ -55,8 +59,15 @@ func writePools(w io.Writer, style Style, pools []report.ScheduledPool) {
 	}
 	fmt.Fprintln(w, style.Bold(strings.TrimSpace(fmt.Sprintf(row, width, "POOL", "NODES", "NEW", "MAX", "CPU", "MEMORY", gpus))))
 	for _, p := range pools {
-		line := fmt.Sprintf(row, width, report.Safe(p.Name), p.Nodes, p.NewNodes, p.MaxNodes, bar(p.CPU), bar(p.Memory), bar(p.GPUs))
+		most := strconv.Itoa(p.MaxNodes)
+		if p.MaxNodes == nodepool.Unlimited {
+			most = "-"
+		}
+		line := fmt.Sprintf(row, width, report.Safe(p.Name), p.Nodes, p.NewNodes, most, bar(p.CPU), bar(p.Memory), bar(p.GPUs))
 		fmt.Fprintln(w, strings.TrimRight(line, " "))
+		if len(p.InstanceTypes) > 0 && (priced || p.MaxNodes == nodepool.Unlimited) {
+			writeInstanceTypes(w, p.InstanceTypes)
+		}
 	}
 }
 

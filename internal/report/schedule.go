@@ -5,7 +5,10 @@ type Schedule struct {
 	Findings  Findings            `json:"findings"`
 	Workloads []ScheduledWorkload `json:"workloads"`
 	Pools     []ScheduledPool     `json:"pools"`
-	Coverage  Coverage            `json:"coverage"`
+	// HourlyCost is that of the nodes of Pools, less UnpricedPools. Both are left out if no price is known.
+	HourlyCost    *float64 `json:"hourlyCost,omitempty"`
+	UnpricedPools []string `json:"unpricedPools,omitempty"`
+	Coverage      Coverage `json:"coverage"`
 }
 
 // ScheduledWorkload is where one workload's pods go.
@@ -51,6 +54,8 @@ type ScheduledPool struct {
 	Nodes    int    `json:"nodes"`
 	NewNodes int    `json:"newNodes"`
 	MaxNodes int    `json:"maxNodes"`
+	// InstanceTypes counts Nodes by the name of their type, where that is known.
+	InstanceTypes map[string]int `json:"instanceTypes,omitempty"`
 	// CPU, Memory and GPUs say how full the nodes are. They are worked out only for text.
 	CPU, Memory, GPUs Usage `json:"-"`
 }

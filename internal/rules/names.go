@@ -47,9 +47,16 @@ const (
 	LabelWrongRoute       = "label-wrong-route"
 	TalosNodeTaints       = "talos-node-taints"
 	TaintsOverridden      = "taints-overridden"
+	EditRefused           = "edit-refused"
 	ReferenceMissing      = "reference-missing"
 	NodesRemoved          = "nodes-removed"
 	AnnotationMismatch    = "annotation-mismatch"
+)
+
+// Karpenter.
+const (
+	NodesDrift  = "nodes-drift"
+	RolloutHeld = "rollout-held"
 )
 
 // CSINode mirrors.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -60,7 +59,7 @@ func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 	if c.idle, err = compile(m.withDaemons(m.describe(startingEmpty(described), isDaemonPod))); err != nil {
 		return nil, err
 	}
-	c.full, err = compile(m.withDaemons(m.describe(described, func(*corev1.Pod) bool { return true })))
+	c.full, err = compile(m.withDaemons(m.describe(c.withPrices(described), func(*corev1.Pod) bool { return true })))
 	return c, err
 }
 
@@ -78,7 +77,7 @@ func compile(cluster scheduling.Cluster) (*scheduling.Scheduler, error) {
 func startingEmpty(pools []scheduling.Pool) []scheduling.Pool {
 	pools = slices.Clone(pools)
 	for i := range pools {
-		pools[i].MinNodes, pools[i].Allocatable = 0, maps.Clone(pools[i].Allocatable)
+		pools[i].MinNodes = 0
 	}
 	return pools
 }

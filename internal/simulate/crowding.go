@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,9 +37,14 @@ func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 		daemons = append(daemons, sizedDaemon{daemon, *cmp.Or(pod.Spec.Priority, new(int32)), requests})
 	}
 	slices.SortStableFunc(daemons, func(a, b sizedDaemon) int { return cmp.Compare(b.priority, a.priority) })
-	for _, p := range pools {
+	for i, p := range pools {
 		own := slices.DeleteFunc(slices.Clone(daemons), func(d sizedDaemon) bool { return c.excluded[d.Workload][p.Name] != nil })
-		if !c.overfill(own, p.Allocatable) {
+		size := p.Allocatable
+		if len(p.InstanceTypes) > 0 { // the most of each resource
+			size = maps.Clone(c.pools[i].Node.Allocatable)
+			c.model.addAssumed(size, c.pools[i], false)
+		}
+		if !c.overfill(own, size) {
 			continue
 		}
 		cluster := c.model.set.Cluster

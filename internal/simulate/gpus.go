@@ -2,10 +2,8 @@ package simulate
 
 import (
 	"fmt"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -34,7 +32,7 @@ func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
 			}
 		}
 		if !shared {
-			delete(described[i].Allocatable, gpu.Share)
+			withdraw(&described[i], func(name corev1.ResourceName) bool { return name == gpu.Share })
 		}
 		for _, daemon := range daemons {
 			role := daemon.GPU
@@ -50,7 +48,7 @@ func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
 					c.outages[p.Name] = append(c.outages[p.Name], outage)
 				}
 				outage.Missing, outage.causes = append(outage.Missing, missing), append(outage.causes, why)
-				maps.DeleteFunc(described[i].Allocatable, func(name corev1.ResourceName, _ resource.Quantity) bool { return gpu.VendorOf(name) == role.Vendor })
+				withdraw(&described[i], func(name corev1.ResourceName) bool { return gpu.VendorOf(name) == role.Vendor })
 			}
 		}
 	}

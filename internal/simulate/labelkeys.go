@@ -18,23 +18,27 @@ func addLabelKeys(keys sets.Set[string], spec *corev1.PodSpec) {
 	for key := range spec.NodeSelector {
 		keys.Insert(key)
 	}
+	visitRules(spec, func(term corev1.NodeSelectorTerm) {
+		for _, requirement := range term.MatchExpressions {
+			keys.Insert(requirement.Key)
+		}
+	}, func(key string) { keys.Insert(key) })
+}
+
+// visitRules visits a pod's node affinity terms, and the topology keys of its other rules.
+func visitRules(spec *corev1.PodSpec, nodeTerm func(corev1.NodeSelectorTerm), topologyKey func(string)) {
 	for i := range spec.TopologySpreadConstraints {
-		keys.Insert(spec.TopologySpreadConstraints[i].TopologyKey)
+		topologyKey(spec.TopologySpreadConstraints[i].TopologyKey)
 	}
 	if spec.Affinity == nil {
 		return
 	}
-	nodeTerm := func(term corev1.NodeSelectorTerm) {
-		for _, requirement := range term.MatchExpressions {
-			keys.Insert(requirement.Key)
-		}
-	}
 	podTerms := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
 		for i := range required {
-			keys.Insert(required[i].TopologyKey)
+			topologyKey(required[i].TopologyKey)
 		}
 		for i := range preferred {
-			keys.Insert(preferred[i].PodAffinityTerm.TopologyKey)
+			topologyKey(preferred[i].PodAffinityTerm.TopologyKey)
 		}
 	}
 	if a := spec.Affinity.NodeAffinity; a != nil {

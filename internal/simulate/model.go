@@ -46,6 +46,9 @@ type Model struct {
 
 	// storage is built when it is first needed.
 	storage *storage
+	// So are asked and requested, for the pools that choose their machines.
+	asked     askedLabels
+	requested sets.Set[corev1.ResourceName]
 
 	hasHAMi bool
 	// unknownDiskFix is set if the size of some pool's disk is not known.

@@ -60,25 +60,33 @@ func (m *Model) enginePool(p *nodepool.Pool) scheduling.Pool {
 	described.UnknownLabels = slices.Concat(p.Node.UnknownLabels, m.volumeKeys)
 	hasGPUs := p.Node.HasGPUs(gpu.NVIDIA)
 	for _, key := range m.labelKeys {
-		if isUnknownLabel(key, hasGPUs) {
+		if isUnknownLabel(key, hasGPUs || p.Node.Launch != nil && p.Node.DevicesUnknown) {
 			described.UnknownLabels = append(described.UnknownLabels, key)
 		}
 	}
 	if described.Labels[corev1.LabelOSStable] == "windows" {
 		described.UnknownLabels = append(described.UnknownLabels, corev1.LabelWindowsBuild)
 	}
+	m.addAssumed(described.Allocatable, p, hasGPUs)
+	if p.Node.Launch != nil {
+		m.addInstanceTypes(&described, p)
+	}
+	return described
+}
+
+// addAssumed adds to the size of one of a pool's nodes what it is taken to have.
+func (m *Model) addAssumed(size corev1.ResourceList, p *nodepool.Pool, hasGPUs bool) {
 	if p.Node.UnknownDiskFix != "" {
-		described.Allocatable[corev1.ResourceEphemeralStorage] = plenty()
+		size[corev1.ResourceEphemeralStorage] = plenty()
 	}
 	if hasGPUs {
 		for name := range m.assumed {
-			described.Allocatable[name] = plenty()
+			size[name] = plenty()
 		}
-		shares := p.Node.Allocatable[gpu.NVIDIAResource].DeepCopy()
+		shares := size[gpu.NVIDIAResource].DeepCopy()
 		shares.Mul(gpu.SharesPerGPU)
-		described.Allocatable[gpu.Share] = shares
+		size[gpu.Share] = shares
 	}
-	return described
 }
 
 // isUnknownLabel reports whether something other than the pool may give a worker the label.

@@ -52,6 +52,7 @@ func Schedule(ctx context.Context, in Input) (report.Schedule, error) {
 		return report.Schedule{}, err
 	}
 	s.addPools()
+	s.addCost(in.Fleet)
 	if in.Brief {
 		s.addUsage()
 	}
@@ -91,6 +92,9 @@ func (s *scheduler) usable(fleet *nodepool.Fleet) (usable []*nodepool.Pool) {
 		findings := p.Findings
 		if p.Valid() && p.Node.Unsized == nil {
 			usable = append(usable, p)
+		} else if p.Valid() && p.Node.Launch != nil {
+			sized, finding := withAnySize(p)
+			usable, findings = append(usable, sized), append(slices.Clone(findings), finding)
 		} else if p.Valid() { // the error takes the place of the pool's own warning
 			findings = append(slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool { return f.Rule == rules.PoolSize }), *p.Node.Unsized)
 		}
@@ -99,10 +103,23 @@ func (s *scheduler) usable(fleet *nodepool.Fleet) (usable []*nodepool.Pool) {
 	return usable
 }
 
+// withAnySize lets a pool that chooses its machines be judged by its labels and taints alone.
+func withAnySize(p *nodepool.Pool) (*nodepool.Pool, report.Finding) {
+	sized, finding := *p, *p.Node.Unsized
+	sized.Node.Allocatable = Unbounded(p)
+	finding.Severity, finding.Rule = report.Warning, rules.NotEvaluated
+	finding.Message += ", so every pod is taken to fit, and the number of nodes says little"
+	return &sized, finding
+}
+
 func (s *scheduler) addPools() {
 	for _, p := range s.pools {
 		added := s.solution.NewNodes[p.Name]
-		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: p.Name, Nodes: p.Min + added, NewNodes: added, MaxNodes: p.Max})
+		starting := p.Min
+		if p.Node.Launch != nil { // its Nodes are listed by themselves
+			starting = max(starting-len(s.model.nodesOf(p)), 0)
+		}
+		s.result.Pools = append(s.result.Pools, report.ScheduledPool{Name: p.Name, Nodes: starting + added, NewNodes: added, MaxNodes: p.Max})
 		s.result.Findings = append(s.result.Findings, s.GPUFindings(p.Name)...)
 	}
 	for _, node := range s.model.nodes {

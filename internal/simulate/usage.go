@@ -71,4 +71,9 @@ func (s *scheduler) addUsage() {
 			add(node.Pool, node.Name, s.requests(pod), amounts{})
 		}
 	}
+	for _, p := range s.pools {
+		if own := pools[p.Name]; p.Node.Unsized != nil {
+			own.CPU, own.Memory, own.GPUs = report.Usage{}, report.Usage{}, report.Usage{}
+		}
+	}
 }

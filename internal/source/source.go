@@ -16,11 +16,13 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/source/clusterapi"
 	"github.com/nodekit/nodekit/internal/source/cozystack"
+	"github.com/nodekit/nodekit/internal/source/karpenter"
 )
 
 var sources = []nodepool.Source{
 	clusterapi.Source{},
 	cozystack.Source{},
+	karpenter.Source{},
 }
 
 // Kinds lists the kinds that define pools.
@@ -35,7 +37,7 @@ func Kinds() (kinds []schema.GroupKind) {
 // error joins a *manifest.Error for each document that cannot be read.
 func Load(in nodepool.Input) (*nodepool.Fleet, error) {
 	in.Objects, in.Used = manifest.NewIndex(in.Documents), sets.New[*manifest.Document]()
-	fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}, Files: sets.New[string]()}
+	fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}, Files: sets.New[string](), InstanceTypes: in.InstanceTypes}
 	var errs []error
 	for _, source := range sources {
 		first := len(fleet.Pools)
@@ -93,6 +95,6 @@ func Nodes(inputs ...[]*manifest.Document) (nodes []*corev1.Node) {
 func NoPoolIn(path string) error {
 	return &manifest.Error{
 		File: manifest.FileName(path), Message: "there is no pool here",
-		Fix: "give a KubernetesNodes, Kubernetes or MachineDeployment object, its HelmRelease, or a pool's values",
+		Fix: "give a KubernetesNodes, Kubernetes, MachineDeployment or NodePool object, its HelmRelease, or a pool's values",
 	}
 }

@@ -1,0 +1,107 @@
+package impact
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/internal/workload"
+)
+
+// Cost is the price of a fleet's nodes for an hour.
+type Cost struct {
+	Before, After float64
+	// UnpricedPools are left out of both, so that the two can be compared.
+	UnpricedPools []string
+}
+
+// Cost prices the pools at their sizes, or at what the workloads need if that is more. The
+// sets are nil without workloads, and else those that Workloads was given. The cost is nil
+// if no pool's is known.
+func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set) (*Cost, report.Findings, error) {
+	if !slices.ContainsFunc(slices.Concat(plan.Before.Pools, plan.After.Pools), (*nodepool.Pool).HasPrices) {
+		return nil, nil, nil
+	}
+	var then, now map[string]simulate.Purchase
+	if after != nil {
+		var err error
+		if then, now, err = plan.purchases(ctx, before, after); err != nil {
+			return nil, nil, err
+		}
+	}
+	cost, fix := &Cost{}, ""
+	for _, p := range plan.Pools {
+		from, to := sized(p.Before, then), sized(p.After, now)
+		if after == nil && p.Pool().Node.Launch != nil {
+			from, to = plan.launched(p)
+			fix = "give --workloads, and each instance type a price in --instance-types"
+		}
+		if from.Unpriced || to.Unpriced || p.After != nil && !p.After.Valid() {
+			cost.UnpricedPools = append(cost.UnpricedPools, p.Name)
+			continue
+		}
+		cost.Before, cost.After = simulate.RoundCost(cost.Before+from.Cost), simulate.RoundCost(cost.After+to.Cost)
+	}
+	for _, maker := range slices.Concat(plan.Before.NodeMakers(), plan.After.NodeMakers()) {
+		cost.UnpricedPools = append(cost.UnpricedPools, maker.ID.Pool)
+	}
+	cost.UnpricedPools = slices.Compact(slices.Sorted(slices.Values(cost.UnpricedPools)))
+	if cost.Before+cost.After == 0 && len(cost.UnpricedPools) > 0 {
+		return nil, nil, nil
+	}
+	return cost, simulate.UnpricedNote(cost.UnpricedPools, fix), nil
+}
+
+// purchases packs the workloads on each side, unless Workloads has.
+func (plan *Plan) purchases(ctx context.Context, before, after *workload.Set) (then, now map[string]simulate.Purchase, err error) {
+	a := plan.simulated
+	if a == nil {
+		a = newAnalysis(plan)
+		if err := a.compile(before, after); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, s := range []*side{&a.before, &a.after} {
+		if s.solution != nil {
+			continue
+		}
+		if s.solution, err = s.Solve(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	return a.before.Purchases(a.before.solution), a.after.Purchases(a.after.solution), nil
+}
+
+// sized returns the nodes of a pool, which may be nil: those that were packed, and no fewer than it is set to have.
+func sized(p *nodepool.Pool, packed map[string]simulate.Purchase) simulate.Purchase {
+	if p == nil {
+		return simulate.Purchase{}
+	}
+	purchase := packed[p.Name]
+	if p.Node.Launch == nil {
+		size := min(max(*cmp.Or(p.Replicas, &p.Size), p.Min), p.Max)
+		purchase.Add(size-purchase.Nodes, p.Node.InstanceType, p.Node.Price)
+	}
+	return purchase
+}
+
+// launched prices, without workloads, a pool that chooses its machines. Only the Nodes of the
+// input tell what it has, and nothing tells what would replace them.
+func (plan *Plan) launched(p PoolPlan) (from, to simulate.Purchase) {
+	stays := p.Action == report.None || p.Action == report.InPlace && p.Before.Min == p.After.Min
+	if p.Before == nil || len(p.Before.Nodes) == 0 || !stays && p.After != nil {
+		return simulate.Purchase{Unpriced: true}, to
+	}
+	for _, node := range p.Before.Nodes {
+		from.Add(1, node.Labels[corev1.LabelInstanceTypeStable], plan.Before.InstanceTypes.PriceOf(node.Labels))
+	}
+	if stays {
+		to = from
+	}
+	return from, to
+}

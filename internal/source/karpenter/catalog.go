@@ -1,0 +1,124 @@
+package karpenter
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/instancetype"
+	"github.com/nodekit/nodekit/internal/nodepool"
+)
+
+// offeringKeys are the labels in which nodes of one instance type can differ.
+var offeringKeys = sets.New(corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelOSStable, corev1.LabelWindowsBuild,
+	labelCapacityType, awsZoneID, awsTenancy, awsGroup+"/placement-group-id", awsGroup+"/placement-group-partition",
+	awsGroup+"/capacity-reservation-id", awsGroup+"/capacity-reservation-type", awsGroup+"/capacity-reservation-interruptible")
+
+// catalog is the instance types that a node class can launch.
+type catalog struct {
+	types []nodepool.InstanceType
+	// fromNodes is set if they are only those that run now.
+	fromNodes bool
+	// keys are the labels that some type has.
+	keys sets.Set[string]
+}
+
+// catalogs are by class, so that its pools share the types.
+type catalogs map[classRef]*catalog
+
+func (all catalogs) of(in *nodepool.Input, class *nodeClass) *catalog {
+	if c := all[class.classRef]; c != nil {
+		return c
+	}
+	c := &catalog{keys: sets.New[string](), fromNodes: len(in.InstanceTypes) == 0}
+	for _, t := range in.InstanceTypes {
+		labels := map[string]string{}
+		if class.isEC2() {
+			labels = awsLabels(t)
+		}
+		maps.Copy(labels, t.Labels)
+		capacity, allocatable := class.size(t, labels[corev1.LabelArchStable])
+		c.add(nodepool.InstanceType{Name: t.Name, Labels: labels, Capacity: capacity, Allocatable: allocatable, Price: t.Price})
+	}
+	if c.fromNodes {
+		c.addNodes(in.Nodes, class)
+	}
+	all[class.classRef] = c
+	return c
+}
+
+func (c *catalog) add(t nodepool.InstanceType) {
+	labels := make(map[string]string, len(t.Labels)+8)
+	for key, value := range t.Labels {
+		key = nodepool.StableKey(key)
+		nodepool.SetLabel(labels, key, cmp.Or(t.Labels[key], value))
+		c.keys.Insert(key)
+	}
+	nodepool.SetLabel(labels, corev1.LabelInstanceTypeStable, t.Name)
+	c.keys.Insert(corev1.LabelInstanceTypeStable)
+	t.Labels = labels
+	c.types = append(c.types, t)
+}
+
+// addNodes takes each type from one Node, which is of the class if there is such a one. That
+// a type runs in one zone, or as spot, does not say that it is offered in no other way.
+func (c *catalog) addNodes(nodes []*corev1.Node, class *nodeClass) {
+	ofClass := func(node *corev1.Node) bool { return node.Labels[class.labelKey()] == class.name }
+	byType := map[string]*corev1.Node{}
+	for _, node := range nodes {
+		name := node.Labels[corev1.LabelInstanceTypeStable]
+		if other := byType[name]; name != "" && instancetype.Sized(allocatableOf(node)) && (other == nil || ofClass(node) && !ofClass(other)) {
+			byType[name] = node
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byType)) {
+		node := byType[name]
+		t := nodepool.InstanceType{Name: name, Labels: map[string]string{}, Capacity: usable(node.Status.Capacity), Allocatable: usable(allocatableOf(node))}
+		if !instancetype.Sized(t.Capacity) {
+			t.Capacity = maps.Clone(t.Allocatable)
+		}
+		if class.isEC2() {
+			t.Labels = awsLabels(instancetype.Type{Name: name, Capacity: t.Capacity})
+			delete(t.Labels, awsMemory) // a kernel reports less than the machine has
+			class.kubelet.restrict(t.Capacity, t.Allocatable)
+		}
+		for key, value := range node.Labels {
+			if class.isWellKnown(key) && !offeringKeys.Has(key) {
+				t.Labels[key] = value
+			}
+		}
+		c.add(t)
+	}
+}
+
+func allocatableOf(node *corev1.Node) corev1.ResourceList {
+	if node.Status.Allocatable == nil { // as the API server has it
+		return node.Status.Capacity
+	}
+	return node.Status.Allocatable
+}
+
+// usable returns the amounts above zero, and the kubelet's pod slots if they list none.
+func usable(resources corev1.ResourceList) corev1.ResourceList {
+	all := (&nodepool.NodeTemplate{}).WithDefaults(resources)
+	maps.DeleteFunc(all, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.Sign() <= 0 })
+	return all
+}
+
+// lacks reports whether a type that has no such label in the catalogue has none as a node either.
+func (c *catalog) lacks(t *nodepool.InstanceType, key string) bool {
+	if slices.Contains(awsGPUKeys, key) {
+		return !gpu.Has(t.Capacity, gpu.NVIDIA) && !gpu.Has(t.Capacity, gpu.AMD) || c.keys.Has(key)
+	}
+	return c.describes(key)
+}
+
+// describes reports whether the catalogue tells of a label, so that a type without it has none.
+func (c *catalog) describes(key string) bool {
+	return c.keys.Has(key) && !offeringKeys.Has(key) && key != corev1.LabelArchStable
+}
