@@ -8,12 +8,6 @@ import (
 	"github.com/nodekit/nodekit/internal/baseconfig"
 )
 
-// The documents that take over the node's and the kubelet's settings in Talos 1.14.
-const (
-	kubeNodeConfig = "KubeNodeConfig"
-	kubeletConfig  = "KubeletConfig"
-)
-
 // setting is a field that bears on labels and taints, in whichever document holds it.
 type setting struct {
 	document baseconfig.Value
@@ -30,7 +24,7 @@ func (c *machineConfig) findSettings(file *baseconfig.File) error {
 	documents := map[string]baseconfig.Value{}
 	for _, document := range file.Documents {
 		kind := document.Get("kind").Scalar()
-		if kind != kubeNodeConfig && kind != kubeletConfig {
+		if kind != baseconfig.KubeNodeConfig && kind != baseconfig.KubeletConfig {
 			continue
 		}
 		if first, repeated := documents[kind]; repeated {
@@ -51,11 +45,11 @@ func (c *machineConfig) findSettings(file *baseconfig.File) error {
 		setting         *setting
 		kind, name, old string
 	}{
-		{&c.labels, kubeNodeConfig, "labels", "machine.nodeLabels"},
-		{&c.nodeTaints, kubeNodeConfig, "taints", "machine.nodeTaints"},
-		{&c.skipRegistration, kubeNodeConfig, "skipNodeRegistration", "machine.kubelet.skipNodeRegistration"},
-		{&c.kubeletConfig, kubeletConfig, "config", "machine.kubelet.extraConfig"},
-		{&c.kubeletArgs, kubeletConfig, "extraArgs", "machine.kubelet.extraArgs"},
+		{&c.labels, baseconfig.KubeNodeConfig, "labels", "machine.nodeLabels"},
+		{&c.nodeTaints, baseconfig.KubeNodeConfig, "taints", "machine.nodeTaints"},
+		{&c.skipRegistration, baseconfig.KubeNodeConfig, "skipNodeRegistration", "machine.kubelet.skipNodeRegistration"},
+		{&c.kubeletConfig, baseconfig.KubeletConfig, "config", "machine.kubelet.extraConfig"},
+		{&c.kubeletArgs, baseconfig.KubeletConfig, "extraArgs", "machine.kubelet.extraArgs"},
 	} {
 		old := strings.Split(field.old, ".")
 		*field.setting = setting{c.root, old}
@@ -103,18 +97,9 @@ func setPath(root baseconfig.Value, path []string, value *yaml.Node) {
 	root.EnsureMap(path[:last]...).Append(baseconfig.Plain(path[last]), value)
 }
 
-// checkReplacedFields refuses the fields that Talos refuses beside a document, even empty.
 func (c *machineConfig) checkReplacedFields(kind string) error {
-	replaced := []string{"machine.kubelet"}
-	if kind == kubeNodeConfig {
-		replaced = []string{
-			"machine.nodeLabels", "machine.nodeAnnotations", "machine.nodeTaints",
-			"machine.kubelet.skipNodeRegistration", "machine.kubelet.registerWithFQDN", "machine.kubelet.nodeIP",
-			"cluster.allowSchedulingOnControlPlanes", "cluster.allowSchedulingOnMasters",
-		}
-	}
-	for _, path := range replaced {
-		if field := c.root.Get(strings.Split(path, ".")...); !field.IsNull() {
+	for _, path := range baseconfig.ReplacedByTalosDocument(kind) {
+		if field := c.root.Get(path...); !field.IsNull() {
 			return field.Errorf("move its settings to that document", "Talos refuses this field beside a %s document", kind)
 		}
 	}

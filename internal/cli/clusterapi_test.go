@@ -98,7 +98,7 @@ func TestValidateMachineDeployment(t *testing.T) {
 			want{"error talos-node-taints 27 spec.template.spec.data.machine.nodeTaints[a]"}, "registerWithTaints",
 		},
 		"nodeTaints in a JSON patch": {
-			machines{kind: talosKind, spec: "generateType: worker\nconfigPatches:\n- {op: add, path: /machine/nodeTaints, value: {a: NoSchedule}}"},
+			machines{kind: talosKind, spec: "generateType: worker\nconfigPatches:\n- {op: add, path: /machine/nodeTaints, value: {a: NoSchedule}}\ntalosVersion: v1.11"},
 			want{"error talos-node-taints 24 spec.template.spec.configPatches[0].value[a]"}, "",
 		},
 		"patches apply in order": {machines: machines{

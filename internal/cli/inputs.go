@@ -138,7 +138,7 @@ func checkOption(key, value string) error {
 	case "os":
 		return choice{value: new(string), allowed: systems}.Set(value)
 	case "format":
-		return choice{value: new(string), allowed: kairosFormats}.Set(value)
+		return choice{value: new(string), allowed: bootstrapFormats}.Set(value)
 	case "syncLabels":
 		flags.syncLabels = []string{value}
 	case "allowKeys":

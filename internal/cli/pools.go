@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/bootstrap/kairos"
+	"github.com/nodekit/nodekit/bootstrap/talos"
 	"github.com/nodekit/nodekit/internal/config"
 	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -26,8 +27,11 @@ import (
 )
 
 var (
-	systems       = []string{nodepool.Talos, nodepool.Kairos}
-	kairosFormats = []string{string(kairos.FormatCAPIV1Beta2), string(kairos.FormatCAPIV1Beta1), string(kairos.FormatCloudConfig)}
+	systems          = []string{nodepool.Talos, nodepool.Kairos}
+	bootstrapFormats = []string{
+		string(kairos.FormatCAPIV1Beta2), string(kairos.FormatCAPIV1Beta1), string(kairos.FormatCloudConfig),
+		string(talos.FormatV1Alpha1), string(talos.FormatV1_14),
+	}
 )
 
 // poolFlags are the flags of every command that reads pools.
@@ -48,7 +52,7 @@ func (f *poolFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.startupTaints, "startup-taint", nil, "`key` of a taint that is removed once a node is ready (repeatable)")
 	flags.StringVar(&f.instanceTypes, "instance-types", "", "`file` with the sizes, labels and prices of machines")
 	addChoice(cmd, &f.os, "os", "", "OS of every pool, over its own", systems...)
-	addChoice(cmd, &f.format, "format", "", "format for Kairos", kairosFormats...)
+	addChoice(cmd, &f.format, "format", "", "format of the bootstrap config", bootstrapFormats...)
 }
 
 func (f *poolFlags) asOptions() config.Options {
@@ -84,9 +88,14 @@ func (f *poolFlags) policy() (policy bootstrap.Policy, err error) {
 	return policy, errors.Join(all...)
 }
 
+func (f *poolFlags) isTalosFormat() bool { return strings.HasPrefix(f.format, nodepool.Talos) }
+
 func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepool.Options, error) {
 	policy, err := f.policy()
 	opts := nodepool.Options{Policy: policy, OS: f.os, Format: f.format, StartupTaints: f.startupTaints, Now: time.Now()}
+	if f.isTalosFormat() { // only render has a use for it
+		opts.Format = ""
+	}
 	all := []error{err}
 	if f.instanceTypes != "" || f.changed("instance-types") {
 		documents, err := files.Read(ctx, f.instanceTypes)

@@ -51,6 +51,7 @@ nothing else, so that it can be piped. With -o json, also print each pool's
 machine labels, autoscaler annotations and fingerprint.`,
 		Example: `  nodekit render gpu.yaml > patch.yaml
   nodekit render pools/ --pool prod-gpu --base worker.yaml
+  nodekit render gpu.yaml --format talos-1.14
   nodekit render gpu.yaml --os kairos --format cloud-config
   nodekit render pools/ -o json`,
 		Args: argsBetween(1, 1),
@@ -132,8 +133,13 @@ func (c *renderCommand) choosePools(ctx context.Context, path string) (*nodepool
 		}
 		fleet.Pools = []*nodepool.Pool{chosen}
 	}
-	if c.pools.format != "" && !slices.ContainsFunc(fleet.Pools, func(p *nodepool.Pool) bool { return p.Bootstrap.OS != nodepool.Talos }) {
-		return nil, errors.New("--format is for Kairos, and the pool runs Talos; add --os kairos, or leave --format out")
+	forTalos := c.pools.isTalosFormat()
+	switch {
+	case c.pools.format == "", slices.ContainsFunc(fleet.Pools, func(p *nodepool.Pool) bool { return (p.Bootstrap.OS == nodepool.Talos) == forTalos }):
+	case forTalos:
+		return nil, fmt.Errorf("--format %s is for Talos, and the pool does not run it; add --os talos, or leave --format out", c.pools.format)
+	default:
+		return nil, errors.New("this --format is for Kairos, and the pool runs Talos; add --os kairos, or leave --format out")
 	}
 	return fleet, nil
 }
@@ -144,6 +150,8 @@ func (c *renderCommand) render(p *nodepool.Pool, base []byte) renderedPool {
 	var backend bootstrap.OSBackend = talos.Backend{}
 	if p.Bootstrap.OS == nodepool.Kairos {
 		backend = kairos.Backend{Format: kairos.Format(p.Bootstrap.Format)}
+	} else if c.pools.isTalosFormat() {
+		backend = talos.Backend{Format: talos.Format(c.pools.format)}
 	}
 	var text []byte
 	var err error

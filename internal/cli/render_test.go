@@ -49,3 +49,13 @@ func TestRender(t *testing.T) {
 		}
 	}
 }
+
+func TestRenderForTalos114(t *testing.T) {
+	const pool = "labels: {tier: db}"
+	if got := clitest.Run(t, pool, "render", "-", "--format", "talos-1.14"); !strings.HasPrefix(got.Stdout, "apiVersion: v1alpha1\nkind: KubeNodeConfig\n") {
+		t.Errorf("got %+v", got)
+	}
+	if got := clitest.Run(t, pool, "render", "-", "--format", "talos-1.14", "--os", "kairos"); got.Code != 2 || !strings.Contains(got.Stderr, "is for Talos") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -3,8 +3,10 @@ package clusterapi
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
+
+	talosconfig "github.com/siderolabs/talos/pkg/machinery/config"
+	talosmachine "github.com/siderolabs/talos/pkg/machinery/config/machine"
 
 	"github.com/nodekit/nodekit/internal/baseconfig"
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -13,80 +15,96 @@ import (
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
-// talosConfig is the parts of a Talos config that shape a Node.
+const noBootstrapData = ", so the provider never makes bootstrap data"
+
+// talosConfig is a machine config, as patches leave it.
 type talosConfig struct {
-	labels, nodeTaints, arguments, taints talosPart
-	// resources are the maps of the kubelet's configuration that bear on what is allocatable.
-	resources []*talosPart
-	maxPods   int
+	// root is the v1alpha1 document. others has the rest by kind, and by name if they have one.
+	root   *talosValue
+	others map[string]*talosValue
+	// version is nil if the template gives none.
+	version *talosconfig.VersionContract
+	// providerDecides is set if the provider's own version decides which documents it generates.
+	providerDecides bool
 }
 
-// talosPart is a map or a list, as patches leave it. A list's entries have no keys.
-type talosPart struct {
-	path    []string
-	isList  bool
-	entries []talosEntry
-}
-
-type talosEntry struct {
-	key   string
-	value poolspec.Value
-}
-
-func (c *talosConfig) parts() []*talosPart {
-	return append([]*talosPart{&c.labels, &c.nodeTaints, &c.arguments, &c.taints}, c.resources...)
-}
-
-// readTalos follows the Talos bootstrap provider: data, then JSON patches, then
-// strategic patches.
+// readTalos follows the Talos bootstrap provider: data or a generated config, then
+// JSON patches, then strategic patches.
 func readTalos(t *template) (*kubeletConfig, error) {
-	c := &talosConfig{
-		labels:     talosPart{path: []string{"machine", "nodeLabels"}},
-		nodeTaints: talosPart{path: []string{"machine", "nodeTaints"}},
-		arguments:  talosPart{path: []string{"machine", "kubelet", "extraArgs"}},
-		taints:     talosPart{path: []string{"machine", "kubelet", "extraConfig", "registerWithTaints"}, isList: true},
-	}
-	for _, name := range []string{"kubeReserved", "systemReserved", "evictionHard"} {
-		c.resources = append(c.resources, &talosPart{path: []string{"machine", "kubelet", "extraConfig", name}})
-	}
-	spec := t.spec
-	var errs []error
-	if spec.Get("generateType").Scalar() == "none" {
-		errs = append(errs, c.mergeText(spec.Get("data")))
-	} else if data := spec.Get("data"); data.Node.Value() != "" {
-		data.Report(report.Warning, rules.NotEvaluated, "the provider ignores data unless generateType is none", "set generateType: none, or move the settings to strategicPatches")
-	}
-	for _, patch := range spec.Get("configPatches").Items("a list of JSON patch operations") {
-		for _, part := range c.parts() {
-			part.applyJSONPatch(patch)
-		}
-		if rest, above := strings.CutPrefix("/machine/kubelet/extraConfig/maxPods/", patch.Get("path").Scalar()+"/"); above {
-			c.maxPods = patch.Get("value").Get(strings.FieldsFunc(rest, func(r rune) bool { return r == '/' })...).Int(0, 0)
-		}
-	}
-	for _, patch := range spec.Get("strategicPatches").Items("a list of YAML strings") {
-		errs = append(errs, c.mergeText(patch))
+	c := &talosConfig{root: &talosValue{kind: manifest.Map}, others: map[string]*talosValue{}}
+	errs := []error{c.start(t.spec)}
+	c.applyJSONPatch(t.spec.Get("configPatches"))
+	for _, patch := range t.spec.Get("strategicPatches").Items("a list of YAML strings") {
+		errs = append(errs, c.applyText(patch))
 	}
 	return c.kubeletConfig(), errors.Join(errs...)
 }
 
-func (c *talosConfig) mergeText(text poolspec.Value) error {
+func (c *talosConfig) start(spec poolspec.Value) error {
+	generateType, data, version := spec.Get("generateType"), spec.Get("data"), spec.Get("talosVersion")
+	var versionErr error
+	if text := version.Scalar(); text != "" {
+		c.version, versionErr = talosconfig.ParseContractFromVersion(text)
+	}
+	if generateType.Scalar() == "none" {
+		if data.Scalar() == "" {
+			data.Fail(rules.InvalidValue, "generateType is none and there is no data"+noBootstrapData, "give the whole config as data, or write generateType: worker")
+		}
+		return c.applyText(data)
+	}
+	if kind, _ := talosmachine.ParseType(generateType.Scalar()); kind == talosmachine.TypeUnknown {
+		generateType.Fail(rules.InvalidValue, rules.Quote(generateType.Scalar())+" is not a generateType"+noBootstrapData, "write worker, or none with data")
+	}
+	if versionErr != nil {
+		version.Fail(rules.InvalidValue, rules.Quote(version.Scalar())+" is not a Talos version"+noBootstrapData, "write one such as v1.13")
+	}
+	if data.Node.Value() != "" {
+		data.Report(report.Warning, rules.NotEvaluated, "the provider ignores data unless generateType is none", "set generateType: none, or move the settings to strategicPatches")
+	}
+	kubelet := &talosValue{kind: manifest.Map, name: "kubelet"}
+	c.root.children = []*talosValue{{kind: manifest.Map, name: "machine", children: []*talosValue{kubelet}}}
+	if c.providerDecides = c.version == nil; c.isFor(12) {
+		c.others["HostnameConfig"] = &talosValue{kind: manifest.Map}
+	}
+	return nil
+}
+
+// isFor reports whether the template says that it is for Talos 1.minor or later.
+func (c *talosConfig) isFor(minor int) bool {
+	return c.version != nil && c.version.Greater(&talosconfig.VersionContract{Major: 1, Minor: minor - 1})
+}
+
+func (c *talosConfig) applyJSONPatch(patch poolspec.Value) {
+	const fix = "write it as a strategic merge patch, under strategicPatches"
+	operations := patch.Items("a list of JSON patch operations")
+	switch {
+	case len(operations) == 0:
+	case len(c.others) > 0:
+		patch.Fail(rules.InvalidValue, "a JSON patch fails on a config of several documents, such as any generated for Talos 1.12 or later"+noBootstrapData, fix)
+		return
+	case c.providerDecides:
+		patch.Report(report.Warning, rules.InvalidValue,
+			"without a talosVersion, a provider built on Talos 1.12 or later generates several documents, on which a JSON patch fails", fix)
+	}
+	for _, operation := range operations {
+		c.root.applyOperation(operation)
+	}
+}
+
+// applyText applies a config, a strategic merge patch, or a JSON patch in its place.
+func (c *talosConfig) applyText(text poolspec.Value) error {
 	if !text.Is(manifest.String, "a string of YAML") {
 		return nil
 	}
-	documents, err := manifest.Parse("", []byte(text.Node.Value()))
+	documents, err := manifest.ParseRoots("", []byte(text.Node.Value()))
 	for _, d := range documents {
 		if err = d.Check(); err != nil {
 			break
 		}
-		switch root := text.Embedded(d); d.Kind {
-		case "":
-			for _, part := range c.parts() {
-				part.merge(root.Get(part.path...), true)
-			}
-			c.maxPods = root.Get("machine", "kubelet", "extraConfig", "maxPods").Int(0, c.maxPods)
-		case "KubeNodeConfig", "KubeletConfig":
-			root.Get("kind").Report(report.Warning, rules.NotEvaluated, "the labels and taints in Talos 1.14's "+d.Kind+" are not read", "")
+		if root := text.Embedded(d); root.Node.Type() == manifest.List {
+			c.applyJSONPatch(root)
+		} else if root.Is(manifest.Map, "a part of a machine config") {
+			c.merge(newTalosValue(root))
 		}
 	}
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
@@ -96,111 +114,68 @@ func (c *talosConfig) mergeText(text poolspec.Value) error {
 	return baseconfig.WithoutSecrets(err)
 }
 
-// merge appends to a list, and sets a map's keys.
-func (p *talosPart) merge(v poolspec.Value, strategic bool) {
-	deletes := func(v poolspec.Value) bool { return strategic && v.Node.Get("$patch").Value() == "delete" }
-	switch {
-	case deletes(v):
-		p.entries = nil
-	case p.isList:
-		for _, item := range v.Taints() {
-			p.entries = append(p.entries, talosEntry{value: item})
-		}
-	default:
-		for _, entry := range v.Entries("a map of strings") {
-			// Talos's merge does not let an empty string replace a value.
-			empty := entry.Value.Node.Type() == manifest.String && entry.Value.Node.Value() == ""
-			if key := entry.Key.Text(); deletes(entry.Value) {
-				p.remove(key)
-			} else if !strategic || !empty || p.index(key) < 0 {
-				p.remove(key)
-				p.entries = append(p.entries, talosEntry{key, entry.Value})
-			}
-		}
-	}
-}
-
-func (p *talosPart) index(key string) int {
-	return slices.IndexFunc(p.entries, func(e talosEntry) bool { return e.key == key })
-}
-
-func (p *talosPart) remove(key string) {
-	if i := p.index(key); i >= 0 {
-		p.entries = slices.Delete(p.entries, i, i+1)
-	}
-}
-
-func (p *talosPart) applyJSONPatch(patch poolspec.Value) {
-	op, value := patch.Get("op").Scalar(), patch.Get("value")
-	path := strings.Split(strings.TrimPrefix(patch.Get("path").Scalar(), "/"), "/")
-	shared := min(len(path), len(p.path))
-	if op == "test" || !slices.Equal(path[:shared], p.path[:shared]) {
+// merge applies one document of a strategic merge patch: first its deletions, then the rest.
+func (c *talosConfig) merge(patch *talosValue) {
+	id := strings.TrimSuffix(patch.at.Get("kind").Scalar()+"/"+patch.at.Get("name").Scalar(), "/")
+	if id == "" {
+		c.root.dropEmpty()
+		patch.takeDeletes(nil, c.delete)
+		patch.dropEmpty()
+		c.root.merge(patch)
+		c.root.dropEmpty()
 		return
 	}
-	simple := op == "add" || op == "replace" || op == "remove"
-	switch depth := len(path) - len(p.path); {
-	case simple && depth <= 0:
-		if p.entries = nil; op != "remove" {
-			p.merge(value.Get(p.path[shared:]...), false)
-		}
-	case simple && depth == 1 && p.applyToEntry(op, path[shared], value):
-	default:
-		patch.Report(report.Warning, rules.NotEvaluated, "what this patch does to "+strings.Join(p.path, ".")+" is not worked out", "add, replace or remove whole entries")
+	document := c.others[id]
+	if patch.isDelete() {
+		delete(c.others, id)
+		c.providerDecides = c.providerDecides && id != "HostnameConfig"
+		return
+	}
+	patch.takeDeletes(nil, func(path []string, _ poolspec.Value) { document.get(path[:len(path)-1]...).remove(path[len(path)-1]) })
+	if document == nil {
+		c.others[id] = patch
+	} else {
+		document.merge(patch)
 	}
 }
 
-func (p *talosPart) applyToEntry(op, step string, value poolspec.Value) (applied bool) {
-	var added []talosEntry
-	key := strings.NewReplacer("~1", "/", "~0", "~").Replace(step)
-	if op != "remove" {
-		added = []talosEntry{{key, value}}
+// delete removes a path of the v1alpha1 document. Only a struct's field may be absent already.
+func (c *talosConfig) delete(path []string, at poolspec.Value) {
+	if len(path) == 0 {
+		at.Fail(rules.InvalidValue, "the whole config cannot be deleted"+noBootstrapData, "remove this patch")
+		return
 	}
-	if !p.isList {
-		p.remove(key)
-		p.entries = append(p.entries, added...)
-		return true
+	above := path[:len(path)-1]
+	parent := c.root.get(above...)
+	switch {
+	case !isFollowed(above):
+		if parent != nil && parent.kind == manifest.Map {
+			parent.remove(path[len(above)])
+		}
+	case parent != nil && parent.kind == manifest.List:
+		at.Fail(rules.InvalidValue, "Talos cannot delete one item of this list"+noBootstrapData, "delete the list, and add the other items in a later patch")
+	case !parent.remove(path[len(above)]) && (parent == nil || !isTalosStruct(above)):
+		at.Fail(rules.InvalidValue, "the config has nothing to delete here"+noBootstrapData, "remove this part of the patch")
 	}
-	from, err := strconv.Atoi(step)
-	if step == "-" {
-		from, err = len(p.entries), nil
-	}
-	to := from
-	if op != "add" {
-		to++
-	}
-	if err != nil || from < 0 || to < from || to > len(p.entries) {
-		return false
-	}
-	p.entries = slices.Replace(p.entries, from, to, added...)
-	return true
 }
 
-func (c *talosConfig) kubeletConfig() *kubeletConfig {
-	config := newKubeletConfig()
-	config.maxPods = c.maxPods
-	for _, part := range c.resources {
-		for _, entry := range part.entries {
-			config.setResource(part.path[len(part.path)-1], entry.key, entry.value.Scalar(), entry.value)
-		}
+// checkDocument looks for what keeps one of Talos 1.14's documents from working.
+func (c *talosConfig) checkDocument(kind string) {
+	document := c.others[kind]
+	if document == nil {
+		return
 	}
-	for _, entry := range c.labels.entries {
-		config.labels[entry.key] = label{entry.value.Text(), entry.value}
+	severity := report.Note
+	if c.version != nil && !c.isFor(14) {
+		severity = report.Warning
 	}
-	for _, entry := range c.taints.entries {
-		config.taints = append(config.taints, taint{entry.value.Taint(), entry.value})
+	document.at.Get("kind").Report(severity, rules.BackendLimit,
+		"a "+kind+" needs Talos 1.14, and a bootstrap provider built on it; v0.6.12 cannot load one", "")
+	replaced := baseconfig.ReplacedByTalosDocument(kind)
+	if i := slices.IndexFunc(replaced, func(path []string) bool {
+		field := c.root.get(path...)
+		return field != nil && field.at.Node != nil && field.kind != manifest.Null
+	}); i >= 0 {
+		c.root.get(replaced[i]...).at.Fail(rules.InvalidValue, "Talos refuses this field beside a "+kind+" document", "move its settings to that document")
 	}
-	for _, entry := range c.arguments.entries {
-		values := []poolspec.Value{entry.value}
-		if entry.value.Node.Type() == manifest.List { // a repeated flag
-			values = entry.value.Items("")
-		}
-		for _, value := range values {
-			config.setFlag(entry.key, value.Scalar(), value)
-		}
-	}
-	for _, entry := range c.nodeTaints.entries {
-		entry.value.Fail(rules.TalosNodeTaints, "a worker may not change its own taints, so with machine.nodeTaints it gets neither its taints nor its labels",
-			"move the taint to machine.kubelet.extraConfig.registerWithTaints")
-	}
-	return config
 }
