@@ -131,7 +131,7 @@ func readWorkloads(ctx context.Context, before, after documents) (oldSet, newSet
 // judgeWorkloads judges, without workloads, the add-ons that a cluster may have.
 func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after *workload.Set) (report.Findings, error) {
 	if after == nil {
-		return impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), nil
+		return append(impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), change.StrandedAddons()...), nil
 	}
 	return change.Workloads(ctx, before, after)
 }

@@ -43,9 +43,10 @@ func TestPlanFieldsThatOnlySeemOverridden(t *testing.T) {
 	for name, tt := range map[string]planCase{
 		"a group's version": {
 			clusterObject("version: v1.33", "future: 1", group), clusterObject("version: v1.34", "future: 2", group),
-			lines{"my-prod-a replace", "replace spec.version", "unknown spec.future"}, nil,
+			lines{"my-prod-a replace", "replace spec.version", "unknown spec.future"}, lines{"warning template-name-unchanged 5 spec.version"},
 		},
-		"resources of zero": {nodesObject(zero), nodesObject(zero, "instanceType: u1.large"), lines{"my-prod-gpu replace", "replace spec.instanceType"}, nil},
+		"resources of zero": {nodesObject(zero), nodesObject(zero, "instanceType: u1.large"), lines{"my-prod-gpu replace", "replace spec.instanceType"},
+			lines{"warning template-name-unchanged 7 spec.instanceType"}},
 	} {
 		t.Run(name, tt.check)
 	}

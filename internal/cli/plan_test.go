@@ -52,7 +52,7 @@ func TestPlanKnowsTheChartsFields(t *testing.T) {
 		{"", "version: v1.34", "replace spec.version"},
 		{"", "talos: {version: v1.13.7}", "replace spec.talos.version"},
 		{"", "talos: {schematicID: abc}", "replace spec.talos.schematicID"},
-		{"podCpuLimit: 2", "podCpuLimit: 3", "replace spec.podCpuLimit"},
+		{"resources: {cpu: 4, memory: 8Gi}", "resources: {cpu: 4, memory: 8Gi}\n  podCpuLimit: 3", "replace spec.podCpuLimit"},
 		{"", "logSerialConsole: true", "replace spec.logSerialConsole"},
 		{"", "taints: [{key: a, effect: PreferNoSchedule}]", "replace spec.taints[a]"},
 		{"labels: {a: b}", "", "replace spec.labels[a]"},
@@ -71,7 +71,11 @@ func TestPlanKnowsTheChartsFields(t *testing.T) {
 		if effect, _, changes := strings.Cut(tt.want, " "); changes {
 			want = []string{"my-prod-gpu " + effect, tt.want}
 		}
-		t.Run(tt.from+" to "+tt.to, planCase{before: nodesObject(tt.from), after: nodesObject(tt.to), want: want}.check)
+		var findings []string
+		if _, field, _ := strings.Cut(tt.want, " "); slices.Contains([]string{"spec.instanceType", "spec.version", "spec.talos.version", "spec.talos.schematicID"}, field) {
+			findings = []string{"warning template-name-unchanged 6 " + field}
+		}
+		t.Run(tt.from+" to "+tt.to, planCase{nodesObject(tt.from), nodesObject(tt.to), want, findings}.check)
 	}
 }
 
@@ -90,11 +94,13 @@ func TestPlan(t *testing.T) {
 			clusterObject("version: v1.34", "nodeGroups: {web: {}}") + "---\n" + nodesObject("version: v1.34", "roles: [a]"),
 			lines{"my-prod-gpu none", "my-prod-web none"}, nil,
 		},
-		"a first node group removes md0": {clusterObject(), clusterObject("nodeGroups: {gpu: {}}"), lines{"my-prod-gpu create", "my-prod-md0 delete"}, nil},
-		"md0 spelt out":                  {clusterObject("nodeGroups: {}"), clusterObject("nodeGroups: {md0: {roles: [ingress-nginx]}}"), lines{"my-prod-md0 none"}, nil},
+		"a first node group removes md0": {clusterObject(), clusterObject("nodeGroups: {gpu: {}}"), lines{"my-prod-gpu create", "my-prod-md0 delete"},
+			lines{"warning edit-refused 5 spec.nodeGroups[gpu]"}},
+		"md0 spelt out": {clusterObject("nodeGroups: {}"), clusterObject("nodeGroups: {md0: {roles: [ingress-nginx]}}"), lines{"my-prod-md0 none"},
+			lines{"warning edit-refused 5 spec.nodeGroups[md0]"}},
 		"a cluster's fields reach its groups": {
 			clusterObject("nodeGroups: {a: {storageClass: ''}, b: {storageClass: own}}"),
-			clusterObject("storageClass: local", "addons: {hami: {enabled: true}}", "nodeGroups: {a: {storageClass: ''}, b: {storageClass: own}}"),
+			clusterObject("storageClass: local", "addons: {velero: {enabled: true}}", "nodeGroups: {a: {storageClass: ''}, b: {storageClass: own}}"),
 			lines{"my-prod-a replace", "replace spec.storageClass", "my-prod-b none"}, nil,
 		},
 		"an instance type that resources override": {

@@ -313,8 +313,8 @@ func TestAddonsWithoutWorkloads(t *testing.T) {
 		"NoExecute":           {"{taints: [{key: k, effect: NoExecute}]}", with("cozy-monitoring-agents-prometheus-node-exporter")},
 		"a soft taint":        {"{" + oneGPU + ", taints: [{key: k, effect: PreferNoSchedule}]}", nil},
 		"Cluster API":         {machines{spec: joinWith("taints: [{key: k, effect: NoSchedule}]")}.String(), nil},
-		"the cluster's own":   {cluster("hami: {enabled: true}"), with(hami)},
-		"fixed or turned off": {cluster("velero: {enabled: false}, ingressNginx: {enabled: false}, hami: {valuesOverride: {hami: {devicePlugin: {" + anyTaint + "}}}}"), list{fluent}},
+		"the cluster's own":   {cluster("gpuOperator: {enabled: true}, hami: {enabled: true}"), list{hami}},
+		"fixed or turned off": {cluster("velero: {enabled: false}, monitoringAgents: {enabled: true}, gpuOperator: {enabled: true}, hami: {enabled: true, valuesOverride: {hami: {devicePlugin: {" + anyTaint + "}}}}"), list{fluent}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			clitest.InFolder(t, map[string]string{"pool.yaml": tt.pool, "none/.keep": "", "work.yaml": daemonSet("cni", anyTaint)})

@@ -106,7 +106,7 @@ func TestValidate(t *testing.T) {
 		},
 		"policy in a node group": {
 			input: clusterObject("nodeGroups:", "  a.b:", "    labels:", "      node-role.kubernetes.io/x: ''"),
-			want:  want{"error label-role 8 spec.nodeGroups[a.b].labels[node-role.kubernetes.io/x]"},
+			want:  want{"error label-role 8 spec.nodeGroups[a.b].labels[node-role.kubernetes.io/x]", "warning edit-refused 6 spec.nodeGroups[a.b]"},
 		},
 		"gpu on a GPU pool":  {input: "gpus: [{name: nvidia.com/A}]\nlabels: {gpu: x}", want: want{"error label-owned 2 labels[gpu]"}},
 		"gpu on other pools": {input: "labels: {gpu: x}"},
@@ -131,7 +131,7 @@ func TestValidate(t *testing.T) {
 		"a GPU as a string":    {input: "gpus: [nvidia.com/A]", want: want{"error wrong-type 1 gpus[0]"}},
 		"repeated key":         {input: nodesObject("labels:", "  a: b", "  a: c"), want: want{"error unreadable-input 8"}},
 		"misspelt kind":        {input: strings.Replace(nodesObject(), "KubernetesNodes", "KubernetesNode", 1), want: want{"error unreadable-input 2"}},
-		"the same pool twice":  {input: nodesObject() + "---\n" + clusterObject("nodeGroups:", "  gpu: {}"), want: want{"error duplicate-pool 12"}, says: "<stdin>:1"},
+		"the same pool twice":  {input: nodesObject() + "---\n" + clusterObject("nodeGroups:", "  gpu: {}"), want: want{"error duplicate-pool 12", "warning edit-refused 12 spec.nodeGroups[gpu]"}, says: "<stdin>:1"},
 		"name without cluster": {input: strings.Replace(nodesObject(), "my-prod-gpu", "gpu", 1), want: want{"error pool-name 3 metadata.name"}},
 		"name too long":        {input: strings.Replace(nodesObject(), "-gpu", "-"+strings.Repeat("g", 29), 1), want: want{"error pool-name 3 metadata.name"}},
 		"bounds":               {input: "minReplicas: 4\nmaxReplicas: 3\npriority: high", want: want{"error invalid-value 1 minReplicas", "error wrong-type 3 priority"}},

@@ -27,7 +27,6 @@ func Addons(pairs []Pair, known map[nodepool.ID][]nodepool.Addon) report.Finding
 		nodepool.Addon
 		pool   *nodepool.Pool
 		taints []corev1.Taint
-		add    []corev1.Toleration
 	}
 	var found []exclusion
 	needed := map[installation][]corev1.Toleration{}
@@ -37,11 +36,14 @@ func Addons(pairs []Pair, known map[nodepool.ID][]nodepool.Addon) report.Finding
 			continue
 		}
 		for _, addon := range known[p.ID] {
+			if addon.AnyNode {
+				continue
+			}
 			old, all := keptOffBy(addon, pair.Before), keptOffBy(addon, p)
 			now := slices.DeleteFunc(slices.Clone(all), func(t corev1.Taint) bool { return slices.Contains(old, t) })
 			if len(now) > 0 {
 				at, add := installation{p.ID.Namespace, p.ID.Cluster, addon.Object()}, tolerationsFor(all)
-				found, needed[at] = append(found, exclusion{at, addon, p, now, add}), union(needed[at], add)
+				found, needed[at] = append(found, exclusion{at, addon, p, now}), union(needed[at], add)
 			}
 		}
 	}
@@ -51,7 +53,7 @@ func Addons(pairs []Pair, known map[nodepool.ID][]nodepool.Addon) report.Finding
 		if e.ForGPUs {
 			message += ", and pods could not use its GPUs"
 		}
-		fix := "add to its tolerations: " + simulate.Tolerations(e.add)
+		fix := noOverrideFix
 		if e.Override != "" {
 			fix = overrideFix(e.Addon, e.Tolerations, needed[e.installation])
 		}
@@ -59,6 +61,76 @@ func Addons(pairs []Pair, known map[nodepool.ID][]nodepool.Addon) report.Finding
 		findings[i].Object = e.object
 	}
 	return findings
+}
+
+const noOverrideFix = "the platform passes no tolerations on to it, so remove the taint, or do without it on this pool"
+
+// StrandedAddons warns of a cluster in which a change leaves no pool for the add-ons
+// that it needs somewhere. It is no error, as other pools may be outside the input.
+func (plan *Plan) StrandedAddons() (findings report.Findings) {
+	before, after := poolsByCluster(plan.Before), poolsByCluster(plan.After)
+	for _, p := range plan.After.Pools {
+		cluster := nodepool.Cluster{Namespace: p.ID.Namespace, Name: p.ID.Cluster}
+		if after[cluster][0] != p || slices.ContainsFunc(after[cluster], func(p *nodepool.Pool) bool { return !p.Valid() }) {
+			continue
+		}
+		was := strandedAddons(plan.Before, before, cluster)
+		var titles []string
+		var first nodepool.Addon
+		for _, addon := range strandedAddons(plan.After, after, cluster) {
+			if !slices.ContainsFunc(was, func(old nodepool.Addon) bool { return old.Object() == addon.Object() }) {
+				if titles = append(titles, addon.Title); len(titles) == 1 {
+					first = addon
+				}
+			}
+		}
+		if len(titles) == 0 {
+			continue
+		}
+		blamed := blame(first, before[cluster], after[cluster])
+		finding := blamed.Finding(report.Warning, rules.WorkloadStranded, blamed.Locations.Taints[keptOffBy(first, blamed)[0]],
+			fmt.Sprintf("every pool of the cluster in the input is tainted, which leaves no node for %s (%s)", strings.Join(titles, ", "), first.Origin),
+			"keep one pool without NoSchedule and NoExecute taints; if the cluster has one, add it to the input")
+		finding.Object = first.Object()
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+func poolsByCluster(fleet *nodepool.Fleet) map[nodepool.Cluster][]*nodepool.Pool {
+	pools := map[nodepool.Cluster][]*nodepool.Pool{}
+	for _, p := range fleet.Pools {
+		cluster := nodepool.Cluster{Namespace: p.ID.Namespace, Name: p.ID.Cluster}
+		pools[cluster] = append(pools[cluster], p)
+	}
+	return pools
+}
+
+// strandedAddons returns those that a taint keeps off every pool of a cluster that can have nodes.
+func strandedAddons(fleet *nodepool.Fleet, byCluster map[nodepool.Cluster][]*nodepool.Pool, cluster nodepool.Cluster) (stranded []nodepool.Addon) {
+	own := byCluster[cluster]
+	if !slices.ContainsFunc(own, func(p *nodepool.Pool) bool { return p.Max > 0 }) {
+		return nil
+	}
+	// A pool that does not say where it belongs may belong here.
+	pools := slices.Concat(own, byCluster[nodepool.Cluster{Name: cluster.Name}], byCluster[nodepool.Cluster{}])
+	for _, addon := range fleet.Addons[own[0].ID] {
+		if addon.AnyNode && !slices.ContainsFunc(pools, func(p *nodepool.Pool) bool { return p.Max > 0 && len(keptOffBy(addon, p)) == 0 }) {
+			stranded = append(stranded, addon)
+		}
+	}
+	return stranded
+}
+
+// blame returns a pool that keeps a stranded add-on off: if there is one, one that did not before.
+func blame(addon nodepool.Addon, before, after []*nodepool.Pool) (blamed *nodepool.Pool) {
+	for _, p := range after {
+		if len(keptOffBy(addon, p)) > 0 && (blamed == nil ||
+			slices.ContainsFunc(before, func(old *nodepool.Pool) bool { return old.ID == p.ID && len(keptOffBy(addon, old)) == 0 })) {
+			blamed = p
+		}
+	}
+	return blamed
 }
 
 // keptOffBy returns the taints that keep an add-on off a pool that it is meant for.

@@ -48,6 +48,8 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 		case why.Reason != scheduling.ReasonTaint:
 		case isAddon && addon.Override != "":
 			fix = overrideFix(addon, daemon.Pod.Spec.Tolerations, needed)
+		case isAddon:
+			fix = noOverrideFix
 		case daemon.Kind == workload.KindClusterPolicy: // whose list replaces the operator's default
 			fix = "set spec.daemonsets.tolerations to " + simulate.Tolerations(union(slices.Clone(daemon.Pod.Spec.Tolerations), needed))
 		}

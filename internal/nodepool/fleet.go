@@ -14,7 +14,7 @@ type Fleet struct {
 	Pools []*Pool
 	// Unsupported are the objects that make or shape nodes, and are part of no pool.
 	Unsupported []*Unsupported
-	// Addons are the DaemonSets that a pool's cluster may have, by the pool's ID.
+	// Addons are those that a pool's cluster may have, by the pool's ID.
 	Addons map[ID][]Addon
 	// Unchecked lists the objects that were not read, or not in full.
 	Unchecked []report.Unchecked
@@ -37,7 +37,7 @@ type Unsupported struct {
 	Finding report.Finding
 }
 
-// Addon is a DaemonSet that a platform can install, and that some taint keeps off a node.
+// Addon is a workload that a platform can install, and that some taint keeps off a node.
 type Addon struct {
 	// Title is what a message calls it.
 	Title                 string
@@ -47,6 +47,8 @@ type Addon struct {
 	Tolerations  []corev1.Toleration
 	// ForGPUs is set if it matters only on a pool that has GPUs.
 	ForGPUs bool
+	// AnyNode is set if the cluster needs it on some node, and not on each.
+	AnyNode bool
 	// Disabled is set if the cluster turns it off.
 	Disabled bool
 	// Origin is the platform and revision that these facts are from.

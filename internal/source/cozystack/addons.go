@@ -21,12 +21,33 @@ type addon struct {
 }
 
 // addons describes Revision. Cilium and the CSI plugin tolerate everything.
-// The release of the monitoring agents passes no overrides on.
+// The chart passes no overrides on to the monitoring agents, metrics-server or konnectivity.
 func addons() []addon {
 	const daemonSet = "DaemonSet"
 	gpuTaint := gpu.OperatorToleration()
 	controlPlane := corev1.Toleration{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}
+	const deployment = "Deployment"
+	exists := func(keys ...string) (list []corev1.Toleration) {
+		for _, key := range keys {
+			list = append(list, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+		}
+		return list
+	}
 	list := []addon{
+		{"coredns", nodepool.Addon{
+			Title: "CoreDNS", Kind: deployment, Namespace: "kube-system", Name: "coredns", AnyNode: true,
+			Override: "coredns.tolerations",
+		}},
+		{"cilium", nodepool.Addon{
+			Title: "Cilium's operator", Kind: deployment, Namespace: "cozy-cilium", Name: "cilium-operator", AnyNode: true,
+			Tolerations: exists(controlPlane.Key, "node-role.kubernetes.io/master"),
+			Override:    "cilium.operator.tolerations",
+		}},
+		{"", nodepool.Addon{Title: "metrics-server", Kind: deployment, Namespace: "cozy-monitoring", Name: "metrics-server", AnyNode: true}},
+		{"", nodepool.Addon{
+			Title: "konnectivity", Kind: daemonSet, Namespace: "kube-system", Name: "konnectivity-agent", AnyNode: true,
+			Tolerations: exists("CriticalAddonsOnly"),
+		}},
 		{"hami", nodepool.Addon{
 			Title: "HAMi's device plugin", Kind: daemonSet, Namespace: "cozy-hami", Name: "hami-device-plugin",
 			NodeSelector: map[string]string{"gpu": "on"}, ForGPUs: true,
@@ -72,13 +93,13 @@ func defaultAddons() (all []nodepool.Addon) {
 	return all
 }
 
-// readAddons marks the add-ons that a cluster turns off, and applies its overrides of
+// readAddons marks the add-ons that a cluster does not enable, and applies its overrides of
 // their tolerations. The error is a *manifest.Error.
 func (a *application) readAddons() (all []nodepool.Addon, err error) {
 	root := a.document.Root
 	for _, addon := range addons() {
 		entry := slices.Concat(a.keys, []string{"addons", addon.key})
-		addon.Disabled = root.Get(entry...).Get("enabled").Value() == "false"
+		addon.Disabled = !addon.AnyNode && root.Get(entry...).Get("enabled").Value() != "true"
 		override := slices.Concat(entry, []string{"valuesOverride"}, strings.Split(addon.Override, "."))
 		if !addon.Disabled && addon.Override != "" && root.Get(override...) != nil {
 			addon.Tolerations = nil

@@ -1,6 +1,8 @@
 package cozystack
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/bootstrap"
+	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
@@ -22,6 +25,8 @@ type definition struct {
 	policy bootstrap.Policy
 	// faults are those that the policy found.
 	faults field.ErrorList
+	// instanceType is the object that sizes the pool, if the input has it.
+	instanceType *manifest.Document
 }
 
 // comparison finds the changes to one pool.
@@ -38,16 +43,93 @@ func (d *definition) Diff(before *nodepool.Pool) nodepool.Diff {
 		if strings.HasPrefix(e.Key, releaseOnly) && before.Kind != d.Kind {
 			continue
 		}
-		if talosOnly := chartFields[e.Key].talosOnly; talosOnly && renamed {
+		talosOnly := chartFields[e.Key].talosOnly
+		switch {
+		case talosOnly && c.before.reservation(e.Key) != "" && c.before.reservation(e.Key) == d.reservation(e.Key):
+			continue // it is what the chart works out
+		case talosOnly && renamed:
 			e.Effect = report.Replace
-		} else if talosOnly {
+		case talosOnly:
 			c.warnOfSameName(e.Location,
-				"this goes only into the TalosConfigTemplate, which refuses edits and keeps its name, so it may reach neither old nor new nodes",
-				"change a bootstrap label or a taint with it, so that the template gets a new name")
+				"this goes only into the TalosConfigTemplate, which refuses edits and keeps its name, so it may reach neither old nor new nodes", renameFix)
+		case renamed:
+		case e.Key == "version":
+			c.warnOfStaleNodes(e.Location, "this", "run the old kubelet")
+		case e.Key == "talos.version", e.Key == "talos.schematicID":
+			c.warnOfStaleNodes(e.Location, "this", "have the old installer image")
 		}
 		c.Changes = append(c.Changes, e.Change)
 	}
+	c.compareInstanceTypes()
+	if !renamed {
+		c.compareReservations()
+	}
 	return c.Diff
+}
+
+const renameFix = "change a bootstrap label or a taint with it, so that the template gets a new name; or have the chart use nodekit.contentSuffix"
+
+// reservation returns the text that the Talos config has for one, or "" if that is not known.
+func (d *definition) reservation(key string) string {
+	if !slices.Contains(reservationFields, strings.TrimPrefix(key, "kubelet.")) {
+		return ""
+	}
+	if text := setting(d.Pool, key); text != "" || d.Node.Capacity == nil {
+		return text
+	}
+	milliCPU, memory := defaultReservations(d.Node.Capacity)
+	if strings.HasSuffix(key, "Cpu") {
+		return fmt.Sprintf("%dm", milliCPU)
+	}
+	return fmt.Sprintf("%dMi", memory/mib)
+}
+
+// compareReservations warns of a size that changes the reservations which the chart works out.
+func (c *comparison) compareReservations() {
+	if !c.after.Own().Get("allocatable").Absent() {
+		return
+	}
+	resized := setting(c.before.Pool, "instanceType") != setting(c.after.Pool, "instanceType")
+	for _, name := range reservationFields {
+		key := "kubelet." + name
+		from, to := c.before.reservation(key), c.after.reservation(key)
+		switch {
+		case setting(c.before.Pool, key) != "" || setting(c.after.Pool, key) != "":
+		case from != "" && to != "" && from != to:
+			c.warnOfStaleNodes(c.after.Locations.Machine, "this size changes the kubelet's reservations, and so", "keep the old reservations")
+			return
+		case (from == "" || to == "") && (resized || from != to):
+			c.warnOfStaleNodes(c.after.Locations.Machine, "a size that changes the kubelet's reservations", "keep the old reservations")
+			return
+		}
+	}
+}
+
+// compareInstanceTypes finds an edit to the instance type itself, which no template shows.
+func (c *comparison) compareInstanceTypes() {
+	from, to := c.before, c.after
+	object := cmp.Or(to.instanceType, from.instanceType)
+	if object == nil || from.Node.InstanceType != to.Node.InstanceType {
+		return
+	}
+	size := func(d *definition) string {
+		return d.Node.Capacity.Cpu().String() + " CPU, " + d.Node.Capacity.Memory().String()
+	}
+	change := report.Change{Location: object.Location("spec"), From: new(size(from)), To: new(size(to)), Effect: report.Unknown}
+	if *change.From == *change.To {
+		if from.instanceType == nil || to.instanceType == nil ||
+			from.instanceType.Root.Get("spec").Canonical() == to.instanceType.Root.Get("spec").Canonical() {
+			return
+		}
+		change.From, change.To = new(report.Hidden), new(report.Hidden)
+	}
+	c.Changes = append(c.Changes, change)
+}
+
+func (c *comparison) warnOfStaleNodes(at report.Location, subject, harm string) {
+	if c.after.Bootstrap.OS == nodepool.Talos {
+		c.warnOfSameName(at, subject+" also edits the TalosConfigTemplate, which refuses edits and keeps its name, so the new nodes "+harm, renameFix)
+	}
 }
 
 func (c *comparison) warnOfSameName(at report.Location, message, fix string) {

@@ -18,42 +18,49 @@ type chartField struct {
 	// talosOnly is set if the value reaches nodes only through the Talos config.
 	// That template is immutable, and only the fingerprint changes its name.
 	talosOnly bool
+	// check is nil for a field that has a reader of its own.
+	check valueCheck
 }
 
 // The VM template is named after a hash of its text, so a field that is written
 // there replaces nodes even when only its spelling changes.
 var chartFields = map[string]chartField{
-	"instanceType":          {effect: report.Replace, fallback: "u1.medium"},
-	"resources.cpu":         {effect: report.Replace},
-	"resources.memory":      {effect: report.Replace},
-	"diskSize":              {effect: report.Replace, fallback: "20Gi"},
-	"storageClass":          {effect: report.Replace, fallback: "replicated"},
-	"version":               {effect: report.Replace, fallback: "v1.35"},
-	"podCpuLimit":           {effect: report.Replace},
-	"podCpuRequest":         {effect: report.Replace},
-	"logSerialConsole":      {effect: report.Replace, fallback: "false"},
-	"talos.version":         {effect: report.Replace, fallback: "v1.13.6"},
-	"talos.schematicID":     {effect: report.Replace},
-	"talos.imageFactoryURL": {effect: report.Replace},
+	"instanceType":          {effect: report.Replace, check: isString, fallback: "u1.medium"},
+	"resources.cpu":         {effect: report.Replace, check: isCores},
+	"resources.memory":      {effect: report.Replace, check: isQuantity},
+	"diskSize":              {effect: report.Replace, check: isQuantity, fallback: "20Gi"},
+	"storageClass":          {effect: report.Replace, check: isString, fallback: "replicated"},
+	"version":               {effect: report.Replace, check: isVersion, fallback: "v1.35"},
+	"podCpuLimit":           {effect: report.Replace, check: isQuantity},
+	"podCpuRequest":         {effect: report.Replace, check: isQuantity},
+	"logSerialConsole":      {effect: report.Replace, check: isBoolean, fallback: "false"},
+	"talos.version":         {effect: report.Replace, check: isString, fallback: "v1.13.6"},
+	"talos.schematicID":     {effect: report.Replace, check: isString, fallback: "ce4c980550dd2ab1b17bbf2b08801c7eb59418eafe8f279833297925d67c7515"},
+	"talos.imageFactoryURL": {effect: report.Replace, check: isString, fallback: "https://factory.talos.dev"},
 
-	"talos.installerRepository":    {effect: report.Unknown, talosOnly: true},
+	"talos.installerRepository":    {effect: report.Unknown, talosOnly: true, check: isString, fallback: "factory.talos.dev/installer"},
 	"talos.registryMirrors":        {effect: report.Unknown, talosOnly: true},
-	"kubelet.systemReservedCpu":    {effect: report.Unknown, talosOnly: true},
-	"kubelet.kubeReservedCpu":      {effect: report.Unknown, talosOnly: true},
-	"kubelet.systemReservedMemory": {effect: report.Unknown, talosOnly: true},
-	"kubelet.kubeReservedMemory":   {effect: report.Unknown, talosOnly: true},
-	"kubelet.evictionHardMemory":   {effect: report.Unknown, talosOnly: true, fallback: "7%"},
-	"kubelet.evictionSoftMemory":   {effect: report.Unknown, talosOnly: true, fallback: "10%"},
+	"kubelet.systemReservedCpu":    {effect: report.Unknown, talosOnly: true, check: isCPU},
+	"kubelet.kubeReservedCpu":      {effect: report.Unknown, talosOnly: true, check: isCPU},
+	"kubelet.systemReservedMemory": {effect: report.Unknown, talosOnly: true, check: isMemory},
+	"kubelet.kubeReservedMemory":   {effect: report.Unknown, talosOnly: true, check: isMemory},
+	"kubelet.evictionHardMemory":   {effect: report.Unknown, talosOnly: true, check: isThreshold, fallback: "7%"},
+	"kubelet.evictionSoftMemory":   {effect: report.Unknown, talosOnly: true, check: isThreshold, fallback: "10%"},
 
 	"minReplicas":          {effect: report.InPlace, fallback: "0"},
 	"maxReplicas":          {effect: report.InPlace, fallback: "10"},
-	"maxUnhealthy":         {effect: report.InPlace},
-	"nodeStartupTimeout":   {effect: report.InPlace},
-	"readyUnknownTimeout":  {effect: report.InPlace},
-	"readyFalseTimeout":    {effect: report.InPlace},
-	"maxNodeProvisionTime": {effect: report.InPlace},
-	"images.kubectl":       {effect: report.InPlace},
+	"maxUnhealthy":         {effect: report.InPlace, check: isCount, fallback: "50%"},
+	"nodeStartupTimeout":   {effect: report.InPlace, check: isStartupTimeout, fallback: "20m"},
+	"readyUnknownTimeout":  {effect: report.InPlace, check: isDuration, fallback: "5m"},
+	"readyFalseTimeout":    {effect: report.InPlace, check: isDuration, fallback: "10m"},
+	"maxNodeProvisionTime": {effect: report.InPlace, check: isDuration, fallback: "30m"},
+	"images.kubectl":       {effect: report.InPlace, check: isString},
 }
+
+// healthCheck starts the names under which a Kubernetes object has some of those fields.
+const healthCheck = "nodeHealthCheck."
+
+var reservationFields = []string{"systemReservedCpu", "kubeReservedCpu", "systemReservedMemory", "kubeReservedMemory"}
 
 // defaultOf returns the default for a setting that a pool does not have.
 func defaultOf(setting string) (value string, known bool) {
@@ -71,7 +78,7 @@ func defaultOf(setting string) (value string, known bool) {
 type shape struct {
 	// names lists the fields at the top level under "", and those in each map under its name.
 	names map[string][]string
-	// apart are top-level fields that are not settings, or have a reader of their own.
+	// apart are fields that are not settings, or have a reader of their own.
 	apart []string
 	plain bool
 	// nested is set for values within a map of the chart's, where Helm has no defaults.
@@ -81,8 +88,8 @@ type shape struct {
 }
 
 func newShape(fields []string, apart ...string) shape {
-	s := shape{names: map[string][]string{"": slices.Clone(apart)}, apart: apart}
-	for _, name := range fields {
+	s := shape{names: map[string][]string{}, apart: apart}
+	for _, name := range slices.Concat(apart, fields) {
 		parent, child, nested := strings.Cut(name, ".")
 		if nested {
 			s.names[parent] = append(s.names[parent], child)
@@ -97,9 +104,14 @@ func newShape(fields []string, apart ...string) shape {
 var (
 	allFields = slices.Sorted(maps.Keys(chartFields))
 
-	// A node group always has its cluster's version, Talos and images.
+	// A Kubernetes object has these once, for all of its node groups.
+	clusterFields = []string{
+		"version", "maxNodeProvisionTime", "images.kubectl", "talos.version", "talos.schematicID",
+		"talos.imageFactoryURL", "talos.installerRepository", "talos.registryMirrors",
+		healthCheck + "readyUnknownTimeout", healthCheck + "readyFalseTimeout",
+	}
 	groupFields = slices.DeleteFunc(slices.Clone(allFields), func(name string) bool {
-		return name == "version" || strings.HasPrefix(name, "talos.") || strings.HasPrefix(name, "images.")
+		return slices.Contains(clusterFields, name) || slices.Contains(clusterFields, healthCheck+name)
 	})
 
 	groupShape = func() shape {
@@ -108,11 +120,9 @@ var (
 		return s
 	}()
 	poolShape = newShape(allFields, "roles", "labels", "taints", "gpus", "cluster")
-	// A Kubernetes object has some pool fields once, for all of its node groups.
-	clusterShape = newShape([]string{
-		"version", "storageClass", "images.kubectl", "talos.version", "talos.schematicID",
-		"talos.imageFactoryURL", "talos.installerRepository", "talos.registryMirrors",
-	}, "nodeGroups", "addons", "controlPlane", "host")
+	// A node group may override the further three. What stands apart touches no machine.
+	clusterShape = newShape(append([]string{"storageClass", healthCheck + "maxUnhealthy", healthCheck + "nodeStartupTimeout"}, clusterFields...),
+		"nodeGroups", "addons", "controlPlane", "host", "oidc", "images.waitForKubeconfig", "images.talosCsrSigner")
 
 	plainShape = func() shape {
 		s := newShape(allFields, "roles", "labels", "taints", "gpus", "cluster", "name", "os", "allocatable", "attachLimits", "zone", "priority")

@@ -46,7 +46,7 @@ func (Source) Kinds() []schema.GroupKind {
 func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	nodes := poolspec.NodesByDeployment(in)
 	clusters := map[nodepool.ID][]nodepool.Addon{}
-	first := len(fleet.Pools)
+	first, types := len(fleet.Pools), findInstanceTypes(in)
 	var errs []error
 	for _, d := range in.Documents {
 		app, err := recognize(d)
@@ -57,12 +57,12 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 			errs = append(errs, err)
 			continue
 		}
-		app.in = in
+		app.in, app.types = in, types
 		in.Used.Insert(d)
 		for _, p := range app.read() {
 			cluster := "kubernetes-" + p.ID.Cluster
 			p.Nodes = nodes.Of(p.ID.Namespace, cluster, cluster+"-"+p.ID.Pool)
-			fleet.Pools = append(fleet.Pools, finish(p, &in.Options))
+			fleet.Pools = append(fleet.Pools, app.finish(p))
 		}
 		if app.kind == kindCluster {
 			clusters[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}], err = app.readAddons()
@@ -82,12 +82,15 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	return errors.Join(errs...)
 }
 
-func finish(p *poolspec.Pool, opts *nodepool.Options) *nodepool.Pool {
+func (a *application) finish(p *poolspec.Pool) *nodepool.Pool {
+	opts := &a.in.Options
 	p.Size = max(p.Min, len(p.Nodes))
 	p.SetTaints(opts)
 	layout, errs := opts.Policy.Resolve(p.Spec, p.Path)
 	p.SetLayout(layout, errs, opts)
-	p.Definition = &definition{Pool: p, policy: opts.Policy, faults: errs}
+	p.Advertised = advertised(p.Pool)
+	p.Findings = withoutRepeatedRefusals(p.Findings)
+	p.Definition = &definition{Pool: p, policy: opts.Policy, faults: errs, instanceType: a.types.objects[p.Node.InstanceType]}
 	return p.Pool
 }
 
@@ -107,8 +110,9 @@ type application struct {
 	// kind is empty for a plain pool.
 	kind, name string
 	// keys lead to the values.
-	keys []string
-	in   *nodepool.Input
+	keys  []string
+	in    *nodepool.Input
+	types instanceTypes
 }
 
 func recognize(d *manifest.Document) (*application, error) {
@@ -179,7 +183,7 @@ func (a *application) readPool() *poolspec.Pool {
 // checkEnvelope looks around the values for what would leave them incomplete.
 func (a *application) checkEnvelope(p *poolspec.Pool) {
 	root := p.Root(a.document)
-	known := []string{"apiVersion", "kind", "metadata", "spec", "status"}
+	known := []string{"apiVersion", "kind", "metadata", "spec", "status", "appVersion"}
 	for _, entry := range root.Fields("") {
 		if !slices.Contains(known, entry.Name()) && !entry.Misspelt(known) {
 			entry.Key.Fail(rules.UnknownField, fmt.Sprintf("%.80q stands outside %s, so it would be ignored", entry.Name(), strings.Join(a.keys, ".")), "indent it")

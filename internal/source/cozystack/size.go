@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodekit/nodekit/internal/gpu"
-	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -23,7 +22,7 @@ import (
 const mib = 1 << 20
 
 // readSize works out a node's allocatable resources as the chart does.
-func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, catalog instancetype.Catalog) {
+func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, types instanceTypes) {
 	cpu, cpuGiven, hasCPU := readResource(p, values, "cpu")
 	memory, memoryGiven, hasMemory := readResource(p, values, "memory")
 	instanceType := setting(p, "instanceType")
@@ -38,14 +37,17 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, catalog insta
 	case cpuGiven || memoryGiven:
 		values.Get("resources").Fail(rules.PoolSize, "only one of cpu and memory is given", "give both, or neither and use instanceType")
 	}
-	machine, known := catalog.Lookup(instanceType, p.Node.Zone)
-	if !known {
-		machine, known = instancetype.KubeVirt(instanceType)
-	}
+	checkPodCPU(p, values, instanceType != "")
+	machine, known := types.lookup(p, instanceType)
 	// An instance type may bring a GPU, but not the gpu label.
 	p.Spec.GPUCount += int(machine.Capacity.Name(gpu.NVIDIAResource, resource.DecimalSI).Value())
 	if p.Spec.GPUCount > 0 {
 		p.Node.Devices = corev1.ResourceList{gpu.NVIDIAResource: nodepool.Count(int64(p.Spec.GPUCount))}
+	}
+	for key, value := range machine.Labels {
+		if _, own := p.Node.Labels[key]; !own {
+			p.Node.Labels[key] = value
+		}
 	}
 	p.Locations.Machine = values.Get("instanceType").Location()
 
@@ -56,6 +58,7 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, catalog insta
 			p.Node.InstanceType, p.Node.Price = instanceType, machine.Price
 		}
 	} else if hasCPU && hasMemory {
+		p.Locations.Machine = values.Get("resources").Location()
 		reserve(p, values, values.Get("resources"), cpu, memory)
 	} else if known {
 		p.Node.InstanceType, p.Node.Price = instanceType, machine.Price
@@ -65,10 +68,17 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, catalog insta
 		if plain {
 			fix += ", or as allocatable"
 		}
-		if meant, near := rules.Nearest(instanceType, instancetype.KubeVirtNames()); near {
+		fix += ", or add the VirtualMachineClusterInstancetype to the input"
+		for _, entry := range values.Get("kubelet").Fields("") {
+			if instanceType == "" && entry.Value.Node.Value() != "" && chartFields["kubelet."+entry.Name()].talosOnly {
+				refuse(p, entry.Value, "it needs the node's size", "set instanceType, or resources")
+			}
+		}
+		if meant, near := types.meant(instanceType); near {
 			fix = "write " + meant + ", or " + fix
 		}
-		unsized(p, values.Get("instanceType"), fmt.Sprintf("the size of the instance type %s is not known", rules.Quote(instanceType)), fix)
+		// A cluster may have instance types of its own, and only placing pods needs the size.
+		unsized(p, report.Warning, values.Get("instanceType"), fmt.Sprintf("the size of the instance type %s is not known", rules.Quote(instanceType)), fix)
 	} else {
 		p.Node.Unsized = new(p.Finding(report.Error, rules.PoolSize, values.Location(), "the size of the pool's nodes is not known", "give a valid instanceType, or resources"))
 	}
@@ -100,10 +110,8 @@ func setting(p *poolspec.Pool, name string) string {
 	return value
 }
 
-// unsized only warns: a cluster may have instance types of its own, and only
-// placing pods needs the size.
-func unsized(p *poolspec.Pool, at poolspec.Value, message, fix string) {
-	at.Report(report.Warning, rules.PoolSize, message, fix)
+func unsized(p *poolspec.Pool, severity report.Severity, at poolspec.Value, message, fix string) {
+	at.Report(severity, rules.PoolSize, message, fix)
 	p.Node.Unsized = new(p.Finding(report.Error, rules.PoolSize, at.Location(), message, fix))
 }
 
@@ -122,6 +130,11 @@ func readAllocatable(p *poolspec.Pool, allocatable poolspec.Value) corev1.Resour
 	return list
 }
 
+// defaultReservations returns the millicores and the bytes that the chart sets aside twice.
+func defaultReservations(capacity corev1.ResourceList) (milliCPU, memory int64) {
+	return min(max(capacity.Cpu().MilliValue()/20, 50), 500), min(max(capacity.Memory().Value()/mib/20, 256), 1024) * mib
+}
+
 // reserve takes the kubelet's reservations and eviction threshold from a VM's size.
 func reserve(p *poolspec.Pool, values, sizedBy poolspec.Value, cpu, guestMemory resource.Quantity) {
 	p.Node.Capacity = corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: guestMemory}
@@ -129,7 +142,7 @@ func reserve(p *poolspec.Pool, values, sizedBy poolspec.Value, cpu, guestMemory 
 	kubelet := values.Get("kubelet")
 	freeCPU, freeMemory := milliCPU, float64(memory)
 	for _, part := range []string{"system", "kube"} {
-		reservedCPU, reservedMemory := min(max(milliCPU/20, 50), 500), min(max(memory/mib/20, 256), 1024)*mib
+		reservedCPU, reservedMemory := defaultReservations(p.Node.Capacity)
 		if quantity, ok := kubelet.Get(part + "ReservedCpu").Quantity(); ok {
 			reservedCPU = quantity.MilliValue()
 		}
@@ -145,14 +158,14 @@ func reserve(p *poolspec.Pool, values, sizedBy poolspec.Value, cpu, guestMemory 
 	} else if percent, err := strconv.ParseFloat(digits, 64); err == nil && 0 < percent && percent <= 100 {
 		freeMemory -= float64(memory) * percent / 100
 	} else {
-		eviction.Fail(rules.InvalidValue, rules.Quote(digits+"%")+" is not a percentage above 0 and up to 100", "write one such as 7%, or a quantity such as 500Mi")
+		eviction.Fail(rules.InvalidValue, rules.Quote(digits+"%")+" is not a percentage above 0 and up to 100", "write one such as 7%")
 	}
 	disk, ok := values.Get("diskSize").Quantity()
 	if !ok {
 		disk = resource.MustParse(chartFields["diskSize"].fallback)
 	}
 	if freeCPU <= 0 || freeMemory < mib {
-		unsized(p, sizedBy, "the kubelet's reservations leave nothing of a node this small for pods", "use a larger size, or lower the reservations under kubelet")
+		unsized(p, refusal(p), sizedBy, "the kubelet's reservations leave nothing of a node this small for pods", "use a larger size, or lower the reservations under kubelet")
 		return
 	}
 	p.Node.Allocatable = corev1.ResourceList{

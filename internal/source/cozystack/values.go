@@ -32,12 +32,17 @@ func (a *application) readValues(p *poolspec.Pool, s shape, inherited poolspec.S
 	if s.plain {
 		readPlainFields(p, values)
 	}
-	readSize(p, values, s.plain, a.in.InstanceTypes)
+	checkKubelet(p, values.Get("kubelet"))
+	readSize(p, values, s.plain, a.types)
+	if s.nested {
+		checkNodeGroup(p, values)
+	}
 }
 
 // readCluster returns the settings that a Kubernetes object gives all its node groups.
 func readCluster(cluster *poolspec.Pool) poolspec.Settings {
 	readSettings(cluster, cluster.Own(), clusterShape, "")
+	checkAddons(cluster)
 	inherited := poolspec.Settings{}
 	for key, setting := range cluster.Settings {
 		if strings.HasPrefix(key, "?") { // or a group's unknown field of that name would hide it
@@ -52,11 +57,19 @@ func readSettings(p *poolspec.Pool, values poolspec.Value, s shape, parent strin
 	known := s.names[parent]
 	for _, entry := range values.Fields("a map of fields") {
 		name := strings.TrimPrefix(parent+"."+entry.Name(), ".")
-		switch field := chartFields[name]; {
+		key := strings.TrimPrefix(name, healthCheck)
+		switch field := chartFields[key]; {
+		case s.nested && name == "ephemeralStorage":
+			refuse(p, entry.Key, "a node group no longer has ephemeralStorage", "write diskSize")
 		case !slices.Contains(known, entry.Name()):
 			readUnknown(p, entry, name, known)
-		case entry.Value.Absent() && p.Document.Group() != appsGroup && !s.nested && nullDropsDefault(name):
+		case entry.Value.Absent() && p.Document.Group() != appsGroup && !s.nested && nullDropsDefault(key):
 			p.Settings["?"+name] = entry.Value.Setting("null", report.Unknown)
+			if name != "storageClass" {
+				refuse(p, entry.Value, "null removes the default, and the chart needs a value", "remove the field")
+			}
+		case entry.Value.Absent() && p.Document.Group() != appsGroup && (s.nested || hasNoDefault(name)):
+			refuse(p, entry.Value, "the chart's schema takes no null here", "remove the field")
 		case slices.Contains(s.apart, name), entry.Value.Absent():
 		case s.names[name] != nil:
 			readSettings(p, entry.Value, s, name)
@@ -65,22 +78,40 @@ func readSettings(p *poolspec.Pool, values poolspec.Value, s shape, parent strin
 				p.Settings[name] = entry.Value.HiddenSetting(field.effect)
 			}
 		default:
-			setting := entry.Value.Setting(entry.Value.Scalar(), field.effect)
-			if strings.Contains(setting.Value, "{{") {
-				entry.Value.Fail(rules.InvalidValue, "this is an unrendered Helm template", "give the output of helm template")
-			}
-			// The chart takes an empty string for absent, except where it selects nothing.
-			if setting.Value != "" || name == "storageClass" || name == "instanceType" {
-				p.Settings[name] = setting
-			}
+			readSetting(p, key, entry.Value)
 		}
 	}
 }
 
-// nullDropsDefault reports whether a field's default reaches the VM template. To
-// Helm, null is not absent: it removes the chart's default.
+func readSetting(p *poolspec.Pool, name string, value poolspec.Value) {
+	field := chartFields[name]
+	setting := value.Setting(value.Scalar(), field.effect)
+	if strings.Contains(setting.Value, "{{") {
+		value.Fail(rules.InvalidValue, "this is an unrendered Helm template", "give the output of helm template")
+	}
+	if name == "talos.imageFactoryURL" || name == "talos.installerRepository" {
+		setting.Value = strings.TrimSuffix(setting.Value, "/")
+	}
+	// The chart takes an empty string for absent, except where it selects nothing.
+	if setting.Value != "" || name == "storageClass" || name == "instanceType" || strings.HasPrefix(name, "talos.") {
+		p.Settings[name] = setting
+	}
+	if field.check != nil {
+		checkValue(p, name, value)
+	}
+}
+
+// nullDropsDefault reports whether the chart goes by a field's default. To Helm,
+// null is not absent: it removes that default.
 func nullDropsDefault(name string) bool {
-	return name == "storageClass" || name == "version" || name == "talos" || strings.HasPrefix(name, "talos.") && chartFields[name].effect == report.Replace
+	return name == "talos" || strings.HasPrefix(name, "talos.") || slices.Contains([]string{
+		"storageClass", "version", "nodeHealthCheck", "maxUnhealthy", "readyUnknownTimeout", "readyFalseTimeout", "maxNodeProvisionTime",
+	}, name)
+}
+
+// hasNoDefault reports whether values.yaml lacks a field, so that Helm keeps a null there.
+func hasNoDefault(name string) bool {
+	return strings.HasPrefix(name, "kubelet.") || strings.HasPrefix(name, "resources.") || strings.HasPrefix(name, "podCpu")
 }
 
 func readUnknown(p *poolspec.Pool, entry poolspec.Entry, name string, known []string) {
