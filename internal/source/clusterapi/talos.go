@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	talosconfig "github.com/siderolabs/talos/pkg/machinery/config"
-	talosmachine "github.com/siderolabs/talos/pkg/machinery/config/machine"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodekit/nodekit/internal/baseconfig"
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -23,7 +22,7 @@ type talosConfig struct {
 	root   *talosValue
 	others map[string]*talosValue
 	// version is nil if the template gives none.
-	version *talosconfig.VersionContract
+	version *version.Version
 	// providerDecides is set if the provider's own version decides which documents it generates.
 	providerDecides bool
 }
@@ -41,10 +40,10 @@ func readTalos(t *template) (*kubeletConfig, error) {
 }
 
 func (c *talosConfig) start(spec poolspec.Value) error {
-	generateType, data, version := spec.Get("generateType"), spec.Get("data"), spec.Get("talosVersion")
+	generateType, data, talosVersion := spec.Get("generateType"), spec.Get("data"), spec.Get("talosVersion")
 	var versionErr error
-	if text := version.Scalar(); text != "" {
-		c.version, versionErr = talosconfig.ParseContractFromVersion(text)
+	if text := talosVersion.Scalar(); text != "" {
+		c.version, versionErr = version.ParseGeneric(text)
 	}
 	if generateType.Scalar() == "none" {
 		if data.Scalar() == "" {
@@ -52,11 +51,11 @@ func (c *talosConfig) start(spec poolspec.Value) error {
 		}
 		return c.applyText(data)
 	}
-	if kind, _ := talosmachine.ParseType(generateType.Scalar()); kind == talosmachine.TypeUnknown {
+	if !slices.Contains([]string{"worker", "join", "controlplane", "init", ""}, generateType.Scalar()) {
 		generateType.Fail(rules.InvalidValue, rules.Quote(generateType.Scalar())+" is not a generateType"+noBootstrapData, "write worker, or none with data")
 	}
 	if versionErr != nil {
-		version.Fail(rules.InvalidValue, rules.Quote(version.Scalar())+" is not a Talos version"+noBootstrapData, "write one such as v1.13")
+		talosVersion.Fail(rules.InvalidValue, rules.Quote(talosVersion.Scalar())+" is not a Talos version"+noBootstrapData, "write one such as v1.13")
 	}
 	if data.Node.Value() != "" {
 		data.Report(report.Warning, rules.NotEvaluated, "the provider ignores data unless generateType is none", "set generateType: none, or move the settings to strategicPatches")
@@ -70,8 +69,8 @@ func (c *talosConfig) start(spec poolspec.Value) error {
 }
 
 // isFor reports whether the template says that it is for Talos 1.minor or later.
-func (c *talosConfig) isFor(minor int) bool {
-	return c.version != nil && c.version.Greater(&talosconfig.VersionContract{Major: 1, Minor: minor - 1})
+func (c *talosConfig) isFor(minor uint) bool {
+	return c.version != nil && c.version.AtLeast(version.MajorMinor(1, minor))
 }
 
 func (c *talosConfig) applyJSONPatch(patch poolspec.Value) {
