@@ -12,6 +12,7 @@ import (
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/source"
 	"github.com/nodekit/nodekit/internal/workload"
 )
@@ -83,9 +84,15 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	if err != nil {
 		return Report{}, err
 	}
+	// A Node that cannot be used is left out, and its pods are placed anew.
+	nodes, _ := simulate.ReadNodes(slices.Concat(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents), nil)
+	onTheWay, err := change.Rehearse(ctx, set, nodes.Usable)
+	if err != nil {
+		return Report{}, err
+	}
 	checked := coverage.Of(newFleet, set)
 	checked.Pools = len(change.Pools)
-	findings = slices.Concat(findings, change.Findings, consequences, unpriced)
+	findings = slices.Concat(findings, change.Findings, consequences, unpriced, onTheWay)
 	manifest.NameVariables(findings, after.Contents, workloads.Contents)
 	result := newReport(findings, slices.Concat(change.Pools, change.Unsupported), checked)
 	result.HourlyCost = (*Cost)(cost)

@@ -30,4 +30,5 @@ func Example() {
 	// prod-md0 none
 	// daemon-excluded DaemonSet/cozy-hami/hami-device-plugin
 	// workload-stranded Deployment/ml/ranker
+	// rollout-blocked PodDisruptionBudget/ml/ranker
 }

@@ -111,7 +111,7 @@ func (tt planCase) check(t *testing.T) {
 	var got list
 	for _, f := range report.Findings {
 		// The drain has tests of its own.
-		if f.Severity != plan.SeverityNote && !strings.HasPrefix(f.Rule, "rollout-") && f.Rule != "workload-interrupted" {
+		if f.Severity != plan.SeverityNote && !strings.HasPrefix(f.Rule, "rollout-") && f.Rule != "workload-interrupted" && f.Rule != "drain-loop" {
 			got = append(got, string(f.Severity)+" "+f.Rule)
 		}
 	}

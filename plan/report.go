@@ -87,6 +87,8 @@ type Pool struct {
 	// Action is the worst effect among Changes, for a pool that is on both sides.
 	Action  Action   `json:"action"`
 	Changes []Change `json:"changes"`
+	// Rollout is nil for a pool that keeps its nodes.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// File and Line are those of the worst change, or else of the pool.
 	File string `json:"-"`
 	Line int    `json:"-"`
@@ -137,7 +139,7 @@ func newReport(findings report.Findings, pools []impact.PoolPlan, coverage repor
 func newPool(p impact.PoolPlan) Pool {
 	pool := Pool{
 		Name: p.Name, Namespace: p.Namespace, Action: Action(p.Action), Changes: make([]Change, len(p.Changes)),
-		File: p.Location.File, Line: p.Location.Line,
+		Rollout: newRollout(p.Rollout), File: p.Location.File, Line: p.Location.Line,
 	}
 	for i, c := range p.Changes {
 		pool.Changes[i] = Change{Field: report.MaskCredentials(c.Field), From: c.From, To: c.To, Effect: Action(c.Effect)}

@@ -32,6 +32,8 @@ func (tt planCase) check(t *testing.T) {
 	if !slices.Equal(got, tt.want) {
 		t.Errorf("got  %q\nwant %q", got, tt.want)
 	}
+	// Any replacement may bring this note, which has tests of its own.
+	plan.Findings = slices.DeleteFunc(plan.Findings, func(f report.Finding) bool { return f.Rule == "rollout-surge" })
 	if got := poolFindings(plan.Findings); !slices.Equal(got, tt.findings) {
 		t.Errorf("got findings %q\nwant         %q", got, tt.findings)
 	}
@@ -175,8 +177,10 @@ func TestPlanText(t *testing.T) {
     in-place  labels[node-restriction.kubernetes.io/a-rather-long-name-for-a-key]
                 + some-value
     in-place  maxReplicas   10 -> 4
+    rollout   replaces 0 to 10 nodes; the drain was not rehearsed
 
   - b is deleted, with its nodes
+    rollout   removes 0 to 1 node; the drain was not rehearsed
 
   + d is created
 

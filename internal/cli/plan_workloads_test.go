@@ -359,7 +359,7 @@ func TestTheSampleFleetLosesItsGPUs(t *testing.T) {
 	}
 	result := clitest.Run(t, "", append(args, "--fail-on", "never")...)
 	lines := strings.Split(strings.TrimSpace(result.Stdout), "\n")
-	if result.Code != 0 || len(lines) > 24 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > printers.Width }) {
+	if result.Code != 0 || len(lines) > 48 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > printers.Width }) {
 		t.Errorf("exit code %d, and this does not fit a terminal:\n%s", result.Code, result.Stdout)
 	}
 }

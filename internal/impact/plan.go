@@ -36,6 +36,8 @@ type PoolPlan struct {
 	Changes []report.Change
 	// Held says why no node is replaced yet, if Action is Replace.
 	Held string
+	// Rollout is set by Rehearse.
+	Rollout *report.Rollout
 	// Location is that of the worst change, since a pull request shows an annotation
 	// only beside the lines of its diff.
 	Location report.Location

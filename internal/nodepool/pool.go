@@ -40,6 +40,8 @@ type Pool struct {
 	Priority int
 	// Nodes are those of the input that belong to the pool.
 	Nodes []*corev1.Node
+	// Rollout is nil where it is not known how nodes are taken away.
+	Rollout *Rollout
 	// Advertised is nil where the autoscaler knows a new node as it really is.
 	Advertised *Advertised
 

@@ -34,6 +34,7 @@ func PlanMarkdown(w io.Writer, p plan.Report, passed bool) {
 		}
 	}
 	writeTable(w, "Changes", []string{"Pool", "Effect", "Field", "Change"}, rows)
+	writeRolloutsMarkdown(w, changedPools(p))
 	writeFindingsTable(w, findings)
 	writeCoverageMarkdown(w, PlanCoverage(p))
 }

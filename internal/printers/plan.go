@@ -128,6 +128,7 @@ func PlanText(w io.Writer, style Style, p plan.Report) {
 	for _, pool := range changedPools(p) {
 		fmt.Fprintln(w, style.action(pool.Action, symbols[pool.Action]), style.Bold(report.Safe(pool.Name)), phrase(pool.Action))
 		writeChanges(w, style, pool.Changes)
+		writeRollout(w, style, pool.Rollout)
 		fmt.Fprintln(w)
 	}
 	findings := PlanFindings(p)

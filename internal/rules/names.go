@@ -78,6 +78,16 @@ const (
 	MigrationFailed = "migration-failed"
 )
 
+// The rehearsal of a rollout.
+const (
+	RolloutBlocked      = "rollout-blocked"
+	RolloutSurge        = "rollout-surge"
+	WorkloadInterrupted = "workload-interrupted"
+	VolumeLost          = "volume-lost"
+	PodNotRecreated     = "pod-not-recreated"
+	DrainLoop           = "drain-loop"
+)
+
 // Workloads.
 const (
 	DaemonExcluded        = "daemon-excluded"

@@ -20,6 +20,8 @@ import (
 type Cluster struct {
 	model *Model
 	pools []*nodepool.Pool
+	// described are the pools as the engine sees them.
+	described []scheduling.Pool
 	// bare has no pods at all, idle has the daemons, and full the starting nodes and bound pods too.
 	bare, idle, full *scheduling.Scheduler
 	// outages has, by pool, what pods cannot use there for want of a daemon.
@@ -56,11 +58,17 @@ func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 	if err := c.crowdOut(alone); err != nil {
 		return nil, err
 	}
+	c.described = described
 	if c.idle, err = compile(m.withDaemons(m.describe(startingEmpty(described), isDaemonPod))); err != nil {
 		return nil, err
 	}
 	c.full, err = compile(m.withDaemons(m.describe(c.withPrices(described), func(*corev1.Pod) bool { return true })))
 	return c, err
+}
+
+// Description returns the pools, the DaemonSets and what pods refer to, for a simulation of the caller's own.
+func (c *Cluster) Description() scheduling.Cluster {
+	return c.model.withDaemons(c.model.describe(c.described, nil))
 }
 
 func compile(cluster scheduling.Cluster) (*scheduling.Scheduler, error) {

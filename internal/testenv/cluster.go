@@ -107,7 +107,13 @@ func (c *Cluster) StartScheduler(t testing.TB, args ...string) {
 // StartControllerManager runs the named controllers of kube-controller-manager.
 func (c *Cluster) StartControllerManager(t testing.TB, controllers ...string) {
 	t.Helper()
-	c.startComponent(t, "kube-controller-manager", []string{"--controllers=" + strings.Join(controllers, ",")})
+	c.StartControllerManagerWith(t, "--controllers="+strings.Join(controllers, ","))
+}
+
+// StartControllerManagerWith runs kube-controller-manager with some flags.
+func (c *Cluster) StartControllerManagerWith(t testing.TB, args ...string) {
+	t.Helper()
+	c.startComponent(t, "kube-controller-manager", args)
 }
 
 func (c *Cluster) startComponent(t testing.TB, name string, args []string) {

@@ -191,6 +191,11 @@ func (w *Workload) CountField() string {
 	return "spec.replicas"
 }
 
+// IsClaimTemplate reports whether the pod's volume at an index comes from a StatefulSet's claim template.
+func (w *Workload) IsClaimTemplate(index int) bool {
+	return index >= len(w.Pod.Spec.Volumes)-w.claimTemplates
+}
+
 // volumeField is Field for a volume, which may come from a StatefulSet's claim template.
 func (w *Workload) volumeField(inPod string) string {
 	claims := w.claimTemplates

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -37,14 +38,16 @@ type reader struct {
 	referents sets.Set[reference]
 	// lastOwned has the pod that was last read of each owner.
 	lastOwned map[reference]*corev1.Pod
+	budgets   map[reference]*policyv1.PodDisruptionBudget
 }
 
 // Read returns the workloads among the documents. The error joins a
 // *manifest.Error for each document that cannot be read, or is the context's.
 func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*Set, error) {
 	r := &reader{
-		Set:   Set{Bound: map[string][]*corev1.Pod{}},
-		nodes: opts.Nodes, listed: make(map[reference]*Workload, len(documents)), referents: sets.New[reference](),
+		Set:     Set{Bound: map[string][]*corev1.Pod{}, documents: map[any]*manifest.Document{}},
+		budgets: map[reference]*policyv1.PodDisruptionBudget{},
+		nodes:   opts.Nodes, listed: make(map[reference]*Workload, len(documents)), referents: sets.New[reference](),
 		lastOwned: map[reference]*corev1.Pod{},
 	}
 	var found, bound []*Workload
@@ -81,7 +84,7 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	if len(found) == 0 { // namespaces and classes are of no use alone
+	if len(found)+len(r.Budgets)+len(r.BudgetFindings)+len(r.Cluster.PersistentVolumes) == 0 { // namespaces and classes are of no use alone
 		r.Files = nil
 	}
 	found = r.listVersions(found)
@@ -117,6 +120,8 @@ func (r *reader) readReferent(d *manifest.Document) (bool, error) {
 	switch d.Group() + "/" + d.Kind {
 	case "/Namespace":
 		return true, appendOnce(r, d, &c.Namespaces)
+	case "policy/" + kindBudget:
+		return true, r.readBudget(d)
 	case "/PersistentVolumeClaim":
 		return true, appendOnce(r, d, &c.PersistentVolumeClaims)
 	case "/PersistentVolume":
@@ -140,7 +145,7 @@ func appendOnce[T any](r *reader, d *manifest.Document, list *[]*T) error {
 	}
 	r.referents.Insert(name)
 	object := new(T)
-	*list = append(*list, object)
+	*list, r.documents[object] = append(*list, object), d
 	return manifest.Decode(d, object)
 }
 
@@ -214,6 +219,10 @@ func (r *reader) bind(pod, of *Workload) bool {
 func (r *reader) add(w *Workload) {
 	controller := r.controllerOf(w)
 	bound := !w.Alternative && r.bind(w, cmp.Or(controller, w))
+	if w.Kind == kindPod && !w.over && !w.Alternative {
+		listed, of := ListedPod{w.Pod, w.Pod.Spec.NodeName}, cmp.Or(controller, w)
+		r.Pods, of.Pods = append(r.Pods, listed), append(of.Pods, listed)
+	}
 	_, static := w.Pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
 	case w.over, controller != nil, static, w.owner.kind == "Node":

@@ -44,6 +44,7 @@ func (r *reader) applyAutoscalers(documents []*manifest.Document) error {
 				Name string `json:"name"`
 			} `json:"scaleTargetRef"`
 			MinReplicas *int32 `json:"minReplicas"`
+			MaxReplicas int32  `json:"maxReplicas"`
 		}
 		if err := manifest.Decode(d, &spec, "spec"); err != nil {
 			return err
@@ -52,6 +53,7 @@ func (r *reader) applyAutoscalers(documents []*manifest.Document) error {
 		// It leaves alone what is scaled to zero.
 		if target != nil && target.Replicas > 0 {
 			target.Replicas = max(target.Replicas, valueOr(spec.MinReplicas, 1))
+			target.MaxReplicas = int(spec.MaxReplicas)
 			r.Files = append(r.Files, d.File)
 		}
 	}

@@ -34,12 +34,17 @@ func (r *reader) addOwnClaims() {
 	}
 	for _, w := range r.Workloads {
 		for i := 0; w.Kind == kindStatefulSet && w.claimTemplates > 0 && i < w.Replicas && len(w.WithOwnClaims) < w.Pending(); i++ {
-			name := types.NamespacedName{Namespace: w.Namespace, Name: fmt.Sprintf("%s-%d", w.Name, w.firstOrdinal+i)}
+			name := types.NamespacedName{Namespace: w.Namespace, Name: w.ReplicaName(i)}
 			if pod := w.withClaims(name.Name, claims); pod != nil && !running.Has(name) {
 				w.WithOwnClaims = append(w.WithOwnClaims, pod)
 			}
 		}
 	}
+}
+
+// ReplicaName returns the name that a StatefulSet gives the replica at an index.
+func (w *Workload) ReplicaName(index int) string {
+	return fmt.Sprintf("%s-%d", w.Name, w.firstOrdinal+index)
 }
 
 // withClaims returns the replica of that name, or nil if none of its claims is listed.

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -30,6 +31,11 @@ type Set struct {
 	Bound map[string][]*corev1.Pod
 	// Cluster has the namespaces, classes and volumes that pods refer to.
 	Cluster scheduling.Cluster
+	// Pods are those of the input that have not finished and are not on their way out.
+	Pods []ListedPod
+	// Budgets are the valid ones, each with its namespace. BudgetFindings says why any other is left out.
+	Budgets        []*policyv1.PodDisruptionBudget
+	BudgetFindings report.Findings
 	// Files are those that held anything of the above, in use or not.
 	Files []string
 
@@ -40,6 +46,15 @@ type Set struct {
 	Patches []*Workload
 
 	Findings report.Findings
+
+	// documents has those of the budgets and of what pods refer to.
+	documents map[any]*manifest.Document
+}
+
+// ListedPod is a Pod of the input, with the node that it names there.
+type ListedPod struct {
+	*corev1.Pod
+	Node string
 }
 
 // Workload is a pod, or a controller with its pods.
@@ -52,6 +67,10 @@ type Workload struct {
 	// Replicas is the number of pods that run at once. It is 0 for a daemon, and
 	// for what is scaled to zero or suspended.
 	Replicas int
+	// MaxReplicas is that of its HorizontalPodAutoscaler, or 0.
+	MaxReplicas int
+	// Pods are its own among Set.Pods.
+	Pods []ListedPod
 	// Running counts, by node, the replicas that are in Set.Bound.
 	Running map[string]int
 	// WithOwnClaims are the pending replicas of a StatefulSet that have a claim in the input.
@@ -116,12 +135,14 @@ func (w *Workload) Field(inPod string) string {
 	return strings.Trim(w.template+"."+inPod, ".")
 }
 
+// Location returns where a field of the workload's document stands.
+func (w *Workload) Location(field string) report.Location {
+	return report.Location{Object: w.Object(), Field: field, File: w.Document.File, Line: w.Document.Root.LineOf(field)}
+}
+
 // Finding returns a finding at a field of the workload's document.
 func (w *Workload) Finding(severity report.Severity, rule, field, message, fix string) report.Finding {
-	return report.Finding{
-		Severity: severity, Rule: rule, Object: w.Object(),
-		Field: field, File: w.Document.File, Line: w.Document.Root.LineOf(field), Message: message, Fix: fix,
-	}
+	return w.Location(field).Finding(severity, rule, message, fix)
 }
 
 // NotEvaluated returns a note for each of the workload's own caveats and the engine's.

@@ -56,7 +56,8 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		}
 	}
 	nodes := poolspec.NodesByDeployment(in)
-	var errs []error
+	drainRules, err := readDrainRules(in)
+	errs := []error{err}
 	for _, document := range in.Documents {
 		if document.Kind != kindDeployment || document.Group() != group {
 			errs = append(errs, checkKind(document))
@@ -68,6 +69,7 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		d.ID = nodepool.ID{Namespace: document.Namespace, Cluster: d.root.Get("spec", "clusterName").Scalar(), Pool: d.Name}
 		d.before, d.Nodes = before[d.ID], nodes.Of(d.ID.Namespace, d.ID.Cluster, d.Name)
 		fleet.Pools, errs = append(fleet.Pools, d.Pool.Pool), append(errs, d.read())
+		d.readRollout(drainRules)
 	}
 	return errors.Join(errs...)
 }

@@ -29,6 +29,7 @@ func (a *application) readValues(p *poolspec.Pool, s shape, inherited poolspec.S
 	}
 	readSpec(p, values, s)
 	readBounds(p, values)
+	p.Rollout = rolloutOf(p)
 	if s.plain {
 		readPlainFields(p, values)
 	}

@@ -1,0 +1,208 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nodekit/nodekit/internal/nodepool"
+)
+
+// drains is the part of a rehearsal that empties nodes. A pod that a budget refuses waits
+// in that budget's queue, and is asked for again only when the budget has gained a ready pod.
+type drains struct {
+	draining map[string]*drain
+	// due are the pods to ask for in the next round, and held those that no round will free.
+	due, held []eviction
+	// queues are by the budget's index. waiting has the budgets that have had a queue, and recovered those to try again.
+	queues             []evictionQueue
+	waiting, recovered []*budget
+	drained            []*drain
+}
+
+type drain struct {
+	node string
+	pool *machines
+	// later are the pods of the batches to come, and left counts those of this one.
+	later []eviction
+	left  int
+}
+
+type eviction struct {
+	pod   *pod
+	from  *drain
+	order int
+	// waitedFor is set for a pod that the drain does not evict.
+	waitedFor bool
+}
+
+type evictionQueue struct {
+	evictions         []eviction
+	listed, recovered bool
+	// passed is set once the budget has stopped a drain. It is ignored from then on, to find the other blockers.
+	passed bool
+}
+
+func (r *run) beginDrain(m *machines, node string) {
+	r.must(r.sim.Cordon(node))
+	d := &drain{node: node, pool: m}
+	for _, object := range r.sim.Pods(node) {
+		p := r.byObject[object]
+		if p == nil { // a DaemonSet's, or a static one
+			continue
+		}
+		if rule := r.drainRule(m.pool, p); rule.Behavior != nodepool.Skip {
+			d.later = append(d.later, eviction{p, d, rule.Order, rule.Behavior == nodepool.Wait})
+		}
+	}
+	slices.SortStableFunc(d.later, func(a, b eviction) int { return cmp.Compare(a.order, b.order) })
+	m.draining++
+	r.draining[node] = d
+	r.nextBatch(d)
+}
+
+func (r *run) nextBatch(d *drain) {
+	if len(d.later) == 0 {
+		r.drained = append(r.drained, d)
+		return
+	}
+	for d.left < len(d.later) && d.later[d.left].order == d.later[0].order {
+		d.left++
+	}
+	r.due, d.later = append(r.due, d.later[:d.left]...), d.later[d.left:]
+}
+
+// evict evicts all that the budgets allow at one moment, and then places the replacements.
+func (r *run) evict() (progress bool) {
+	due, recovered := r.due, r.recovered
+	r.due, r.recovered = nil, nil
+	var gone []eviction
+	for _, b := range recovered {
+		q := &r.queues[b.index]
+		q.recovered = false
+		for len(q.evictions) > 0 && r.sim.Evict(q.evictions[0].pod.object).Allowed() {
+			gone, q.evictions = append(gone, q.evictions[0]), q.evictions[1:]
+		}
+	}
+	shuffle(r, due)
+	for _, e := range due {
+		switch {
+		case !e.waitedFor && r.sim.Evict(e.pod.object).Allowed():
+			gone = append(gone, e)
+		case e.waitedFor || e.pod.refused || len(e.pod.budgets) != 1 || r.queues[e.pod.budgets[0].index].passed:
+			r.held = append(r.held, e)
+		default:
+			r.enqueue(e)
+		}
+	}
+	r.evicted(gone)
+	return len(gone) > 0
+}
+
+func (r *run) enqueue(e eviction) {
+	b := e.pod.budgets[0]
+	q := &r.queues[b.index]
+	if e.pod.isUnready() { // a budget lets it go no later than a ready one
+		q.evictions = slices.Insert(q.evictions, 0, e)
+	} else {
+		q.evictions = append(q.evictions, e)
+	}
+	if !q.listed {
+		q.listed, r.waiting = true, append(r.waiting, b)
+	}
+}
+
+// evicted follows up on pods that their drains were waiting for.
+func (r *run) evicted(gone []eviction) {
+	for _, e := range gone {
+		e.from.left--
+		if e.from.left == 0 {
+			r.nextBatch(e.from)
+		}
+	}
+	r.replace(gone)
+}
+
+// replace follows up on pods that have left their nodes at the same moment.
+func (r *run) replace(gone []eviction) {
+	for _, e := range gone {
+		r.podGone(e.pod, e.from.pool)
+	}
+	shuffle(r, gone)
+	for _, e := range gone {
+		r.recreate(e.pod)
+	}
+	for _, e := range gone {
+		if index := e.pod.app.index; r.ready[index] == 0 && r.outages[index].pool != nil {
+			r.outages[index].noNode = true
+		}
+	}
+}
+
+// deleteDrained deletes the nodes whose drain has ended, with the pods that are still on them.
+func (r *run) deleteDrained() bool {
+	drained := r.drained
+	r.drained = nil
+	var lost []eviction
+	for _, d := range drained {
+		for _, object := range r.sim.Pods(d.node) {
+			if p := r.byObject[object]; p != nil {
+				lost = append(lost, eviction{pod: p, from: d})
+			}
+		}
+		_, err := r.sim.RemoveNode(d.node)
+		r.must(err)
+		delete(r.draining, d.node)
+		d.pool.draining--
+	}
+	if len(drained) == 0 {
+		return false
+	}
+	r.replace(lost)
+	r.retryPending(false)
+	return true
+}
+
+// passBlocker is called when nothing moves. It notes why, and deletes the pods in the way.
+// Those that nothing would free go first, since another budget may only be waiting for their node.
+func (r *run) passBlocker() {
+	if held := r.held; len(held) > 0 {
+		r.held = nil
+		r.force(held)
+		return
+	}
+	b := r.waiting[0]
+	q := &r.queues[b.index]
+	if len(q.evictions) > 0 && r.retryPodsOf(b) {
+		return
+	}
+	evictions := q.evictions
+	q.evictions, q.listed, r.waiting = nil, false, r.waiting[1:]
+	if len(evictions) > 0 {
+		q.passed, r.stalls[b.index] = true, r.newStall(b)
+		for _, e := range evictions {
+			e.from.pool.stalled = true
+		}
+		r.force(evictions)
+	}
+}
+
+func (r *run) force(evictions []eviction) {
+	for _, e := range evictions {
+		if m := e.from.pool; !m.stopped {
+			m.record(r.describeWait(e))
+			m.stopped = true
+		}
+		if len(e.pod.budgets) == 1 && r.stalls[e.pod.budgets[0].index] != nil {
+			r.stalls[e.pod.budgets[0].index].addPool(e.from.pool.pool)
+		}
+		r.sim.Delete(e.pod.object)
+	}
+	r.evicted(evictions)
+}
+
+func (r *run) describeWait(e eviction) string {
+	if e.waitedFor {
+		return "the drain waits for " + e.pod.name() + " to finish"
+	}
+	return e.pod.name() + " cannot be evicted"
+}

@@ -1,0 +1,117 @@
+package rollout
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// failuresPerRetry bounds the work that pods without a node cause at each step.
+// Each gets its turn, and those that a drain waits for get one before it is called blocked.
+const failuresPerRetry = 16
+
+// pending is the part of a rehearsal that finds nodes for pods.
+type pending struct {
+	// groups has the pending pods by pod.like, and turns the order in which the groups are tried.
+	groups map[*corev1.Pod][]*pod
+	turns  []*corev1.Pod
+}
+
+// outage is a moment at which none of an app's pods was ready.
+type outage struct {
+	// pool is nil if there was no such moment.
+	pool *pool
+	// noNode is set if no replacement had a node to go to.
+	noNode bool
+}
+
+func (r *run) addPending(p *pod) {
+	if r.groups == nil {
+		r.groups = map[*corev1.Pod][]*pod{}
+	}
+	if _, listed := r.groups[p.like]; !listed {
+		r.turns = append(r.turns, p.like)
+	}
+	r.groups[p.like] = append(r.groups[p.like], p)
+}
+
+func (r *run) podGone(p *pod, from *machines) {
+	if p.isUnready() || r.ready[p.app.index] == 0 {
+		return
+	}
+	r.ready[p.app.index]--
+	if outage := &r.outages[p.app.index]; r.ready[p.app.index] == 0 && !outage.noNode {
+		outage.pool = from.pool
+	}
+}
+
+// recreate finds a node for the replacement of a pod, or leaves it pending.
+func (r *run) recreate(p *pod) {
+	if !p.isBare() && !p.local && !r.place(p, false) {
+		r.addPending(p)
+	}
+}
+
+func (r *run) place(p *pod, grow bool) bool {
+	nodes, attempts := r.newNodes[max(len(r.newNodes)-2*nodesTried, 0):], 0
+	if r.anyNode {
+		nodes = r.allNodes
+	}
+	if r.random != nil && len(nodes) > 0 {
+		attempts = min(nodesTried, 2*len(nodes)-1)
+	}
+	choose := func(int) string { return nodes[r.random.IntN(len(nodes))] }
+	if !placeOnAny(r.sim, p, attempts, choose) && (!grow || !r.autoscale(p)) {
+		return false
+	}
+	if p.isUnready() {
+		return true
+	}
+	r.ready[p.app.index]++
+	for _, b := range p.budgets {
+		if q := &r.queues[b.index]; !q.recovered && len(q.evictions) > 0 {
+			q.recovered, r.recovered = true, append(r.recovered, b)
+		}
+	}
+	return true
+}
+
+// placeGroup places pods that are alike until one finds no node, and reports whether any did.
+func (r *run) placeGroup(like *corev1.Pod, grow bool) bool {
+	group, listed := r.groups[like]
+	before := len(group)
+	for len(group) > 0 && r.place(group[0], grow) {
+		group = group[1:]
+	}
+	if listed {
+		r.groups[like] = group
+	}
+	return len(group) < before
+}
+
+// retryPending tries the pending pods again, and reports whether any was placed.
+func (r *run) retryPending(grow bool) (progress bool) {
+	if len(r.turns) <= failuresPerRetry {
+		shuffle(r, r.turns)
+	}
+	failures := 0
+	for left := len(r.turns); left > 0 && failures < failuresPerRetry; left-- {
+		like := r.turns[0]
+		r.turns = r.turns[1:]
+		progress = r.placeGroup(like, grow) || progress
+		if len(r.groups[like]) == 0 {
+			delete(r.groups, like)
+		} else {
+			r.turns = append(r.turns, like)
+			failures++
+		}
+	}
+	return progress
+}
+
+func (r *run) retryPodsOf(b *budget) (progress bool) {
+	for i, p := range b.pods {
+		if i == 0 || p.like != b.pods[i-1].like {
+			progress = r.placeGroup(p.like, true) || progress
+		}
+	}
+	return progress
+}

@@ -1,0 +1,201 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+)
+
+// blocker is some pods that no drain gets off a node, for one reason.
+type blocker struct {
+	pods     []*pod
+	behavior nodepool.DrainBehavior
+	at       report.Location
+	// cause is the first half of the message.
+	cause, fix string
+	// unless says what else than a timeout may end the wait.
+	unless string
+}
+
+// groupBy returns the pods that have a key, by key, in their order.
+func groupBy(pods []*pod, key func(*pod) string) (groups [][]*pod) {
+	indexes := map[string]int{}
+	for _, p := range pods {
+		k := key(p)
+		if k == "" {
+			continue
+		}
+		if _, seen := indexes[k]; !seen {
+			indexes[k], groups = len(groups), append(groups, nil)
+		}
+		groups[indexes[k]] = append(groups[indexes[k]], p)
+	}
+	return groups
+}
+
+// reportRefusals reports the pods that the eviction API refuses whatever else happens.
+func (a *analysis) reportRefusals() {
+	for _, pods := range groupBy(a.pods, func(p *pod) string {
+		if !p.refused || len(a.drainsOf(p, nodepool.Evict)) == 0 {
+			return ""
+		}
+		return namesOf(p.budgets)
+	}) {
+		p := pods[max(slices.IndexFunc(pods, (*pod).isUnready), 0)]
+		b := p.budgets[0]
+		found := blocker{pods: pods, behavior: nodepool.Evict}
+		if len(p.budgets) > 1 {
+			found.at = a.Set.Locate(p.budgets[len(p.budgets)-1].Object, "spec.selector")
+			found.cause = namesOf(p.budgets) + " each select " + p.name() + ", and the API server evicts no pod that has more than one budget"
+			found.fix = "narrow the selectors until one budget selects the pod, or delete all but one"
+		} else {
+			var why string
+			why, found.fix = b.explainRefusal(p)
+			found.at, found.cause = a.locateLimit(b.Object), "the budget allows no eviction of "+p.name()+": "+why
+		}
+		switch {
+		case !slices.ContainsFunc(pods, func(p *pod) bool { return !p.finishes() }):
+			found.unless = "the pod finishes"
+		case len(p.budgets) == 1 && b.NoScale != "" && slices.ContainsFunc(b.pods, (*pod).finishes):
+			found.unless = "the Job's pods are deleted"
+		case len(p.budgets) == 1 && b.mayGainReplicas():
+			found.unless = "the HorizontalPodAutoscaler adds a replica"
+		case slices.ContainsFunc(p.budgets, (*budget).isManaged):
+			found.unless = "the budget's owner changes it"
+		}
+		a.reportBlocker(found)
+	}
+}
+
+// reportWaits reports the pods that a drain waits for, and does not evict.
+func (a *analysis) reportWaits() {
+	for _, app := range a.apps {
+		var rule nodepool.DrainRule
+		pods := slices.DeleteFunc(slices.Clone(app.pods), func(p *pod) bool {
+			pools := a.drainsOf(p, nodepool.Wait)
+			if len(pools) > 0 {
+				rule = a.drainRule(pools[0], p)
+			}
+			return len(pools) == 0
+		})
+		if len(pods) == 0 {
+			continue
+		}
+		p := pods[0]
+		found := blocker{
+			pods: pods, behavior: nodepool.Wait, at: p.workload.Location(p.workload.Field("metadata")),
+			cause: rule.Name + " makes a drain wait for " + p.name(), fix: rule.Fix,
+		}
+		if p.finishes() {
+			found.unless = "the pod finishes and is deleted"
+		} else {
+			found.cause += ", which never finishes"
+		}
+		a.reportBlocker(found)
+	}
+}
+
+func (a *analysis) reportBlocker(found blocker) {
+	var pools []*pool
+	var certainIn *pool
+	for _, p := range unlike(found.pods) {
+		drains := a.drainsOf(p, found.behavior)
+		for _, of := range drains {
+			if !slices.Contains(pools, of) {
+				pools = append(pools, of)
+			}
+		}
+		p.app.reported = true
+		if certainIn == nil && loseAllNodes(drains) && neverTimeOut(drains) && !p.finishes() && a.isConfinedTo(p, drains) {
+			certainIn = drains[0]
+		}
+	}
+	certainIn = cmp.Or(certainIn, a.shrunkPast(found.pods, pools))
+	consequence := "the drain never ends"
+	switch {
+	case found.unless != "":
+		certainIn, consequence = nil, "the drain does not end until "+found.unless
+	case certainIn == nil:
+		consequence += " if the pod is on a node that goes"
+	}
+	a.reportBlocked(pools, certainIn, found.at, found.cause, consequence, found.fix)
+}
+
+// shrunkPast returns a pool that is to keep fewer nodes than the pods are bound to, or nil.
+func (a *analysis) shrunkPast(pods []*pod, pools []*pool) *pool {
+	nodes, counts := sets.New[string](), map[*pool]int{}
+	for _, p := range pods {
+		if p.bound && !p.finishes() && !nodes.Has(p.node) {
+			nodes.Insert(p.node)
+			counts[a.byNode[p.node]]++
+		}
+	}
+	for _, p := range pools {
+		if counts[p] > p.size-p.leaving() && p.settings.DrainTimeout == 0 {
+			return p
+		}
+	}
+	return nil
+}
+
+func neverTimeOut(pools []*pool) bool {
+	return !slices.ContainsFunc(pools, func(p *pool) bool { return p.settings.DrainTimeout > 0 })
+}
+
+// reportBlocked reports a drain that may not end in any of some pools, and does not in certainIn, which may be nil.
+func (a *analysis) reportBlocked(pools []*pool, certainIn *pool, at report.Location, cause, consequence, fix string) {
+	worst := certainIn
+	for _, p := range pools {
+		if p.settings.DrainTimeout > 0 {
+			p.worsen(timesOut)
+			continue
+		}
+		p.worsen(mayBeBlocked)
+		worst = cmp.Or(worst, p)
+	}
+	if certainIn != nil {
+		certainIn.worsen(blocked)
+	}
+	if worst == nil {
+		worst = pools[0]
+		consequence = "the drain waits for its timeout of " + worst.settings.DrainTimeout.String() + ", and the node is then deleted with the pod on it"
+	}
+	a.report(worst, at.Finding(severity(certainIn != nil), rules.RolloutBlocked, cause+", so "+consequence, fix))
+}
+
+// reportUnmatchedBudgets warns of the budgets that allow nothing, in namespaces whose workloads were not given.
+func (a *analysis) reportUnmatchedBudgets() {
+	pools := slices.DeleteFunc(slices.Clone(a.pools), func(p *pool) bool { return !p.isDrained() || p.settings.SkipDrain })
+	given := sets.New[string]()
+	for _, w := range slices.Concat(a.Set.Workloads, a.Set.Daemons) {
+		given.Insert(w.Namespace)
+	}
+	for _, b := range a.cluster.PodDisruptionBudgets {
+		if len(pools) > 0 && !given.Has(b.Namespace) && allowsNothing(b) {
+			a.reportBlocked(pools, nil, a.locateLimit(b), "the budget allows no eviction, and its pods are not in the input",
+				"the drain never ends if one of them is on a node that goes", "add the budget's workload to the input, or set maxUnavailable: 1")
+		}
+	}
+}
+
+func allowsNothing(b *policyv1.PodDisruptionBudget) bool {
+	isPercent := func(amount *intstr.IntOrString, percent string) bool {
+		return amount != nil && amount.StrVal == percent
+	}
+	switch spec := &b.Spec; {
+	case spec.Selector == nil:
+		return false
+	case b.Status.ObservedGeneration > 0:
+		return b.Status.ExpectedPods > 0 && b.Status.DisruptionsAllowed == 0
+	default:
+		return isPercent(spec.MinAvailable, "100%") || isPercent(spec.MaxUnavailable, "0%") ||
+			spec.MaxUnavailable != nil && *spec.MaxUnavailable == intstr.FromInt32(0)
+	}
+}

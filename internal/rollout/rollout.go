@@ -1,0 +1,136 @@
+// Package rollout rehearses how a change takes nodes away: whether each drain ends, and
+// what goes down on the way. It knows no platform.
+//
+// Machines are deleted in any order, and the scheduler may choose any node that fits. So
+// an error never rests on a rehearsal, which is one order and one placement. It rests on
+// one of the arguments in refusal.go, bound.go and volumes.go, which hold for all of them.
+// What a rehearsal meets beyond that is a warning.
+package rollout
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// Change is what happens to one pool. Before is nil if it is created, and After if it is deleted.
+type Change struct {
+	Before, After *nodepool.Pool
+	Action        report.Action
+	// Held is set if the nodes are out of date, and none is replaced yet.
+	Held bool
+}
+
+// Workloads is what runs in the cluster of some pools.
+type Workloads struct {
+	Set *workload.Set
+	// Workloads are the set's, as the engine is to see them.
+	Workloads []*workload.Workload
+	// Before and After describe the pools to the engine, each under its name, and the DaemonSets.
+	Before, After scheduling.Cluster
+	// Nodes are those of the input, without their pods.
+	Nodes []scheduling.Node
+	// OtherNodes is set if the cluster has node makers that were not read.
+	OtherNodes bool
+}
+
+// Result is the outcome of [Rehearse].
+type Result struct {
+	// Rollouts has an entry for each change, which is nil if no node goes.
+	Rollouts []*report.Rollout
+	Findings report.Findings
+}
+
+// analysis holds what every rehearsal of a change shares.
+type analysis struct {
+	*Workloads
+	pools []*pool
+	// byName has each pool under its name, and byNode under those of its Nodes.
+	byName, byNode map[string]*pool
+
+	apps            []*app
+	pods            []*pod
+	byObject        map[*corev1.Pod]*pod
+	budgets         []*budget
+	volumes         volumes
+	namespaceLabels map[string]labels.Set
+	// cluster has what pods refer to, and neither pools nor nodes.
+	cluster scheduling.Cluster
+
+	before, after *emptyCluster
+	start         *start
+	findings      report.Findings
+}
+
+// TakesNodes reports whether some node may go, so that the workloads matter.
+func TakesNodes(changes []Change) bool {
+	return slices.ContainsFunc(changes, func(change Change) bool { return newPool(change).mayLoseNodes() })
+}
+
+// Rehearse steps through the changes to the pools of one cluster, which share budgets and
+// room. Without workloads, which may be nil, it gives only each rollout's pace.
+func Rehearse(ctx context.Context, changes []Change, workloads *Workloads) (Result, error) {
+	a := &analysis{Workloads: workloads, byName: map[string]*pool{}, byNode: map[string]*pool{}}
+	for _, change := range changes {
+		a.addPool(change)
+	}
+	if workloads != nil {
+		if err := a.rehearse(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	result := Result{Findings: a.findings}
+	for _, p := range a.pools {
+		result.Rollouts = append(result.Rollouts, p.rollout())
+		result.Findings = append(result.Findings, p.surgeFindings()...)
+	}
+	return result, nil
+}
+
+func (a *analysis) rehearse(ctx context.Context) error {
+	a.findings = slices.Clone(a.Set.BudgetFindings)
+	a.readVolumes()
+	a.readPods()
+	if err := a.findStart(ctx); err != nil {
+		return err
+	}
+	a.readBudgets()
+	observed, err := a.runAll(ctx)
+	if err != nil {
+		return err
+	}
+	// The later ones leave out the pods that the earlier ones have reported.
+	for _, step := range []func(){
+		a.reportUnmatchedPools, a.reportLocalVolumes,
+		a.reportRefusals, a.reportWaits, a.reportUnmatchedBudgets,
+		func() { a.reportStalls(ctx, observed.stalls) },
+		a.reportBarePods, a.reportDrainLoops,
+		func() { a.reportInterruptions(ctx, observed.outages) },
+	} {
+		step()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// report adds a finding about a pool.
+func (a *analysis) report(p *pool, finding report.Finding) {
+	finding.Pool = p.name
+	a.findings = append(a.findings, finding)
+}
+
+func severity(certain bool) report.Severity {
+	if certain {
+		return report.Error
+	}
+	return report.Warning
+}

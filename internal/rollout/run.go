@@ -1,0 +1,160 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// A small cluster is rehearsed many times, and a large one twice: the rehearsals
+// together get about effort pods and nodes.
+const (
+	effort            = 10_000
+	minRuns, manyRuns = 2, 64
+)
+
+// observations are what the rehearsals met.
+type observations struct {
+	// stalls has the first for each budget, by its index.
+	stalls []*stall
+	// outages are those of the first rehearsal, by the app's index.
+	outages []outage
+}
+
+// run is one rehearsal.
+type run struct {
+	*analysis
+	sim *scheduling.Simulation
+	// random is nil in the first rehearsal, which takes the nodes in order and lets the engine place the pods.
+	random *rand.Rand
+	// fastMachines is set if a new node is ready before a drain gets anywhere. Usually it is the other way round.
+	fastMachines bool
+	// anyNode is set if a pod may go to an old node though a new one has room.
+	anyNode bool
+
+	machines []*machines
+	// newNodes and allNodes are the nodes to choose from at random. Some may be gone.
+	newNodes, allNodes []string
+	drains
+	pending
+	observations
+	// ready counts the ready pods of each app.
+	ready []int
+	err   error
+}
+
+// runAll rehearses the rollout with several placements, orders and timings.
+func (a *analysis) runAll(ctx context.Context) (observations, error) {
+	runs := 1 // only a budget makes the end of a drain depend on them
+	if len(a.budgets) > 0 {
+		runs = min(max(effort/(len(a.pods)+len(a.start.all)+1), minRuns), manyRuns)
+	}
+	var all observations
+	stopped := make([]int, len(a.pools))
+	for i := range runs {
+		r := a.newRun(i)
+		if err := r.run(ctx); err != nil {
+			return all, err
+		}
+		if i == 0 {
+			all = r.observations
+		}
+		for b, s := range r.stalls {
+			if all.stalls[b] == nil {
+				all.stalls[b] = s
+			}
+		}
+		for _, m := range r.machines {
+			if m.stopped && m.pool.steps == nil {
+				m.pool.steps = m.steps
+			}
+			if m.stalled {
+				stopped[m.index]++
+			}
+		}
+	}
+	for _, p := range a.pools {
+		if stopped[p.index] == runs && p.settings.DrainTimeout == 0 {
+			p.worsen(alwaysBlocked)
+		}
+	}
+	return all, nil
+}
+
+func (a *analysis) newRun(number int) *run {
+	r := &run{
+		analysis: a, allNodes: slices.Clone(a.start.all), ready: make([]int, len(a.apps)),
+		drains:       drains{draining: map[string]*drain{}, queues: make([]evictionQueue, len(a.budgets))},
+		observations: observations{stalls: make([]*stall, len(a.budgets)), outages: make([]outage, len(a.apps))},
+	}
+	if number > 0 {
+		r.random = rand.New(rand.NewPCG(uint64(number), 0)) //nolint:gosec // the same input must give the same plan
+		variant := number / int(placements)
+		r.fastMachines, r.anyNode = variant%2 == 1, variant%4 >= 2
+	}
+	r.sim = a.start.place(placement(number)%placements, r.random)
+	for _, p := range a.pools {
+		r.machines = append(r.machines, r.newMachines(p))
+	}
+	for _, p := range a.pods {
+		if p.startsReady() {
+			r.ready[p.app.index]++
+		} else if p.node == "" {
+			r.addPending(p)
+		}
+	}
+	return r
+}
+
+// run always ends: each turn deletes a node, moves a pod off a draining one for
+// good, places a pending one, or adds one of a bounded number of nodes.
+func (r *run) run(ctx context.Context) error {
+	for r.err == nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for _, m := range r.machines {
+			r.scale(m)
+		}
+		if r.fastMachines && r.finishStarting() {
+			continue
+		}
+		evicted := r.evict()
+		switch {
+		case r.deleteDrained(), evicted, r.finishStarting(), r.retryPending(true):
+		case len(r.draining) > 0:
+			r.passBlocker()
+		default:
+			return r.err
+		}
+	}
+	return r.err
+}
+
+// must keeps an error of the simulation, which would be a fault of this package.
+func (r *run) must(err error) { r.err = errors.Join(r.err, err) }
+
+// record adds a step to the drawing of a pool's rollout, which keeps the first and the last few.
+func (m *machines) record(event string) {
+	const first, most = 2, 6
+	if m.stopped || !m.isDrained() {
+		return
+	}
+	step := report.RolloutStep{Number: 1, Old: len(m.old), Draining: m.draining, Starting: m.starting, New: m.ready, Event: event}
+	if len(m.steps) > 0 {
+		last := &m.steps[len(m.steps)-1]
+		if last.Old == step.Old && last.Draining == step.Draining && last.Starting == step.Starting && last.New == step.New {
+			last.Event = event
+			return
+		}
+		step.Number += last.Number
+	}
+	if len(m.steps) == most {
+		m.steps = slices.Delete(m.steps, first, first+1)
+	}
+	m.steps = append(m.steps, step)
+}
