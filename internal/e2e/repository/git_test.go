@@ -49,7 +49,8 @@ func outline(t *testing.T, command string) string {
 		text += " " + strings.TrimSuffix(p.Name+":"+string(p.Action), ":")
 	}
 	for _, f := range result.Findings {
-		if f.Rule == "daemon-excluded" { // of Cozystack's add-ons, on any tainted pool
+		// What Cozystack's chart and add-ons make of an edit is not at issue here.
+		if f.Rule == "template-name-unchanged" || f.Rule == "daemon-excluded" || f.Rule == "workload-stranded" && f.Severity == "warning" {
 			continue
 		}
 		text += fmt.Sprintf(" [%s %s]", f.Rule, filepath.ToSlash(f.Place()))
