@@ -50,8 +50,8 @@ const WithMachines = "machines"
 
 // Options adjusts the environment.
 type Options struct {
-	// Light makes no Machines, which halves the cost: a rollout shows only as a new MachineSet.
-	// A pool whose template has the label clusterv1.WatchLabel: WithMachines still gets them.
+	// Light runs only the controllers of topologies and MachineDeployments, so that a rollout shows only as a new
+	// MachineSet. A pool still gets Machines if its template and its Cluster have the label clusterv1.WatchLabel: WithMachines.
 	Light bool
 	// APIServerFlags are set over the defaults, without their leading dashes.
 	APIServerFlags map[string]string
@@ -74,7 +74,8 @@ var configureProcess = sync.OnceValue(func() error {
 	clusterv1beta1.SetAPIVersionGetter(func(kind schema.GroupKind) (string, error) {
 		return kind.Group + "/" + providerVersion, nil
 	})
-	return feature.MutableGates.Set("ClusterTopology=true,MachineTaintPropagation=true")
+	// Rate limiting would make each step of a rollout take a second.
+	return feature.MutableGates.Set("ClusterTopology=true,MachineTaintPropagation=true,ReconcilerRateLimiting=false")
 })
 
 // Start starts an environment. It takes about ten seconds, so share one, with a namespace for each case.
@@ -130,10 +131,15 @@ var concurrently = controller.Options{MaxConcurrentReconciles: 10}
 func addClusterAPI(t testing.TB, manager ctrl.Manager, opts Options) {
 	t.Helper()
 	ctx, cached, direct := t.Context(), manager.GetClient(), manager.GetAPIReader()
+	var filter string
+	if opts.Light {
+		filter = WithMachines
+	}
 	check(t, index.AddDefaultIndexes(ctx, manager))
 	clusters, err := clustercache.SetupWithManager(ctx, manager, clustercache.Options{
-		SecretClient: cached,
-		Cache:        clustercache.CacheOptions{Indexes: []clustercache.CacheOptionsIndex{clustercache.NodeProviderIDIndex}},
+		SecretClient:     cached,
+		WatchFilterValue: filter,
+		Cache:            clustercache.CacheOptions{Indexes: []clustercache.CacheOptionsIndex{clustercache.NodeProviderIDIndex}},
 		Client: clustercache.ClientOptions{
 			UserAgent: "capienv", QPS: 100, Burst: 200,
 			Cache: clustercache.ClientCacheOptions{DisableFor: []client.Object{
@@ -144,19 +150,16 @@ func addClusterAPI(t testing.TB, manager ctrl.Manager, opts Options) {
 	}, concurrently)
 	check(t, err)
 
-	var filter string
-	if opts.Light {
-		filter = WithMachines
-	}
 	for _, reconciler := range []interface {
 		SetupWithManager(context.Context, ctrl.Manager, controller.Options) error
 	}{
 		&controllers.ClusterClassReconciler{Client: cached},
 		&controllers.ClusterTopologyReconciler{Client: cached, APIReader: direct, ClusterCache: clusters},
-		&controllers.MachineDeploymentTopologyReconciler{Client: cached, APIReader: direct},
-		&controllers.MachineSetTopologyReconciler{Client: cached, APIReader: direct},
+		&controllers.MachineDeploymentTopologyReconciler{Client: cached, APIReader: direct, WatchFilterValue: filter},
+		&controllers.MachineSetTopologyReconciler{Client: cached, APIReader: direct, WatchFilterValue: filter},
 		&controllers.ClusterReconciler{
-			Client: cached, APIReader: direct, ClusterCache: clusters, RemoteConnectionGracePeriod: 5 * time.Minute,
+			Client: cached, APIReader: direct, ClusterCache: clusters, WatchFilterValue: filter,
+			RemoteConnectionGracePeriod: 5 * time.Minute,
 		},
 		&controllers.MachineReconciler{
 			Client: cached, APIReader: direct, ClusterCache: clusters, WatchFilterValue: filter,
