@@ -64,7 +64,8 @@ first_fetched() {
 
 check_newest() {
   # Importing these keeps their modules at the newest through go mod tidy.
-  start sigs.k8s.io/cluster-api/util/labels k8s.io/component-helpers/resource
+  # plan/clusterapi is the one public package that needs go.mod's release of Cluster API.
+  public=$(grep -v /plan/clusterapi <<<"$public") start sigs.k8s.io/cluster-api/util/labels k8s.io/component-helpers/resource
   # Since v1.14 its types are a module apart, which it requires at a placeholder version.
   first_fetched "${CLUSTER_API_VERSION:-$(newer_than_ours sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api sigs.k8s.io/cluster-api/api
   first_fetched "${KUBERNETES_VERSION:-$(newer_than_ours k8s.io/api)}" "${kubernetes[@]}"

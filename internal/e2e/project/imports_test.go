@@ -41,7 +41,8 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 		"bootstrap/talos":           {"sigs.k8s.io/kustomize", restClient, controllerRuntime, clusterAPI},
 		"bootstrap/kairos":          {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"bootstrap/capi":            {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
-		"plan":                      {talos, clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
+		"plan/clusterapi":           {controllerRuntime + "/pkg/envtest"},
+		"plan":                      {talos, clusterAPI + "/webhooks", clusterAPI + "/exp", clusterAPI + "/controllers", clusterAPI + "/internal/controllers"},
 		"cmd/nodekit":               {"pgregory.net/rapid", controllerRuntime + "/pkg/envtest"},
 	}
 	for _, path := range goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...") {
