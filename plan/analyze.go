@@ -54,7 +54,7 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 		return Report{}, err
 	}
 
-	in := nodepool.Input{Options: poolOptions, Nodes: source.Nodes(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents)}
+	in := nodepool.Input{Ctx: ctx, Options: poolOptions, Nodes: source.Nodes(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents)}
 	in.Others = slices.Concat(before.Documents, workloadsBefore.Documents, workloads.Documents)
 	oldFleet, newFleet, err := loadFleets(in, before, after)
 	if err != nil {

@@ -89,6 +89,8 @@ type Pool struct {
 	Changes []Change `json:"changes"`
 	// Rollout is nil for a pool that keeps its nodes.
 	Rollout *Rollout `json:"rollout,omitempty"`
+	// Held says why no node is replaced yet, though Action is ActionReplace. It is empty if the rollout starts.
+	Held string `json:"-"`
 	// File and Line are those of the worst change, or else of the pool.
 	File string `json:"-"`
 	Line int    `json:"-"`
@@ -139,7 +141,7 @@ func newReport(findings report.Findings, pools []impact.PoolPlan, coverage repor
 func newPool(p impact.PoolPlan) Pool {
 	pool := Pool{
 		Name: p.Name, Namespace: p.Namespace, Action: Action(p.Action), Changes: make([]Change, len(p.Changes)),
-		Rollout: newRollout(p.Rollout), File: p.Location.File, Line: p.Location.Line,
+		Held: p.Held, Rollout: newRollout(p.Rollout), File: p.Location.File, Line: p.Location.Line,
 	}
 	for i, c := range p.Changes {
 		pool.Changes[i] = Change{Field: report.MaskCredentials(c.Field), From: c.From, To: c.To, Effect: Action(c.Effect)}

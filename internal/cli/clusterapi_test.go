@@ -19,6 +19,12 @@ type machines struct {
 
 func (m machines) String() string {
 	kind, name := cmp.Or(m.kind, "KubeadmConfigTemplate"), cmp.Or(m.name, "a")
+	group := func(provider string) string {
+		if m.version == "v1beta1" {
+			return "apiVersion: " + provider + ".cluster.x-k8s.io/v1beta1"
+		}
+		return "apiGroup: " + provider + ".cluster.x-k8s.io"
+	}
 	return fmt.Sprintf(`apiVersion: cluster.x-k8s.io/%[1]s
 kind: MachineDeployment
 metadata:
@@ -30,8 +36,8 @@ spec:
   template:
     metadata: {labels: {set: md, %[3]s}}
     spec:
-      bootstrap: {configRef: {kind: %[4]s, name: %[5]s}}
-      infrastructureRef: {kind: VMTemplate, name: vm}
+      bootstrap: {configRef: {kind: %[4]s, name: %[5]s, %[9]s}}
+      infrastructureRef: {kind: VMTemplate, name: vm, %[10]s}
       %[6]s
 ---
 apiVersion: bootstrap.cluster.x-k8s.io/%[1]s
@@ -44,7 +50,7 @@ spec:
 ---
 {apiVersion: infrastructure.cluster.x-k8s.io/v1, kind: VMTemplate, metadata: {name: vm}, spec: {%[8]s}}
 `, cmp.Or(m.version, "v1beta2"), strings.ReplaceAll(m.annotations, "@", "capacity.cluster-autoscaler.kubernetes.io/"), m.labels,
-		kind, name, m.machine, strings.ReplaceAll(m.spec, "\n", "\n      "), m.infrastructure)
+		kind, name, m.machine, strings.ReplaceAll(m.spec, "\n", "\n      "), m.infrastructure, group("bootstrap"), group("infrastructure"))
 }
 
 const (
@@ -174,7 +180,7 @@ func TestPlanMachineDeployment(t *testing.T) {
 		"a new name alone":  {machines{}, machines{name: "b"}, lines{"md replace", renamed}, nil},
 		"a version":         {machines{}, machines{machine: "version: v1.35.0"}, lines{"md replace", "replace spec.template.spec.version"}, nil},
 		"a drain timeout":   {machines{}, machines{machine: "deletion: {nodeDrainTimeoutSeconds: 1}"}, lines{"md in-place", "in-place spec.template.spec.deletion.nodeDrainTimeoutSeconds"}, nil},
-		"a future field":    {machines{}, machines{machine: "future: 1"}, lines{"md unknown", "unknown spec.template.spec.future"}, nil},
+		"a future field":    {machines{}, machines{machine: "future: 1"}, lines{"md unknown", "unknown spec.template.spec.future"}, lines{"warning edit-refused 14 spec.template.spec.future"}},
 		// https://github.com/kubernetes-sigs/cluster-api/issues/4145
 		"kubeadm under its old name": {
 			machines{}, machines{spec: taint}, lines{"md unknown", "unknown taints[t]"}, lines{"error template-name-unchanged 19 KubeadmConfigTemplate.spec"},

@@ -148,7 +148,7 @@ func TestPlanGeneratedAndStoredObjects(t *testing.T) {
 		},
 		"a reference's namespace": {
 			generated, edited(generated, "kind: VMTemplate, name: md", "kind: VMTemplate, name: md, namespace: other"),
-			lines{"md unknown", "unknown spec.template.spec.infrastructureRef.namespace"}, nil,
+			lines{"md none"}, nil,
 		},
 		"only the templates have a namespace": {
 			bare, edited(bare, "external", "aws"), lines{"md unknown", argument}, lines{sameName + "19 KubeadmConfigTemplate.spec"},
@@ -169,8 +169,8 @@ func TestPlanGeneratedAndStoredObjects(t *testing.T) {
 func TestPlanObjectsThatAreNotRead(t *testing.T) {
 	type lines = []string
 	const (
-		topology = "---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c}, spec: {topology: {version: v1.33.0}}}\n"
-		pool     = "---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: p}, spec: {clusterName: c, ref: {kind: VMs, name: p}}}\n" +
+		topology = "---\n{apiVersion: provisioning.cattle.io/v1, kind: Cluster, metadata: {name: c}, spec: {rkeConfig: {machinePools: [v1.33.0]}}}\n"
+		pool     = "---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, metadata: {name: p}, spec: {clusterName: c, ref: {kind: VMs, name: p}}}\n" +
 			"---\n{apiVersion: a/v1, kind: VMs, metadata: {name: p}, spec: {image: v1.33.0}}\n"
 		foreign = "---\n{apiVersion: cluster.k8s.io/v1alpha1, kind: MachineDeployment, metadata: {name: d}, spec: {version: v1.33.0}}\n"
 	)
@@ -179,15 +179,15 @@ func TestPlanObjectsThatAreNotRead(t *testing.T) {
 	}
 	all := nodesObject() + topology + pool + foreign + topology
 	for name, tt := range map[string]planCase{
-		"a topology":         upgrade(topology, lines{"Cluster/c unknown", "unknown spec.topology"}, lines{"warning not-evaluated 7 spec.topology"}),
-		"a MachinePool's VM": upgrade(pool, lines{"MachinePool/p unknown", "unknown spec"}, lines{"warning not-evaluated 7 spec"}),
-		"another group":      upgrade(foreign, lines{"MachineDeployment/d unknown", "unknown spec"}, lines{"warning not-evaluated 7 spec"}),
-		"no change":          {all, all, lines{"my-prod-gpu none"}, nil},
-		"no pool before":     {topology, nodesObject() + topology, lines{"my-prod-gpu create"}, nil},
+		"a cluster's pools": upgrade(topology, lines{"Cluster/c unknown", "unknown spec.rkeConfig.machinePools"}, lines{"warning not-evaluated 7 spec.rkeConfig.machinePools"}),
+		"a MachineSet's VM": upgrade(pool, lines{"MachineSet/p unknown", "unknown spec"}, lines{"warning not-evaluated 7 spec"}),
+		"another group":     upgrade(foreign, lines{"MachineDeployment/d unknown", "unknown spec"}, lines{"warning not-evaluated 7 spec"}),
+		"no change":         {all, all, lines{"my-prod-gpu none"}, nil},
+		"no pool before":    {topology, nodesObject() + topology, lines{"my-prod-gpu create"}, nil},
 	} {
 		t.Run(name, tt.check)
 	}
-	t.Run("validate", validateCase{input: nodesObject() + topology, want: lines{"warning not-evaluated 7 spec.topology"}}.check)
+	t.Run("validate", validateCase{input: nodesObject() + topology, want: lines{"warning not-evaluated 7 spec.rkeConfig.machinePools"}}.check)
 
 	clitest.InFolder(t, map[string]string{"old.yaml": nodesObject() + topology})
 	for flags, want := range map[string]int{"--fail-on replace": 1, "--fail-on replace --cluster my-prod": 0} {

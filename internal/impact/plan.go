@@ -51,6 +51,9 @@ func Compare(before, after *nodepool.Fleet) *Plan {
 		plan.addPool(pair)
 	}
 	plan.addUnsupported()
+	for _, finding := range after.ClusterFindings {
+		plan.Findings = append(plan.Findings, finding.Finding)
+	}
 	plan.Findings = append(plan.Findings, missingNamespaces(pairs)...)
 	return plan
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 // Document is one object in a file.
@@ -17,6 +19,8 @@ type Document struct {
 	Root *Node
 
 	APIVersion, Kind, Namespace, Name string
+	// Origin is set for an object that was generated. It says where in the input a field comes from.
+	Origin func(path string) report.Location
 
 	faults map[*Node]*Error
 }
@@ -169,7 +173,7 @@ func (d *Document) Check() error { return d.checkRoot(d.Root.unpacked()) }
 func (d *Document) checkRoot(root *Node) error {
 	fault := d.check(root, true)
 	// What a server has stored is no template, whatever its fields hold.
-	if fault == nil && root.Get("metadata", "uid") == nil {
+	if fault == nil && d.Origin == nil && root.Get("metadata", "uid") == nil {
 		fault = findHelmAction(root, false)
 	}
 	if fault != nil {

@@ -21,6 +21,11 @@ func (d *Document) IsCustom() bool {
 
 // Location returns where a field stands, given its path. An empty path is the object itself.
 func (d *Document) Location(path string) report.Location {
+	if d.Origin != nil {
+		at := d.Origin(path)
+		at.Field = path
+		return at
+	}
 	at := report.Location{File: d.File, Line: d.Root.LineOf(path), Field: path}
 	if d.Kind != "" {
 		at.Object = d.Object()

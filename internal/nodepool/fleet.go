@@ -22,6 +22,16 @@ type Fleet struct {
 	Files sets.Set[string]
 	// InstanceTypes are the user's. They give the price of a Node.
 	InstanceTypes instancetype.Catalog
+	// ClusterFindings are those that no pool's own Findings can hold.
+	ClusterFindings []ClusterFinding
+	// SourceState is what each source, by its name, keeps for reading the new side of a plan.
+	SourceState map[string]any
+}
+
+// ClusterFinding is a finding about the cluster that its ID names, or about any if that is empty.
+type ClusterFinding struct {
+	ID ID
+	report.Finding
 }
 
 // Unsupported is an object whose effect on nodes is not known.
@@ -74,6 +84,9 @@ func (f *Fleet) NodeMakers() (makers []*Unsupported) {
 func (f *Fleet) Findings() (findings report.Findings) {
 	for _, p := range f.Pools {
 		findings = append(findings, p.Findings...)
+	}
+	for _, finding := range f.ClusterFindings {
+		findings = append(findings, finding.Finding)
 	}
 	for _, maker := range f.NodeMakers() {
 		findings = append(findings, maker.Finding)

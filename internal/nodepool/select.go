@@ -25,6 +25,7 @@ func (f *Fleet) Of(c Cluster) *Fleet {
 	part.Unsupported = slices.DeleteFunc(slices.Clone(f.Unsupported), func(u *Unsupported) bool {
 		return u.ID.Cluster != "" && !c.holds(u.ID)
 	})
+	part.ClusterFindings = slices.DeleteFunc(slices.Clone(f.ClusterFindings), func(f ClusterFinding) bool { return !c.holds(f.ID) })
 	return &part
 }
 

@@ -1,6 +1,7 @@
 package nodepool
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,4 +69,14 @@ type Input struct {
 	Before   *Fleet
 	// Used holds the documents that a source has read as part of a pool.
 	Used sets.Set[*manifest.Document]
+	// Ctx, if set, can interrupt the reading.
+	Ctx context.Context
+}
+
+// Context returns Ctx, or else a context that never ends.
+func (in *Input) Context() context.Context {
+	if in.Ctx == nil {
+		return context.Background()
+	}
+	return in.Ctx
 }

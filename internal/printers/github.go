@@ -33,7 +33,7 @@ type annotation struct {
 func PlanGitHub(w io.Writer, p plan.Report) {
 	var disruptive, others []annotation
 	for _, pool := range changedPools(p) {
-		a := annotation{"notice", pool.File, pool.Line, string(pool.Action), []string{"pool " + pool.Name + " " + phrase(pool.Action)}}
+		a := annotation{"notice", pool.File, pool.Line, string(pool.Action), []string{"pool " + pool.Name + " " + phrase(pool)}}
 		for _, change := range pool.Changes {
 			a.lines = append(a.lines, fmt.Sprintf("%s: %s %s", change.Effect, change.Field, describe(change, report.Safe)))
 		}

@@ -81,17 +81,24 @@ func disruptiveFirst(pools []plan.Pool) []plan.Pool {
 	return append(slices.DeleteFunc(pools, func(p plan.Pool) bool { return !p.Action.Disruptive() }), rest...)
 }
 
-func phrase(a plan.Action) string {
+func phrase(pool plan.Pool) string {
+	if pool.Held != "" {
+		return "keeps its nodes for now: " + pool.Held
+	}
 	return map[plan.Action]string{
 		plan.ActionCreate: "is created", plan.ActionDelete: "is deleted, with its nodes", plan.ActionInPlace: "changes in place",
 		plan.ActionUnknown: "changes with an unknown effect", plan.ActionReplace: "has its nodes replaced",
-	}[a]
+	}[pool.Action]
 }
 
 // planSummary counts the pools by action, as in "1 to replace, 2 unchanged".
 func planSummary(p plan.Report) string {
+	const held plan.Action = "held"
 	counts := map[plan.Action]int{}
 	for _, pool := range p.Pools {
+		if pool.Held != "" {
+			pool.Action = held
+		}
 		counts[pool.Action]++
 	}
 	if counts[plan.ActionNone] == len(p.Pools) {
@@ -102,7 +109,7 @@ func planSummary(p plan.Report) string {
 		action plan.Action
 		words  string
 	}{
-		{plan.ActionReplace, "to replace"}, {plan.ActionDelete, "to delete"}, {plan.ActionUnknown, "with unknown effect"},
+		{plan.ActionReplace, "to replace"}, {held, "held"}, {plan.ActionDelete, "to delete"}, {plan.ActionUnknown, "with unknown effect"},
 		{plan.ActionInPlace, "to change in place"}, {plan.ActionCreate, "to create"}, {plan.ActionNone, "unchanged"},
 	} {
 		if n := counts[kind.action]; n > 0 {
@@ -126,7 +133,7 @@ func (s Style) action(action plan.Action, text string) string {
 func PlanText(w io.Writer, style Style, p plan.Report) {
 	symbols := map[plan.Action]string{plan.ActionCreate: "  +", plan.ActionDelete: "  -", plan.ActionInPlace: "  ~", plan.ActionUnknown: "  ?", plan.ActionReplace: "-/+"}
 	for _, pool := range changedPools(p) {
-		fmt.Fprintln(w, style.action(pool.Action, symbols[pool.Action]), style.Bold(report.Safe(pool.Name)), phrase(pool.Action))
+		fmt.Fprintln(w, style.action(pool.Action, symbols[pool.Action]), style.Bold(report.Safe(pool.Name)), phrase(pool))
 		writeChanges(w, style, pool.Changes)
 		writeRollout(w, style, pool.Rollout)
 		fmt.Fprintln(w)

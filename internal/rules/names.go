@@ -50,6 +50,16 @@ const (
 	EditRefused           = "edit-refused"
 	ReferenceMissing      = "reference-missing"
 	NodesRemoved          = "nodes-removed"
+	EditRefused           = "edit-refused"
+	VersionSkew           = "version-skew"
+	SelectorChanged       = "selector-changed"
+	RolloutHeld           = "rollout-held"
+	FeatureGate           = "feature-gate"
+	TaintNotPropagated    = "taint-not-propagated"
+	ChangeCause           = "change-cause"
+	ClassRollout          = "class-rollout"
+	DefaultPending        = "default-pending"
+	ControlPlaneChanged   = "control-plane-changed"
 	AnnotationMismatch    = "annotation-mismatch"
 )
 

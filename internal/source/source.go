@@ -38,6 +38,7 @@ func Kinds() (kinds []schema.GroupKind) {
 func Load(in nodepool.Input) (*nodepool.Fleet, error) {
 	in.Objects, in.Used = manifest.NewIndex(in.Documents), sets.New[*manifest.Document]()
 	fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}, Files: sets.New[string](), InstanceTypes: in.InstanceTypes}
+	fleet.SourceState = map[string]any{}
 	var errs []error
 	for _, source := range sources {
 		first := len(fleet.Pools)
@@ -95,6 +96,6 @@ func Nodes(inputs ...[]*manifest.Document) (nodes []*corev1.Node) {
 func NoPoolIn(path string) error {
 	return &manifest.Error{
 		File: manifest.FileName(path), Message: "there is no pool here",
-		Fix: "give a KubernetesNodes, Kubernetes, MachineDeployment or NodePool object, its HelmRelease, or a pool's values",
+		Fix: "give a KubernetesNodes, Kubernetes, MachineDeployment, MachinePool or NodePool object, its HelmRelease, a Cluster with a topology, or a pool's values",
 	}
 }

@@ -84,6 +84,9 @@ func (d *deployment) readBounds() {
 		d.Locations.Min, d.Locations.Max = replicas.Location(), replicas.Location()
 	}
 	d.Size = max(size, len(d.Nodes), d.root.Get("status", "replicas").Int(0, 0))
+	if d.worker != nil && d.worker.generated != nil {
+		d.Size = max(d.Size, int(number(d.worker.generated.Root.Get("status", "replicas"))))
+	}
 }
 
 // readAdvertisedLists trims nothing. The autoscaler drops a bad item without a word.

@@ -59,7 +59,7 @@ func (d *deployment) compareAnnotations() {
 
 func (d *deployment) compareAnnotation(name string, advertised, actual sets.Set[string]) {
 	at := d.annotation(name)
-	if scalesFromZero := d.Min == 0 && d.Max > 0; at.Absent() && !scalesFromZero || advertised.Equal(actual) {
+	if scalesFromZero := d.Min == 0 && d.Max > 0 && !d.scaledByCloud; at.Absent() && !scalesFromZero || advertised.Equal(actual) {
 		return
 	}
 	var faults []string

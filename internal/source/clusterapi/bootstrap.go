@@ -44,13 +44,20 @@ var bootstrapProviders = map[string]bootstrapProvider{
 
 func (d *deployment) readBootstrap() (err error) {
 	t := &d.bootstrap
-	provider, known := bootstrapProviders[t.kind]
-	d.Bootstrap.OS = provider.os
+	provider, known := bootstrapProviders[t.providerKind()]
+	pool, _ := d.poolProvider()
+	if d.Kind == kindDeployment { // only templates are rendered
+		d.Bootstrap.OS = provider.os
+	}
 	if t.kind == kubeadmTemplate && t.document != nil {
 		d.Bootstrap.Format = "capi-" + versionOf(t.document)
 	}
 	const assumed = ", so the autoscaler's annotations are taken for the labels and taints that nodes register with"
 	switch {
+	case t.kind == "" && pool.managed:
+		d.kubelet = newKubeletConfig()
+		return nil
+	case t.document == nil && d.worker != nil: // the topology says why
 	case t.kind == "":
 		t.ref.Report(report.Note, rules.NotEvaluated, "the pool names no bootstrap template"+assumed, "")
 	case !known:

@@ -20,10 +20,10 @@ func contentChanges(from, to *template) (changes []report.Change) {
 	harmless := slices.Concat(harmlessFields(from), harmlessFields(to))
 	compareValues(field.NewPath("spec"), from.content, to.content, func(path string, before, after any) {
 		inSpec, _ := strings.CutPrefix(path, "spec.template.spec.")
-		shown := slices.ContainsFunc(harmless, func(field string) bool {
-			rest, under := strings.CutPrefix(inSpec, field)
-			return under && (rest == "" || rest[0] == '.' || rest[0] == '[')
-		})
+		if to.isObject {
+			inSpec = agentPoolSpec.ReplaceAllString(strings.TrimPrefix(path, "spec."), "")
+		}
+		shown := slices.ContainsFunc(harmless, func(field string) bool { return field != "" && within(inSpec, field) })
 		changes = append(changes, report.Change{
 			Location: to.location(path),
 			From:     poolspec.Shown(asText(before), before != nil, shown), To: poolspec.Shown(asText(after), after != nil, shown),
@@ -35,6 +35,9 @@ func contentChanges(from, to *template) (changes []report.Change) {
 func harmlessFields(t *template) []string {
 	provider, _ := providerOf(t)
 	fields := slices.Concat(provider.hardwareFields(), provider.disk)
+	if pool, known := machinePoolProviders[t.kind]; known {
+		fields = append(fields, pool.zones, pool.labels, pool.taints, pool.min, pool.max)
+	}
 	for flag, configField := range map[string]string{kubelet.MaxPods: "maxPods", kubelet.ReservedCPUs: "reservedSystemCPUs"} {
 		fields = append(fields, kubeletFields(flag, configField)...)
 	}

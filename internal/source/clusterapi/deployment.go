@@ -1,12 +1,8 @@
-// Package clusterapi reads a pool from a MachineDeployment and its templates, finds
-// where they do not do what they seem to, and says what an edit to them does.
 package clusterapi
 
 import (
-	"errors"
+	"cmp"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -15,29 +11,18 @@ import (
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
-const (
-	group          = "cluster.x-k8s.io"
-	kindDeployment = "MachineDeployment"
-)
-
-// Source reads Cluster API's pools.
-type Source struct{}
-
-// Name implements nodepool.Source.
-func (Source) Name() string { return "Cluster API" }
-
-// Kinds implements nodepool.Source.
-func (Source) Kinds() []schema.GroupKind {
-	return []schema.GroupKind{{Group: group, Kind: kindDeployment}}
-}
-
-// deployment is a MachineDeployment with its templates.
+// deployment is a MachineDeployment or a MachinePool, with its templates.
 type deployment struct {
 	*poolspec.Pool
-	in   *nodepool.Input
-	root poolspec.Value
-	// before is the pool on the old side of a plan, if this is the new one.
+	reader *reader
+	in     *nodepool.Input
+	root   poolspec.Value
+	// before is the pool on the old side of a plan, if this is the new one. diff is from that pool, once it is known.
 	before *deployment
+	diff   *nodepool.Diff
+	// cluster is nil if the input lacks it, and worker unless its topology makes the pool.
+	cluster *cluster
+	worker  *worker
 
 	bootstrap, infrastructure template
 	kubelet                   *kubeletConfig
@@ -45,44 +30,31 @@ type deployment struct {
 	annotations               annotations
 	// dependencies are by kind and name.
 	dependencies map[string]dependency
+	// stored has the settings that the server keeps in another spelling.
+	stored map[string]string
+	// refused is set if Cluster API would not store the pool.
+	refused bool
+	// scaledByCloud is set if the provider's own bounds apply, and not the autoscaler's annotations.
+	scaledByCloud bool
 }
 
-// Read implements nodepool.Source.
-func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
-	before := map[nodepool.ID]*deployment{}
-	if in.Before != nil {
-		for _, p := range in.Before.Pools {
-			before[p.ID], _ = p.Definition.(*deployment)
-		}
+func newDeployment(r *reader, document *manifest.Document, w *worker) *deployment {
+	d := &deployment{Pool: poolspec.New(document.Name, document), reader: r, in: r.in, worker: w, stored: map[string]string{}}
+	d.root, d.Definition, d.Elsewhere = d.Root(document), d, map[string]report.Location{}
+	d.ID = nodepool.ID{Namespace: document.Namespace, Cluster: d.root.Get("spec", "clusterName").Scalar(), Pool: d.Name}
+	// Objects of two kinds may share a name, and a generated one has a random end to its own.
+	if d.Kind == kindMachinePool {
+		d.ID.Pool = d.Kind + "/" + d.Name
 	}
-	nodes := poolspec.NodesByDeployment(in)
-	drainRules, err := readDrainRules(in)
-	errs := []error{err}
-	for _, document := range in.Documents {
-		if document.Kind != kindDeployment || document.Group() != group {
-			errs = append(errs, checkKind(document))
-			continue
-		}
-		in.Used.Insert(document)
-		d := &deployment{Pool: poolspec.New(document.Name, document), in: in}
-		d.root, d.Definition, d.Elsewhere = d.Root(document), d, map[string]report.Location{}
-		d.ID = nodepool.ID{Namespace: document.Namespace, Cluster: d.root.Get("spec", "clusterName").Scalar(), Pool: d.Name}
-		d.before, d.Nodes = before[d.ID], nodes.Of(d.ID.Namespace, d.ID.Cluster, d.Name)
-		fleet.Pools, errs = append(fleet.Pools, d.Pool.Pool), append(errs, d.read())
-		d.readRollout(drainRules)
+	stored := document
+	if d.cluster = r.clusterOf(d.ID); w != nil {
+		d.cluster, d.ID.Pool = w.cluster, "topology/"+d.ID.Pool
+		stored = cmp.Or(w.generated, document)
 	}
-	return errors.Join(errs...)
-}
-
-// checkKind refuses a MachineDeployment with a slip in its kind, which would be passed over.
-func checkKind(d *manifest.Document) error {
-	if d.Group() != group {
-		return nil
+	if d.Nodes = r.nodes.Of(d.ID.Namespace, d.ID.Cluster, stored.Name); d.Kind == kindMachinePool {
+		d.Nodes = nodesOfMachinePool(r.in.Nodes, stored)
 	}
-	if _, near := rules.Nearest(d.Kind, []string{kindDeployment}); near || d.Kind == "" {
-		return &manifest.Error{File: d.File, Line: d.Root.LineOf("kind"), Message: group + " has no kind " + rules.Quote(d.Kind), Fix: "write kind: " + kindDeployment}
-	}
-	return nil
+	return d
 }
 
 func versionOf(d *manifest.Document) string { return strings.TrimPrefix(d.APIVersion, d.Group()+"/") }
@@ -91,11 +63,8 @@ func (d *deployment) read() (err error) {
 	if err := d.Document.Check(); err != nil {
 		return err
 	}
-	if version := versionOf(d.Document); version != "v1beta1" && version != "v1beta2" {
-		return &manifest.Error{
-			File: d.Document.File, Line: d.Document.Root.LineOf("apiVersion"),
-			Message: "a MachineDeployment can be read at v1beta1 and v1beta2, not at " + rules.Quote(version),
-		}
+	if err := checkVersion(d.Document); err != nil {
+		return err
 	}
 	if d.Name == "" {
 		d.root.Get("metadata", "name").Fail(rules.PoolName, "the object has no name", "set metadata.name")
@@ -113,13 +82,25 @@ func (d *deployment) read() (err error) {
 	if err := d.readBootstrap(); err != nil {
 		return err
 	}
+	if d.Kind == kindMachinePool {
+		d.readMachinePool()
+	}
 	d.readDependencies()
 	d.readMachine()
 	d.size()
 	d.readLabelsAndTaints()
 	d.compareAnnotations()
 	d.addMachineLabels()
-	d.advertise()
+	if !d.scaledByCloud {
+		d.advertise()
+	}
 	d.validate()
+	d.checkTaintGate()
+	if d.Kind == kindDeployment { // a MachinePool's pace is its provider's
+		d.readRollout(d.reader.drainRules)
+	}
+	if d.worker != nil {
+		d.Findings = append(d.Findings, d.unknownFindings()...)
+	}
 	return nil
 }

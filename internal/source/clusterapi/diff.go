@@ -20,27 +20,94 @@ type comparison struct {
 	before, after *deployment
 	// edits are those of the MachineDeployment itself.
 	edits []poolspec.Edit
+	// templateMissing is set once a reference has been found to lead nowhere.
+	templateMissing bool
 }
 
 // Diff implements nodepool.Definition.
-func (d *deployment) Diff(before *nodepool.Pool) nodepool.Diff {
-	c := &comparison{before: before.Definition.(*deployment), after: d}
-	c.edits = poolspec.Edits(c.before.Pool, d.Pool, defaultOf)
-	for i, e := range c.edits {
-		if e.Key == rolloutAfter && e.To == nil {
-			c.edits[i].Effect = report.InPlace
+func (d *deployment) Diff(pool *nodepool.Pool) nodepool.Diff {
+	before := pool.Definition.(*deployment)
+	if d.diff == nil || before != d.before {
+		diff := (&comparison{before: before, after: d}).compare()
+		if before != d.before {
+			return diff
 		}
-		c.Changes = append(c.Changes, c.edits[i].Change)
+		d.diff = &diff
 	}
-	if from, to := &c.before.infrastructure, &d.infrastructure; c.canCompare(from, to) {
-		c.addTemplateChanges(to, contentChanges(from, to))
-	}
-	if from, to := &c.before.bootstrap, &d.bootstrap; c.canCompare(from, to) {
-		c.compareBootstrap(from, to)
+	return *d.diff
+}
+
+func (c *comparison) compare() nodepool.Diff {
+	c.compareSettings()
+	if c.patchesUnknown() {
+		c.compareUnknownTemplates()
+	} else {
+		c.compareTemplates()
 	}
 	c.compareDependencies()
+	if c.before.isEmpty() && c.after.Kind == kindDeployment {
+		for i := range c.Changes {
+			c.Changes[i].Effect = report.InPlace // there is no node to replace
+		}
+	}
+	c.compareSelector()
+	c.compareHolds()
+	c.compareSkew()
+	c.compareTaints()
 	return c.Diff
 }
+
+func (c *comparison) compareSettings() {
+	// A pool that is listed without its class lacks what the class would give it.
+	onlyVersion := c.after.worker != nil && c.before.worker != nil && c.before.worker.Listed != c.after.worker.Listed
+	for _, e := range poolspec.Edits(c.before.Pool, c.after.Pool, defaultOf) {
+		respelled := c.before.stored[e.Key]+c.after.stored[e.Key] != "" && c.before.storedValue(e.Key) == c.after.storedValue(e.Key)
+		if respelled || onlyVersion && e.Key != versionField {
+			continue
+		}
+		if e.Key == rolloutAfter {
+			c.judgeRolloutAfter(&e)
+		} else if e.Effect == report.Replace && c.after.Kind == kindMachinePool {
+			c.judgeMachinePoolEdit(&e)
+		}
+		c.edits, c.Changes = append(c.edits, e), append(c.Changes, e.Change)
+	}
+}
+
+func (c *comparison) compareTemplates() {
+	if from, to := &c.before.infrastructure, &c.after.infrastructure; c.canCompare(from, to) {
+		changes := contentChanges(from, to)
+		if w := c.after.worker; w != nil {
+			c.attribute(&c.before.worker.Infrastructure, &w.Infrastructure, to.kind, changes)
+		}
+		if to.isObject {
+			c.addMachinePoolChanges(to, changes)
+		} else {
+			c.addTemplateChanges(to, changes)
+		}
+	}
+	if from, to := &c.before.bootstrap, &c.after.bootstrap; c.canCompare(from, to) {
+		c.compareBootstrap(from, to)
+	}
+}
+
+// patchesUnknown reports whether a topology's templates, on either side, may not be the real ones.
+func (c *comparison) patchesUnknown() bool {
+	return c.after.worker != nil && len(c.before.worker.Unknown)+len(c.after.worker.Unknown) > 0
+}
+
+func (c *comparison) compareUnknownTemplates() {
+	from, to := c.before.worker, c.after.worker
+	if !to.Listed && (from.Bootstrap.Base != nil && to.Bootstrap.Base == nil || from.Infrastructure.Base != nil && to.Infrastructure.Base == nil) {
+		at, _ := locate(c.after.cluster.class, to.Unknown[0].Field)
+		c.report(report.Error, rules.ReferenceMissing, at,
+			to.Unknown[0].Detail+", though BEFORE had the pool's template; without it the topology is not reconciled", "add the template, or correct the name")
+		c.Held, c.templateMissing = missingTemplate, true
+	}
+	c.compareInputs()
+}
+
+const missingTemplate = "its template is missing"
 
 func (c *comparison) report(severity report.Severity, rule string, at report.Location, message, fix string) {
 	c.Findings = append(c.Findings, c.after.Finding(severity, rule, at, message, fix))
@@ -49,7 +116,7 @@ func (c *comparison) report(severity report.Severity, rule string, at report.Loc
 // renamed reports whether the pool names another template than it did.
 func (c *comparison) renamed(t *template) bool {
 	return slices.ContainsFunc(c.edits, func(e poolspec.Edit) bool {
-		return e.Effect == report.Replace && strings.HasPrefix(e.Key, t.ref.Path.String()+".")
+		return strings.HasPrefix(e.Key, t.ref.Path.String()+".")
 	})
 }
 
@@ -62,6 +129,7 @@ func (c *comparison) canCompare(from, to *template) bool {
 		c.report(report.Warning, rules.NotEvaluated, to.location("spec"), "this template is not in BEFORE, so an edit to it cannot be seen", "add it to BEFORE")
 	case to.document != nil, to.kind == "":
 	case from.document != nil:
+		c.Held = missingTemplate
 		c.report(report.Error, rules.ReferenceMissing, to.ref.Get("name").Location(),
 			fmt.Sprintf("%s is not in AFTER, though BEFORE had the pool's template; without it no machine can be made", to.describe()),
 			"add the template, or correct the name")
@@ -74,16 +142,18 @@ func (c *comparison) canCompare(from, to *template) bool {
 
 // addTemplateChanges gives the changes within a template their effect, and reports whether they reach the nodes.
 func (c *comparison) addTemplateChanges(t *template, changes []report.Change) (applied bool) {
-	provider := bootstrapProviders[t.kind]
-	rollsOut := slices.ContainsFunc(c.edits, func(e poolspec.Edit) bool { return e.Effect == report.Replace })
-	applied = c.renamed(t) || rollsOut && provider.mutable
+	provider := bootstrapProviders[t.providerKind()]
+	rollsOut := c.replacements() > 0
+	// A topology gives a MachineDeployment a new template whenever the content changes.
+	rotated := c.renamed(t) || c.after.worker != nil && !t.isObject
+	applied = rotated && (rollsOut || !t.isObject) || rollsOut && provider.mutable
 	for _, change := range changes {
 		if change.Effect = report.Replace; !applied {
 			change.Effect = report.Unknown
 		}
 		c.Changes = append(c.Changes, change)
 	}
-	if applied || len(changes) == 0 {
+	if applied || rotated || len(changes) == 0 {
 		return applied
 	}
 	consequence := "Cluster API replaces no node for it, and most providers refuse the edit"
@@ -92,14 +162,22 @@ func (c *comparison) addTemplateChanges(t *template, changes []report.Change) (a
 	} else if provider.mutable {
 		consequence = "no node is replaced, and only machines made later get the edit"
 	}
+	if c.after.worker != nil {
+		c.report(report.Warning, rules.TemplateNameUnchanged, changes[0].Location,
+			"a topology edits a MachinePool's "+t.kind+" under its old name: "+consequence, "")
+		return false
+	}
 	c.report(report.Error, rules.TemplateNameUnchanged, t.location("spec"),
-		t.describe()+" is edited but keeps its name: "+consequence, "give the template a new name, and point the MachineDeployment at it")
+		t.describe()+" is edited but keeps its name: "+consequence, "give the template a new name, and point the "+c.after.Kind+" at it")
 	return false
 }
 
 // compareBootstrap shows labels and taints one by one, in place of the fields that hold nothing else.
 func (c *comparison) compareBootstrap(from, to *template) {
 	changes := contentChanges(from, to)
+	if w := c.after.worker; w != nil {
+		c.attribute(&c.before.worker.Bootstrap, &w.Bootstrap, to.kind, changes)
+	}
 	if len(changes) == 0 || c.before.Node.RegistrationUnknown || c.after.Node.RegistrationUnknown {
 		c.addTemplateChanges(to, changes)
 		return
@@ -116,6 +194,13 @@ func (c *comparison) compareBootstrap(from, to *template) {
 			suggestions = append(suggestions, c.after.SuggestSyncedKey(e.Key, e.Location)...)
 		}
 		registered = append(registered, e.Change)
+	}
+	if i := slices.IndexFunc(changes, func(change report.Change) bool { return holdsLabelsOrTaints.MatchString(change.Field) }); i >= 0 && c.after.worker != nil {
+		for j := range registered { // they have the cause of the field that holds them
+			cause := changes[i].Location
+			cause.Field = registered[j].Field
+			registered[j].Location = cause
+		}
 	}
 	if len(registered) > 0 {
 		changes = slices.DeleteFunc(changes, func(change report.Change) bool { return holdsLabelsOrTaints.MatchString(change.Field) })

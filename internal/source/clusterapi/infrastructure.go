@@ -69,6 +69,13 @@ var infrastructureProviders = map[string]infrastructureProvider{
 	"HetznerBareMetalMachineTemplate": {sizing: []string{"hostSelector"}},
 	"DockerMachineTemplate":           {},
 	"DevMachineTemplate":              {},
+
+	awsMachinePool:               {typeField: "awsLaunchTemplate.instanceType", scheme: instancetype.AWS, sizing: []string{"mixedInstancesPolicy"}},
+	"AWSManagedMachinePool":      {typeField: "instanceType", scheme: instancetype.AWS, sizing: []string{"awsLaunchTemplate.instanceType"}, disk: []string{"diskSize"}},
+	"AzureMachinePool":           {typeField: "template.vmSize", scheme: instancetype.Azure, osField: "template.osDisk.osType"},
+	"AzureManagedMachinePool":    {typeField: "sku", scheme: instancetype.Azure, osField: "osType", disk: []string{"osDiskSizeGB"}},
+	"AzureASOManagedMachinePool": {typeField: "vmSize", scheme: instancetype.Azure, osField: "osType", disk: []string{"osDiskSizeGB"}},
+	"ROSAMachinePool":            {typeField: "instanceType", scheme: instancetype.AWS},
 }
 
 // providerOf tries the usual names of an instance type on a kind that is not known.

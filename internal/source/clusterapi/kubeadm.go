@@ -5,6 +5,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
@@ -86,7 +89,17 @@ func normalizeKubeadm(spec map[string]any) {
 	if spec["format"] == "cloud-config" {
 		delete(spec, "format")
 	}
+	// v1beta2 has this timeout in another place, and in seconds.
+	if discovery := mapAt(spec, "joinConfiguration", "discovery"); discovery["timeout"] != nil {
+		if timeout, err := time.ParseDuration(fmt.Sprint(discovery["timeout"])); err == nil &&
+			unstructured.SetNestedField(spec, int64(timeout.Seconds()), "joinConfiguration", "timeouts", "tlsBootstrapSeconds") == nil {
+			delete(discovery, "timeout")
+		}
+	}
+	delete(spec, "useExperimentalRetryJoin")
 	for _, section := range []string{"initConfiguration", "joinConfiguration"} {
+		delete(mapAt(spec, section), "apiVersion")
+		delete(mapAt(spec, section), "kind")
 		node := mapAt(spec, section, "nodeRegistration")
 		if node["imagePullPolicy"] == "IfNotPresent" {
 			delete(node, "imagePullPolicy")

@@ -18,12 +18,16 @@ func (d *deployment) readLabelsAndTaints() {
 	for _, key := range slices.Sorted(maps.Keys(d.kubelet.labels)) {
 		d.addRegisteredLabel(key)
 	}
+	pool, _ := d.poolProvider()
 	selector := d.root.Get("spec", "selector", "matchLabels").Node
 	for _, entry := range d.root.Get("spec", "template", "metadata", "labels").Entries("a map of strings") {
 		key, value := entry.Key.Text(), entry.Value.Text()
 		_, registered := d.kubelet.labels[key]
 		domain, _, _ := strings.Cut(key, "/")
 		switch {
+		case d.isSynced(key) && d.Kind == kindMachinePool && !pool.makesMachines:
+			entry.Key.Report(report.Warning, rules.LabelWrongRoute,
+				rules.Quote(key)+" reaches a MachinePool's Nodes only if its provider makes a Machine for each, so it is left out", "")
 		case d.isSynced(key):
 			d.addLabel(key, label{value, entry.Value})
 		case registered, selector.Get(key) != nil, rules.Under(domain, []string{group, "app.kubernetes.io", "helm.sh"}):

@@ -37,13 +37,13 @@ func (d *deployment) readMachine() {
 	provider, knownKind := providerOf(t)
 	m.Labels = map[string]string{}
 	d.Locations.Machine = t.ref.Location()
-	name := t.spec.Get(strings.Split(provider.typeField, ".")...)
+	name := t.machineType(provider.typeField)
 	// Later versions of OpenStack's template find a flavor by a filter.
 	if m.Name = cmp.Or(name.Node.Value(), name.Node.Get("filter", "name").Value()); m.Name != "" {
 		d.Locations.Machine = name.Location()
 	}
 	own := ownFields(t, provider)
-	d.Node.Machine = identify(t, provider, knownKind && (m.Name != "" || provider.size == nil || instancetype.Sized(own.Capacity)))
+	d.Node.Machine = identify(t, provider, m.Name, knownKind && (m.Name != "" || provider.size == nil || instancetype.Sized(own.Capacity)))
 	m.status = d.readStatus()
 
 	if listed, known := d.in.InstanceTypes.Lookup(m.Name, d.Node.Zone); known {
@@ -104,14 +104,14 @@ func ownFields(t *template, provider infrastructureProvider) instancetype.Type {
 
 // identify returns a text that is equal for equal hardware. Unless some known fields
 // decide that, any part of the template may.
-func identify(t *template, provider infrastructureProvider, byFields bool) string {
+func identify(t *template, provider infrastructureProvider, name string, byFields bool) string {
 	if t.document == nil {
 		return t.kind + "/" + t.name
 	}
 	if !byFields {
 		return t.kind + " " + manifest.Digest(fmt.Append(nil, t.content))
 	}
-	values := []string{t.kind}
+	values := []string{t.kind, name}
 	for _, field := range provider.hardwareFields() {
 		values = append(values, at(t.spec.Node, field).Canonical())
 	}
@@ -277,6 +277,8 @@ func (d *deployment) whyUnsized() string {
 	switch t := &d.infrastructure; {
 	case d.machine.Name != "":
 		return "the size of the instance type " + rules.Quote(d.machine.Name) + " is not known"
+	case d.worker != nil && t.document == nil:
+		return unknown + ", since the input lacks its class or template"
 	case t.kind != "" && t.document == nil:
 		return unknown + ", since " + t.describe() + " is not in the input"
 	}

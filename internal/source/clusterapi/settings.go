@@ -2,7 +2,9 @@ package clusterapi
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
@@ -15,55 +17,71 @@ const rolloutAfter = "spec.rollout.after"
 
 const (
 	versionField      = "spec.template.spec.version"
+	failureDomains    = "spec.failureDomains"
 	bootstrapRef      = "spec.template.spec.bootstrap.configRef"
 	infrastructureRef = "spec.template.spec.infrastructureRef"
 )
 
-// effects says what a change does to a field of a MachineDeployment, in either
-// version, and to everything under it. Cluster API replaces machines for the four
-// fields of the machine spec alone, and when asked to.
+// movedFields has the place at v1beta2 of each field that had another at v1beta1, or none if it is dropped.
+var movedFields = map[string]string{
+	"spec.rolloutAfter":                          rolloutAfter,
+	"spec.strategy.type":                         "spec.rollout.strategy.type",
+	"spec.strategy.rollingUpdate.maxSurge":       "spec.rollout.strategy.rollingUpdate.maxSurge",
+	"spec.strategy.rollingUpdate.maxUnavailable": "spec.rollout.strategy.rollingUpdate.maxUnavailable",
+	"spec.strategy.rollingUpdate.deletePolicy":   "spec.deletion.order",
+	"spec.strategy.remediation.maxInFlight":      "spec.remediation.maxInFlight",
+	"spec.machineNamingStrategy.template":        "spec.machineNaming.template",
+	"spec.minReadySeconds":                       "spec.template.spec.minReadySeconds",
+	"spec.template.spec.nodeDeletionTimeout":     "spec.template.spec.deletion.nodeDeletionTimeoutSeconds",
+	"spec.template.spec.nodeDrainTimeout":        "spec.template.spec.deletion.nodeDrainTimeoutSeconds",
+	"spec.template.spec.nodeVolumeDetachTimeout": "spec.template.spec.deletion.nodeVolumeDetachTimeoutSeconds",
+	"spec.progressDeadlineSeconds":               "",
+	"spec.revisionHistoryLimit":                  "",
+}
+
+// effects says what a change does to a field at v1beta2, and to everything under it. Cluster API
+// replaces machines for the four fields of the machine spec alone, and when asked to.
 var effects = map[string]report.Action{
 	versionField:                                  report.Replace,
 	"spec.template.spec.failureDomain":            report.Replace,
 	"spec.template.spec.bootstrap.dataSecretName": report.Replace,
-	"spec.rolloutAfter":                           report.Replace,
 	rolloutAfter:                                  report.Replace,
+	failureDomains:                                report.Replace,
 
-	"spec.replicas":                              report.InPlace,
-	"spec.strategy":                              report.InPlace,
-	"spec.rollout.strategy":                      report.InPlace,
-	"spec.remediation":                           report.InPlace,
-	"spec.deletion":                              report.InPlace,
-	"spec.machineNaming":                         report.InPlace,
-	"spec.machineNamingStrategy":                 report.InPlace,
-	"spec.minReadySeconds":                       report.InPlace,
-	"spec.progressDeadlineSeconds":               report.InPlace,
-	"spec.revisionHistoryLimit":                  report.InPlace,
-	"spec.template.spec.deletion":                report.InPlace,
-	"spec.template.spec.minReadySeconds":         report.InPlace,
-	"spec.template.spec.nodeDeletionTimeout":     report.InPlace,
-	"spec.template.spec.nodeDrainTimeout":        report.InPlace,
-	"spec.template.spec.nodeVolumeDetachTimeout": report.InPlace,
-	"spec.template.spec.readinessGates":          report.InPlace,
-	"spec.template.spec.taints":                  report.InPlace,
+	"spec.replicas":                      report.InPlace,
+	"spec.paused":                        report.InPlace,
+	"spec.selector":                      report.InPlace,
+	"spec.rollout.strategy":              report.InPlace,
+	"spec.remediation":                   report.InPlace,
+	"spec.deletion":                      report.InPlace,
+	"spec.machineNaming":                 report.InPlace,
+	"spec.template.spec.deletion":        report.InPlace,
+	"spec.template.spec.minReadySeconds": report.InPlace,
+	"spec.template.spec.readinessGates":  report.InPlace,
+	taintsField:                          report.InPlace,
 }
 
-// defaultOf returns what Cluster API fills in for a setting that a pool does not have.
+// defaultOf returns what Cluster API takes for a setting that a pool does not have.
 func defaultOf(setting string) (value string, known bool) {
 	switch setting {
-	case "spec.strategy.type", "spec.rollout.strategy.type":
+	case "spec.rollout.strategy.type":
 		return "RollingUpdate", true
-	case "spec.strategy.rollingUpdate.maxSurge", "spec.rollout.strategy.rollingUpdate.maxSurge", "spec.revisionHistoryLimit":
+	case "spec.rollout.strategy.rollingUpdate.maxSurge":
 		return "1", true
-	case "spec.strategy.rollingUpdate.maxUnavailable", "spec.rollout.strategy.rollingUpdate.maxUnavailable",
-		"spec.minReadySeconds", "spec.template.spec.minReadySeconds":
+	case "spec.rollout.strategy.rollingUpdate.maxUnavailable", "spec.template.spec.minReadySeconds":
 		return "0", true
-	case "spec.progressDeadlineSeconds":
-		return "600", true
+	case "spec.template.spec.deletion.nodeDeletionTimeoutSeconds":
+		return "10", true
 	case "spec.paused":
 		return "false", true
 	}
 	return "", false
+}
+
+// storedValue returns a setting as the server keeps it, or its default.
+func (d *deployment) storedValue(key string) string {
+	fallback, _ := defaultOf(key)
+	return cmp.Or(d.stored[key], d.Settings[key].Value, fallback)
 }
 
 func (d *deployment) readSettings() {
@@ -95,9 +113,6 @@ func (d *deployment) readReference(ref poolspec.Value) {
 		at = ref.Get("apiGroup")
 	}
 	d.Settings[key+".apiGroup"] = at.Setting(cmp.Or(apiGroup, at.Scalar()), report.Replace)
-	if namespace := ref.Get("namespace").Scalar(); namespace != "" && namespace != d.Document.Namespace {
-		d.set(ref.Get("namespace"), report.Unknown, true)
-	}
 }
 
 // defaultLabel reports whether a label is one that Cluster API's webhook adds to the
@@ -117,13 +132,17 @@ func writtenByTools(annotation string) bool {
 
 func (d *deployment) flatten(v poolspec.Value, effect report.Action) {
 	path := v.Path.String()
-	if known, ok := effects[path]; ok {
+	key := d.keyOf(path)
+	if known, ok := effects[key]; ok {
 		effect = known
 	}
 	switch {
-	case v.Absent():
+	case v.Absent(), key == "", v.Node.Type() == manifest.List && v.Node.Len() == 0:
+	case v.Node.Type() == manifest.String && v.Node.Value() == "" && key != "spec.template.spec.bootstrap.dataSecretName":
 	case path == bootstrapRef, path == infrastructureRef, path == "spec.template.metadata", path == "spec.clusterName", path == "spec.template.spec.clusterName":
 		// These have readers of their own, or are part of the pool's identity.
+	case d.Kind == kindMachinePool && (key == "spec.providerIDList" || key == "spec.template.spec.bootstrap.dataSecretName" && d.hasBootstrapRef()):
+		// Its controller writes these.
 	case v.Node.Type() == manifest.Map:
 		for _, entry := range v.Fields("") {
 			if !d.defaultLabel(entry) {
@@ -131,19 +150,35 @@ func (d *deployment) flatten(v poolspec.Value, effect report.Action) {
 			}
 		}
 	default:
-		d.set(v, effect, effect != report.Unknown || path == "spec.paused" || strings.HasPrefix(path, "spec.selector."))
+		for parent, known := range effects { // for a field that has moved
+			if key != path && within(key, parent) {
+				effect = known
+			}
+		}
+		d.set(v, effect, effect != report.Unknown)
 	}
+}
+
+func (d *deployment) hasBootstrapRef() bool { return at(d.root.Node, bootstrapRef) != nil }
+
+// keyOf returns a field's path at v1beta2.
+func (d *deployment) keyOf(path string) string {
+	if key, moved := movedFields[path]; moved && versionOf(d.Document) == "v1beta1" {
+		return key
+	}
+	return path
 }
 
 func (d *deployment) set(v poolspec.Value, effect report.Action, harmless bool) {
 	setting := v.HiddenSetting(effect)
 	setting.Harmless = harmless
-	key := setting.Field
-	switch key {
-	case "spec.rolloutAfter":
-		key = rolloutAfter
-	case versionField: // the webhook adds a missing "v"
+	key := d.keyOf(setting.Field)
+	if key == versionField { // the webhook adds a missing "v"
 		setting.Value = "v" + strings.TrimPrefix(setting.Value, "v")
+	} else if date, err := time.Parse(time.RFC3339, setting.Value); err == nil && key == rolloutAfter {
+		d.stored[key] = date.UTC().Format(time.RFC3339)
+	} else if duration, err := time.ParseDuration(setting.Value); err == nil && strings.HasSuffix(key, "TimeoutSeconds") {
+		d.stored[key] = strconv.Itoa(int(duration.Seconds()))
 	}
 	d.Settings[key] = setting
 }

@@ -1,8 +1,9 @@
 package clusterapi
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -18,8 +19,9 @@ type template struct {
 	kind, name string
 	// document is nil if the input lacks the template. Then so is the rest.
 	document *manifest.Document
-	// spec is the template's spec.template.spec.
-	spec poolspec.Value
+	// isObject is set for a MachinePool's, which is no template. Then spec is its spec, and else its spec.template.spec.
+	isObject bool
+	spec     poolspec.Value
 	// content leaves out what Cluster API adds or converts, so that a file equals its copy from the cluster.
 	content map[string]any
 }
@@ -31,34 +33,51 @@ func (d *deployment) readTemplate(ref poolspec.Value) (template, error) {
 	}
 	t.kind, t.name = ref.Get("kind").Scalar(), ref.Get("name").Scalar()
 	d.readReference(ref)
-	found := d.in.Objects.Find(d.Document, ref.Node)
-	if found == nil { // Cluster API drops the namespace of a v1beta1 reference
-		found = d.in.Objects.Get(t.kind, d.Document.Namespace, t.name)
+	var err error
+	switch {
+	case d.worker == nil:
+		// Conversion drops the namespace of a v1beta1 reference.
+		t.document, err = d.reader.find(t.kind, cmp.Or(d.Document.Namespace, ref.Get("namespace").Scalar()), t.name)
+	case ref.Path.String() == bootstrapRef:
+		t.document = d.worker.bootstrap
+	default:
+		t.document = d.worker.infrastructure
 	}
-	if found == nil {
-		return t, nil
-	}
-	d.in.Used.Insert(found...)
-	first := found[0]
-	for _, again := range found[1:] {
-		if again.Root.Get("spec").Canonical() != first.Root.Get("spec").Canonical() {
-			return t, &manifest.Error{
-				File: again.File, Line: again.Root.Line(), Fix: "keep one of the two",
-				Message: fmt.Sprintf("%s is also at %s, with another spec", first.Object(), first.Location("")),
-			}
-		}
-	}
-	t.document, t.spec = first, d.Root(first).Get("spec", "template", "spec")
-	if err := manifest.Decode(first, &t.content, "spec"); err != nil {
+	if t.document == nil {
 		return t, err
 	}
-	if t.kind == kubeadmTemplate {
-		normalizeKubeadm(mapAt(t.content, "template", "spec"))
+	t.kind, t.isObject = t.document.Kind, d.Kind == kindMachinePool
+	if err := manifest.Decode(t.document, &t.content, "spec"); err != nil {
+		return t, err
 	}
-	// In other templates an empty map can mean something, as KubeVirt's "bridge: {}" does.
-	prune(t.content, func(key string) bool { return key == "metadata" || t.kind == kubeadmTemplate && key != "controlPlane" })
+	t.spec = d.Root(t.document).Get("spec")
+	spec := t.content
+	if !t.isObject {
+		t.spec, spec = t.spec.Get("template", "spec"), mapAt(t.content, "template", "spec")
+	}
+	if t.kind == "AzureASOManagedMachinePool" {
+		t.spec = agentPool(t.spec)
+	}
+	isKubeadm := t.providerKind() == kubeadmTemplate
+	if isKubeadm {
+		normalizeKubeadm(spec)
+	}
+	if t.isObject { // its controller writes these
+		delete(spec, "providerID")
+		delete(spec, "providerIDList")
+	}
+	prune(t.content, func(key string, isList bool) bool {
+		if isList { // a topology compares what is stored, where only a conversion drops an empty list
+			return d.worker == nil || isKubeadm
+		}
+		// In other templates an empty map can mean something, as KubeVirt's "bridge: {}" does.
+		return key == "metadata" || isKubeadm && key != "controlPlane"
+	})
 	return t, nil
 }
+
+// providerKind returns the kind under which a bootstrap provider is listed, which is that of its template.
+func (t *template) providerKind() string { return strings.TrimSuffix(t.kind, "Template") + "Template" }
 
 // location is that of a field of the template, named by its kind: KubeadmConfigTemplate.spec.
 func (t *template) location(path string) report.Location {
@@ -76,11 +95,17 @@ func mapAt(object map[string]any, keys ...string) map[string]any {
 	return found
 }
 
-// prune removes the nulls of a map and of the maps in it, and some empty maps.
-func prune(object map[string]any, emptyIsAbsent func(key string) bool) {
+// prune removes the nulls within a value, and some empty maps and lists.
+func prune(value any, emptyIsAbsent func(key string, isList bool) bool) {
+	items, _ := value.([]any)
+	for _, item := range items {
+		prune(item, emptyIsAbsent)
+	}
+	object, _ := value.(map[string]any)
 	maps.DeleteFunc(object, func(key string, value any) bool {
+		prune(value, emptyIsAbsent)
 		child, isMap := value.(map[string]any)
-		prune(child, emptyIsAbsent)
-		return value == nil || isMap && len(child) == 0 && emptyIsAbsent(key)
+		list, isList := value.([]any)
+		return value == nil || (isMap || isList) && len(child)+len(list) == 0 && emptyIsAbsent(key, isList)
 	})
 }

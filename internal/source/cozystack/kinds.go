@@ -46,6 +46,7 @@ func (Source) Kinds() []schema.GroupKind {
 func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	nodes := poolspec.NodesByDeployment(in)
 	clusters := map[nodepool.ID][]nodepool.Addon{}
+	versions := map[nodepool.ID]string{}
 	first, types := len(fleet.Pools), findInstanceTypes(in)
 	var errs []error
 	for _, d := range in.Documents {
@@ -66,12 +67,14 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		}
 		if app.kind == kindCluster {
 			clusters[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}], err = app.readAddons()
+			versions[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}] = app.controlPlaneVersion()
 		}
 		if !in.IsBefore { // a plan can repair an override
 			errs = append(errs, err)
 		}
 	}
 	fleet.Unchecked = append(fleet.Unchecked, notPools(in)...)
+	checkSkew(in, fleet, fleet.Pools[first:], versions)
 	defaults := defaultAddons()
 	for _, p := range fleet.Pools[first:] {
 		fleet.Addons[p.ID] = defaults

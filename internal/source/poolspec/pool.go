@@ -53,6 +53,9 @@ func (p *Pool) Locate(path string) report.Location {
 			return at
 		}
 	}
+	if p.Document.Origin != nil {
+		return p.Document.Location(path)
+	}
 	at := p.Locations.Pool
 	at.Field = path
 	prefix := ""

@@ -25,6 +25,8 @@ type Value struct {
 	pool *Pool
 	// origin has the file and the object.
 	origin report.Location
+	// generated is the document, if that has no lines of its own.
+	generated *manifest.Document
 	// text is the string that holds Node, when that is embedded YAML.
 	text *manifest.Node
 	// line is that of the value's key, or else of the nearest thing above it.
@@ -33,7 +35,11 @@ type Value struct {
 
 // Root returns the top of a document that the pool is made from.
 func (p *Pool) Root(document *manifest.Document) Value {
-	return Value{Node: document.Root, pool: p, origin: document.Location(""), line: document.Root.Line()}
+	root := Value{Node: document.Root, pool: p, origin: document.Location(""), line: document.Root.Line()}
+	if document.Origin != nil {
+		root.generated = document
+	}
+	return root
 }
 
 // Own returns the map that holds the pool's values.
@@ -85,6 +91,9 @@ func (v Value) Location() report.Location {
 	at.Line = v.line
 	if v.Path != nil {
 		at.Field = v.Path.String()
+	}
+	if v.generated != nil {
+		return v.generated.Location(at.Field)
 	}
 	return at
 }

@@ -1,0 +1,141 @@
+package clusterapi
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/source/clusterapi/management"
+)
+
+const refused = "the edit is refused"
+
+// admit reports what Cluster API would refuse in a pool.
+func (d *deployment) admit(ctx context.Context) {
+	r := d.reader
+	if d.before != nil && sameObject(d.before.Document, d.Document) || d.worker != nil && (d.cluster.stopped != "" || d.cluster.class == nil) {
+		return
+	}
+	if r.server() == nil {
+		r.fleet.Unchecked = append(r.fleet.Unchecked, report.Unchecked{
+			Location: d.Locations.Pool, Kind: d.Kind, Reason: "not put through Cluster API's webhooks; import plan/clusterapi",
+		})
+		return
+	}
+	// Neither object is kept: a fleet may have thousands.
+	object, err := d.Document.Unstructured()
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	var old management.Object
+	var earlier func() []management.Fault
+	if d.before != nil {
+		old, _ = d.before.Document.Unstructured() // if it cannot be decoded, this is a creation
+	}
+	if old != nil {
+		earlier = func() []management.Fault { return r.server().AdmitPool(ctx, old, nil) }
+	}
+	own := d.Findings
+	for _, finding := range r.refusals(d.Document, r.server().AdmitPool(ctx, object, old), earlier) {
+		d.refused = d.refused || finding.Severity == report.Error
+		// The pool's own checks word the same fault better, and know its line.
+		told := slices.ContainsFunc(own, func(f report.Finding) bool {
+			return (f.Severity == report.Error || finding.Severity != report.Error && f.Rule == rules.LabelWrongRoute) && f.File == finding.File && (f.Line == finding.Line || within(f.Field, finding.Field))
+		})
+		if finding.Pool = d.Name; !told {
+			d.Findings = append(d.Findings, finding)
+		}
+	}
+}
+
+// within reports whether a path is, or is under, another.
+func within(path, parent string) bool {
+	rest, under := strings.CutPrefix(path, parent)
+	return under && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// refusals turns an object's faults into findings. earlier returns those of its old version, and is nil without one.
+// A fault is an error only if it is certain: a file may leave fields to Kustomize, or be for a later release.
+func (r *reader) refusals(document *manifest.Document, faults []management.Fault, earlier func() []management.Fault) (findings report.Findings) {
+	var old []management.Fault
+	if len(faults) > 0 && earlier != nil {
+		old = earlier()
+	}
+	for _, fault := range faults {
+		at, _ := locate(document, fault.Field)
+		finding := at.Finding(report.Error, rules.EditRefused, "Cluster API refuses this "+document.Kind+": "+fault.Detail, "")
+		switch isOld := slices.Contains(old, fault); {
+		case fault.Type == management.NotEvaluated:
+			finding = at.Finding(report.Warning, rules.NotEvaluated, "whether Cluster API accepts this "+document.Kind+" is not known: "+fault.Detail, "")
+		case isOld && fault.Type != management.Invalid:
+			continue
+		case isOld:
+			finding.Severity, finding.Message = report.Warning, finding.Message+"; BEFORE has the same fault"
+		case fault.Type == management.UnknownField, earlier == nil && fault.Type == management.MisplacedField:
+			finding.Severity, finding.Fix = report.Warning, "remove it, unless it is for a release after v1.13"
+		case earlier == nil && fault.Type == management.Missing && !strings.Contains(fault.Field, "["):
+			if r.before == nil { // alone, such a file is as likely a base for Kustomize as a fault
+				continue
+			}
+			finding.Severity, finding.Fix = report.Note, "add it, unless a later step does"
+			finding.Message = "as it stands, " + finding.Message
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// admitClasses reports what Cluster API would refuse in the classes that the clusters use.
+func (r *reader) admitClasses(ctx context.Context, clusters []*cluster) {
+	if r.in.IsBefore {
+		return
+	}
+	for class, users := range byClass(clusters) {
+		var topologies []*management.Topology
+		for _, c := range users {
+			topologies = append(topologies, c.topology)
+		}
+		var old management.Object
+		var earlier func() []management.Fault
+		if document := r.oldClass(class); sameObject(document, class) {
+			continue
+		} else if document != nil {
+			old, _ = document.Unstructured() // if it cannot be decoded, this is a creation
+		}
+		if old != nil {
+			earlier = func() []management.Fault { return r.server().AdmitClass(ctx, old, nil, nil) }
+		}
+		findings := r.refusals(class, r.server().AdmitClass(ctx, r.object(class), old, topologies), earlier)
+		r.report(nodepool.ID{}, findings...)
+		if findings.Count(report.Error) > 0 {
+			for _, c := range users {
+				c.stopped = refused
+			}
+		}
+	}
+}
+
+// oldClass returns a class's version in BEFORE, or nil.
+func (r *reader) oldClass(class *manifest.Document) *manifest.Document {
+	if r.before != nil {
+		if found := r.before.in.Objects.Get(kindClass, class.Namespace, class.Name); found != nil {
+			return found[0]
+		}
+	}
+	return nil
+}
+
+func byClass(clusters []*cluster) map[*manifest.Document][]*cluster {
+	users := map[*manifest.Document][]*cluster{}
+	for _, c := range clusters {
+		if c.class != nil {
+			users[c.class] = append(users[c.class], c)
+		}
+	}
+	return users
+}
