@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -79,6 +80,14 @@ func isRefusal(err error) bool {
 		strings.Contains(err.Error(), "failed to create typed patch object") || strings.Contains(err.Error(), "invalid duration"))
 }
 
+// whileBusy repeats a request that a starved server gives up on.
+func whileBusy(request func() error) error {
+	busy := func(err error) bool {
+		return apierrors.IsTimeout(err) || apierrors.IsInternalError(err) && !isRefusal(err)
+	}
+	return retry.OnError(retry.DefaultRetry, busy, request)
+}
+
 func changed(before, after objects) objects {
 	return slices.DeleteFunc(slices.Clone(after), func(object *unstructured.Unstructured) bool {
 		i := before.index(object.GetKind(), object.GetName())
@@ -113,7 +122,7 @@ func (c *realCluster) applyOne(object *unstructured.Unstructured) error {
 	if object.GetKind() == "Cluster" && c.withMachines {
 		object.SetLabels(map[string]string{clusterv1.WatchLabel: capienv.WithMachines})
 	}
-	if err := c.env.ApplyObject(c.t.Context(), object); err != nil {
+	if err := whileBusy(func() error { return c.env.ApplyObject(c.t.Context(), object) }); err != nil {
 		return err
 	}
 	c.untilSeen(object)
@@ -150,7 +159,9 @@ func (c *realCluster) nudge(paused string) error {
 	cluster.SetNamespace(c.namespace)
 	cluster.SetName("c1")
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}},"spec":{"controlPlaneEndpoint":{"port":%d}}}`, clusterv1.PausedAnnotation, paused, c.nudges)
-	err := c.env.Client.Patch(c.t.Context(), cluster, client.RawPatch(types.MergePatchType, patch))
+	err := whileBusy(func() error {
+		return c.env.Client.Patch(c.t.Context(), cluster, client.RawPatch(types.MergePatchType, patch))
+	})
 	if !isRefusal(err) {
 		must(c.t, err)
 		c.untilSeen(cluster)

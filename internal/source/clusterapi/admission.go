@@ -69,7 +69,10 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 	for _, fault := range faults {
 		at, _ := locate(document, fault.Field)
 		finding := at.Finding(report.Error, rules.EditRefused, "Cluster API refuses this "+document.Kind+": "+fault.Detail, "")
-		switch isOld := slices.Contains(old, fault); {
+		isOld := slices.ContainsFunc(old, func(o management.Fault) bool {
+			return o == fault || o.Type == management.Missing && fault.Type == management.Missing && within(fault.Field, o.Field) && !inList(fault)
+		})
+		switch {
 		case fault.Type == management.NotEvaluated:
 			finding = at.Finding(report.Warning, rules.NotEvaluated, "whether Cluster API accepts this "+document.Kind+" is not known: "+fault.Detail, "")
 		case isOld && fault.Type != management.Invalid:
@@ -78,7 +81,7 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 			finding.Severity, finding.Message = report.Warning, finding.Message+"; BEFORE has the same fault"
 		case fault.Type == management.UnknownField, earlier == nil && fault.Type == management.MisplacedField:
 			finding.Severity, finding.Fix = report.Warning, "remove it, unless it is for a release after v1.13"
-		case earlier == nil && fault.Type == management.Missing && !strings.Contains(fault.Field, "["):
+		case earlier == nil && fault.Type == management.Missing && !inList(fault):
 			if r.before == nil { // alone, such a file is as likely a base for Kustomize as a fault
 				continue
 			}
@@ -89,6 +92,9 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 	}
 	return findings
 }
+
+// inList reports whether a fault is in an item of a list, which no later step completes.
+func inList(fault management.Fault) bool { return strings.Contains(fault.Field, "[") }
 
 // admitClasses reports what Cluster API would refuse in the classes that the clusters use.
 func (r *reader) admitClasses(ctx context.Context, clusters []*cluster) {

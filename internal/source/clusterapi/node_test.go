@@ -18,7 +18,12 @@ import (
 // nodeInput is a MachineDeployment's parts. Each template is "Kind spec", less the end of its kind.
 type nodeInput struct{ annotations, bootstrap, machine, status, others string }
 
-func (in nodeInput) read(t *testing.T, before *nodepool.Pool) *nodepool.Pool {
+func (in nodeInput) read(t *testing.T, before *nodepool.Fleet) *nodepool.Pool {
+	t.Helper()
+	return in.load(t, before).Pools[0]
+}
+
+func (in nodeInput) load(t *testing.T, before *nodepool.Fleet) *nodepool.Fleet {
 	t.Helper()
 	bootstrapKind, bootstrap, _ := strings.Cut(cmp.Or(in.bootstrap, "Kubeadm"), " ")
 	machineKind, machine, _ := strings.Cut(cmp.Or(in.machine, "AWS instanceType: m5.xlarge"), " ")
@@ -37,15 +42,11 @@ spec: {clusterName: c, selector: {}, template: {spec: {clusterName: c,
 	if err != nil {
 		t.Fatal(err)
 	}
-	input := nodepool.Input{Documents: documents, Nodes: source.Nodes(documents)}
-	if before != nil {
-		input.Before = &nodepool.Fleet{Pools: []*nodepool.Pool{before}}
-	}
-	fleet, err := source.Load(input)
+	fleet, err := source.Load(nodepool.Input{Documents: documents, Nodes: source.Nodes(documents), Before: before})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fleet.Pools[0]
+	return fleet
 }
 
 // describeNode lists what is allocatable, the labels, the taints, and the rules of errors and warnings.
@@ -127,7 +128,7 @@ func TestNodeTemplate(t *testing.T) {
 func TestWhatRunsNowDoesNotSizeAnotherMachine(t *testing.T) {
 	for _, in := range []nodeInput{{others: ownNode}, {status: "capacity: {cpu: 2, memory: 8Gi}"}} {
 		in.machine = "OpenStack flavor: big, image: a"
-		before := in.read(t, nil)
+		before := in.load(t, nil)
 		in.machine = "OpenStack flavor: big, image: b"
 		if in.read(t, before).Node.Unsized != nil {
 			t.Errorf("with another image, %+v has no size", in)

@@ -1,0 +1,313 @@
+package clusterapi_test
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nodekit/nodekit/plan"
+)
+
+// verdict lists the pools that change, and the rules of the errors and warnings.
+func verdict(report plan.Report) string {
+	var words, rules []string
+	for _, pool := range report.Pools {
+		if pool.Action != plan.ActionNone {
+			words = append(words, strings.TrimPrefix(pool.Name, "c1-")+":"+string(pool.Action))
+		}
+	}
+	for _, f := range report.Findings {
+		if f.Severity != plan.SeverityNote {
+			rules = append(rules, string(f.Severity)+":"+f.Rule)
+		}
+	}
+	slices.Sort(rules)
+	return strings.Join(append(words, slices.Compact(rules)...), " ")
+}
+
+// An edit's verdict must be want, or contain the rest of a want that starts with "...".
+type edit struct{ before, after, want string }
+
+func check(t *testing.T, base string, edits []edit) {
+	for _, e := range edits {
+		before := load(t, base).edit(t, e.before)
+		report := analyze(t, before, before.edit(t, e.after))
+		got := verdict(report)
+		if part, partial := strings.CutPrefix(e.want, "..."); got != e.want && (!partial || !strings.Contains(got, part)) {
+			t.Errorf("from %q\nby %q\ngot  %s\nwant %s\n%+v", e.before, e.after, got, e.want, report.Findings)
+		}
+	}
+}
+
+const (
+	refused  = "...error:edit-refused"
+	bump     = "$machine/version = v1.33.2"
+	onDelete = "$md/spec/rollout/strategy/type = OnDelete"
+	isHeld   = "md:replace warning:rollout-held"
+)
+
+func TestMachineDeployment(t *testing.T) {
+	const initialTaint = "$machine/taints = [{key: k, effect: NoSchedule, propagation: OnInitialization}]"
+	check(t, "deployment", []edit{
+		{"", bump, "md:replace"},
+		{"$md/spec/replicas = 0", bump, "md:in-place"},
+
+		{"", "$md/spec/rollout/strategy = {type: RollingUpdate, rollingUpdate: {maxSurge: 0}}", refused},
+		{"", "$md/spec/rollout/strategy/type = Recreate", refused},
+		{"", "$md/spec/template/metadata/labels/pool = b", refused},
+		{"", "$md/spec/machineNaming/template = x", refused},
+		{"", "$md/spec/clusterName = c2 ; $machine/clusterName = c2", refused},
+		{"", "$machine/version = v1.33", refused},
+		{"", "$machine/bootstrap", refused},
+		{"", "$machine/nodeDrainTimeout = 5m", refused},
+		{"", "$machine/deletion/nodeDrainTimeoutSeconds = -1", refused},
+		{"", "$machine/taints = [{key: k, effect: NoSchedule}]", refused},
+		{"$machine/clusterName", bump, "md:replace"},
+		{"", `$md/spec/machineNaming/template = "{{ .random }}{{ range 1000000000000 }}{{ end }}"`, "md:in-place warning:not-evaluated"},
+
+		{onDelete, bump, isHeld},
+		{"", bump + " ; $md/spec/paused = true", isHeld},
+		{`$md/$paused = ""`, bump, isHeld},
+		{"Cluster/c1/spec/paused = true", bump, isHeld},
+		{"", `$md/spec/rollout/after = "2099-01-01T00:00:00Z"`, isHeld},
+		{"", `$md/spec/rollout/after = "2099-01-01T00:00:00Z" ; ` + bump, "md:replace"},
+		{`$md/spec/rollout/after = "2021-01-01T00:00:00Z"`, `$md/spec/rollout/after = "2020-01-01T00:00:00Z"`, "md:in-place"},
+		{onDelete, "$md/spec/rollout", "md:unknown warning:not-evaluated"},
+		{"Cluster/c1/spec/paused = true", "Cluster/c1/spec/paused", "md:unknown warning:not-evaluated"},
+		{onDelete + " ; $md/spec/paused = true", "$md/spec/paused", "md:in-place"},
+
+		{"", "$machine/version = v1.34.0", "md:replace error:version-skew"},
+		{"", "$machine/version = v1.32.0", "md:replace error:version-skew"},
+		{"$machine/bootstrap = {dataSecretName: a}", "$machine/version = v1.30.0", "md:replace"},
+		{"$machine/bootstrap = {dataSecretName: a}", "$machine/version = v1.29.0", "md:replace error:version-skew"},
+		{"", "GenericControlPlane/c1/spec/version = v1.34.0", "warning:version-skew"},
+		{"GenericControlPlane/c1/spec/version = v1.34.0", "$md/spec/replicas = 2", "md:in-place error:version-skew"},
+		{"GenericControlPlane/c1/spec/version = v1.34.0", "$md > other", "other:create error:version-skew warning:version-skew"},
+
+		{"", "$md/spec/selector/matchLabels/pool = b ; $md/spec/template/metadata/labels/pool = b", "md:in-place error:selector-changed"},
+		{"$md/spec/template/metadata/labels/more = b", "$md/spec/selector/matchLabels/more = b", "md:in-place"},
+		{"", initialTaint, "md:in-place warning:feature-gate warning:taint-not-propagated"},
+		{initialTaint, "$machine/taints", "md:in-place warning:taint-not-propagated"},
+		{initialTaint, "$machine/taints/0/propagation = Always", "md:in-place"},
+
+		{toV1Beta1 + " ; $machine/nodeDrainTimeout = 5m", "$machine/nodeDrainTimeout = 300s ; $md/spec/revisionHistoryLimit = 5", ""},
+		{toV1Beta1, "$machine/infrastructureRef/namespace = other ; $machine/readinessGates = []", ""},
+		{"", "GenericMachineTemplate/a/$spec/disks = []", ""},
+	})
+}
+
+func TestFieldsThatMovedAreNoChange(t *testing.T) {
+	base := load(t, "deployment")
+	before := base.edit(t, toV1Beta1, "$machine/nodeDrainTimeout = 5m", "$md/spec/minReadySeconds = 5",
+		"$md/spec/strategy = {rollingUpdate: {maxSurge: 2, deletePolicy: Oldest}}", `$md/spec/rolloutAfter = "2020-01-01T01:00:00+01:00"`)
+	after := base.edit(t, "$machine/deletion/nodeDrainTimeoutSeconds = 300", "$machine/minReadySeconds = 5", "$md/spec/deletion/order = Oldest",
+		`$md/spec/rollout = {after: "2020-01-01T00:00:00Z", strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 2}}}`)
+	if report := analyze(t, before, after); verdict(report) != "" {
+		t.Errorf("%s: %+v", verdict(report), report)
+	}
+}
+
+const (
+	large      = "$topology/variables = [{name: size, value: large}]"
+	newDefault = "$class/variables/0/schema/openAPIV3Schema/default = large"
+	both       = "general:replace gpu:replace"
+)
+
+func patchWith(template string) string {
+	return "$class/patches/- = {name: new, $onGPU: [{op: add, path: /spec/template/spec/x, valueFrom: {template: '" + template + "'}}]}]}"
+}
+
+func TestTopology(t *testing.T) {
+	const (
+		upgrade  = "$topology/version = v1.34.0"
+		external = "$class/patches/- = {name: ext, external: {generatePatchesExtension: e, discoverVariablesExtension: v}}"
+		unknown  = "general:unknown gpu:unknown warning:not-evaluated"
+		pools    = `GenericMachineTemplate/gpu > pool ; GenericMachineTemplate/pool/$spec = {awsLaunchTemplate: {instanceType: m5.large}}` +
+			` ; GenericMachineTemplate/pool/kind = AWSMachinePoolTemplate ; $topology/workers/machinePools = [{class: p, name: p}]` +
+			` ; $class/workers/machinePools = [{class: p, infrastructure: {templateRef: {apiVersion: $infrastructure/v1beta2, kind: AWSMachinePoolTemplate, name: pool}},` +
+			` bootstrap: {templateRef: {apiVersion: bootstrap.cluster.x-k8s.io/v1beta2, kind: KubeadmConfigTemplate, name: std}}}]`
+	)
+	check(t, "topology", []edit{
+		{"", "", ""},
+		{"", large, both},
+		{"$gpu/variables/overrides = [{name: size, value: small}]", large, "general:replace"},
+		{"", "$gpu/variables/overrides = [{name: spot, value: true}]", "gpu:replace"},
+		{"", "$topology/variables = [{name: unused, value: z}, {name: size, value: small}]", ""},
+		{large, "$topology/variables", both},
+		{"", newDefault, "warning:default-pending"},
+		{"$topology/variables = [{name: node, value: {note: a}}]", "$class/variables/2/schema/openAPIV3Schema/properties/labels/default = pool=c", "warning:default-pending"},
+		{"", "GenericMachineTemplate/gpu/$spec/image = two", "gpu:replace"},
+		{"", "GenericMachineTemplate/gpu/$spec/size = overwritten", ""},
+		{"", "ClusterClass/std > next ; $topology/classRef/name = next", ""},
+		{"", "$gpu/replicas = 2", "gpu:in-place"},
+		{patchWith("{{ .builtin.machineDeployment.replicas }}"), "$gpu/replicas = 2", "gpu:replace"},
+		{patchWith("{{ .builtin.machineDeployment.name }}"), "$gpu/replicas = 2", "gpu:in-place"},
+		{"", "$gpu/name = other", "gpu:delete other:create"},
+		{pools, "AWSMachinePoolTemplate/pool/$spec/awsLaunchTemplate/instanceType = m5.xlarge", "p:replace"},
+
+		{"", upgrade, both},
+		{`$general/$hold = ""`, upgrade, both + " warning:rollout-held"},
+		{`$gpu/$defer = ""`, "$gpu/metadata", "gpu:unknown warning:not-evaluated"},
+		{"$gpuClass/rollout/strategy/type = OnDelete", large, both + " warning:rollout-held"},
+
+		{"", "$topology/version = v1.35.0", refused},
+		{"", "$topology/version = v1.33.0", refused},
+		{"", "$topology/variables = [{name: size, value: huge}]", refused},
+		{"", "$gpu/class = none", refused},
+		{"", "$gpuClass/class = other", refused},
+		{"", "$class/variables/3", refused},
+		{"", "$topology ; Cluster/c1/spec/paused = false", refused},
+		{"", "$class/patches/0/definitions/0/jsonPatches/0/path = /spec/template/spec/no/such", refused},
+		{"", "$gpuClass ; $gpu", "gpu:delete"},
+		{"", "$topology/classRef/name = typo", "...error:reference-missing"},
+		{"", "$gpuClass/infrastructure/templateRef/name = typo", "...error:reference-missing"},
+
+		{"ClusterClass/std", "", ""},
+		{"ClusterClass/std", large, unknown},
+		{"ClusterClass/std", upgrade, both + " warning:not-evaluated"},
+		{external, "", ""},
+		{external, "$topology/variables = [{name: discovered, value: 1}]", unknown},
+		{"GenericControlPlaneTemplate/std", large, both},
+	})
+}
+
+func TestPatchesAreBounded(t *testing.T) {
+	const unknown = "gpu:unknown warning:not-evaluated"
+	var edits []edit
+	for template, want := range map[string]string{
+		`{{ randInt 0 9 }}`:                                                               unknown,
+		`{{ dict "a" 1 "b" 2 | keys }}`:                                                   unknown,
+		`{{ dict "a" 1 "b" 2 | keys | sortAlpha }}`:                                       "gpu:replace",
+		`{{ range until 100 }}{{ printf "%d" . }}x{{ end }}`:                              "gpu:replace",
+		`{{ range 1000000000000 }}{{ end }}`:                                              unknown,
+		`{{ repeat 100000000000 "a" }}`:                                                   unknown,
+		`{{ until 100000000000 }}`:                                                        unknown,
+		`{{ seq 100000000000 }}`:                                                          unknown,
+		`{{ printf "%999999d%999999d" 1 2 }}`:                                             unknown,
+		`{{ $a := "a" }}{{ range 99 }}{{ $a = cat $a $a }}{{ end }}`:                      unknown,
+		`{{ $a := list }}{{ range 99 }}{{ $a = list $a $a }}{{ end }}{{ $a }}`:            unknown,
+		`{{ $d := dict }}{{ set $d "self" $d }}`:                                          unknown,
+		`{{ define "a" }}{{ template "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`: "...gpu:unknown",
+		`[&a {{ repeat 500000 "a" }}{{ repeat 100 ", *a" }}]`:                             unknown,
+		`{{ env "HOME" }}`:                                                                refused,
+		`{{ getHostByName "localhost" }}`:                                                 refused,
+	} {
+		edits = append(edits, edit{"", patchWith(template), want})
+	}
+	check(t, "topology", edits)
+}
+
+func TestAClassInAnotherNamespace(t *testing.T) {
+	before := load(t, "topology").edit(t, "$topology/classRef/namespace = classes")
+	for _, object := range before {
+		object.SetNamespace("classes")
+	}
+	before = before.edit(t, "Cluster/c1/metadata/namespace = team")
+	if got := verdict(analyze(t, before, before.edit(t, "GenericMachineTemplate/gpu/$spec/image = two"))); got != "gpu:replace" {
+		t.Error(got)
+	}
+}
+
+func TestADumpHasEachPoolOnce(t *testing.T) {
+	files := load(t, "topology")
+	generated := load(t, "deployment").edit(t, "Cluster/c1", "$md/metadata = {name: c1-gpu-x7k2p, labels: {"+
+		`topology.cluster.x-k8s.io/owned: "", topology.cluster.x-k8s.io/deployment-name: gpu}}`)
+	dump := append(files.edit(t, "Cluster/c1/spec/controlPlaneRef = {apiGroup: a.example.com, kind: A, name: a}"), generated...)
+	if got := verdict(analyze(t, dump, files.edit(t, large))); got != both {
+		t.Error(got)
+	}
+}
+
+func TestNotesNameTheCauseAtItsLine(t *testing.T) {
+	before := load(t, "topology").edit(t, "Cluster/c1 > c2")
+	for _, tt := range []struct{ edit, rule, message, line string }{
+		{large, "change-cause", `the variable "size", through the patch "size",`, "value: large"},
+		{"$gpu/variables/overrides = [{name: spot, value: true}]", "change-cause", `the variable "spot"`, "value: true"},
+		{"$topology/variables = [{name: node, value: {labels: pool=b}}]", "change-cause", `"node.labels"`, "labels: pool=b"},
+		{patchWith("1"), "change-cause", `the patch "new" changes`, "- op: add"},
+		{"KubeadmConfigTemplate/std/$spec/preKubeadmCommands = [a]", "class-rollout", "replaces 4 pools in 2 clusters", "preKubeadmCommands:"},
+		{newDefault, "default-pending", `"size"`, "default: large"},
+		{"GenericControlPlaneTemplate/std/$spec/flavour = other", "control-plane-changed", "not simulated", "topology:"},
+		{"$topology/variables = [{name: size, value: huge}]", "edit-refused", "supported values", "value: huge"},
+	} {
+		findings := analyze(t, before, before.edit(t, tt.edit)).Findings
+		i := slices.IndexFunc(findings, func(f plan.Finding) bool { return f.Rule == tt.rule && strings.Contains(f.Message, tt.message) })
+		if i < 0 {
+			t.Errorf("%s: %+v", tt.edit, findings)
+			continue
+		}
+		text, err := os.ReadFile(findings[i].File)
+		must(t, err)
+		if line := strings.TrimSpace(strings.Split(string(text), "\n")[findings[i].Line-1]); line != tt.line {
+			t.Errorf("%s: %+v is at %q", tt.edit, findings[i], line)
+		}
+	}
+}
+
+func TestVariablesStayOutOfTheReport(t *testing.T) {
+	const secret = "hunter2-hunter2"
+	before := load(t, "topology")
+	for _, more := range []string{
+		patchWith("{{ .unused }}"), patchWith("{{ fail .unused }}"), patchWith("[{{ .unused }}"), "ClusterClass/std",
+		"$class/variables/3/schema/openAPIV3Schema = {type: string, format: ipv4}",
+		"$class/variables/3/schema/openAPIV3Schema = {type: string, enum: [a]}",
+		"$class/variables/3/schema/openAPIV3Schema = {type: integer}", "$class/variables/3",
+	} {
+		report := analyze(t, before, before.edit(t, "$topology/variables = [{name: unused, value: "+secret+"}]", more))
+		text, err := json.Marshal(report)
+		must(t, err)
+		if verdict(report) == "" || strings.Contains(string(text), secret) {
+			t.Errorf("%s: %s", more, text)
+		}
+	}
+}
+
+func TestMachinePool(t *testing.T) {
+	as := func(kind, spec string) string {
+		return "AWSMachinePool/a/spec = " + spec + " ; AWSMachinePool/a/kind = " + kind + " ; $mp/$spec/infrastructureRef/kind = " + kind
+	}
+	const (
+		upgrade = "$mp/$spec/version = v1.34.0"
+		rename  = "KubeadmConfig/a > b ; $mp/$spec/bootstrap/configRef/name = b"
+		unknown = "mp:unknown warning:not-evaluated"
+	)
+	azure, aks := as("AzureMachinePool", "{template: {vmSize: Standard_D4s_v3}}"), as("AzureManagedMachinePool", "{sku: Standard_D4s_v3}")
+	check(t, "machinepool", []edit{
+		{"", upgrade, "mp:replace"},
+		{"", rename, "mp:replace"},
+		{"", "AWSMachinePool/a/spec/awsLaunchTemplate/instanceType = m5.large", "mp:replace"},
+		{"", "AWSMachinePool/a/spec/maxSize = 9", "mp:in-place"},
+		{"", "AWSMachinePool/a/spec/awsLaunchTemplate/rootVolume/size = 9", unknown},
+		{"", "KubeadmConfig/a/spec/preKubeadmCommands = [a]", "mp:unknown error:template-name-unchanged"},
+		{"$mp/spec/providerIDList = [a] ; $mp/$spec/bootstrap/dataSecretName = a", "$mp/spec/providerIDList ; $mp/$spec/bootstrap/dataSecretName", ""},
+		{"AWSMachinePool/a/spec/refreshPreferences/disable = true", upgrade, "mp:replace warning:rollout-held"},
+		{"AWSMachinePool/a/spec/awsLaunchTemplate/ami/id = ami-1", upgrade, unknown},
+		{"", "$mp/$spec/version = v1", refused},
+		{"", "$mp/$spec/taints = [{key: k, effect: NoSchedule, propagation: Always}]", refused},
+		{azure, upgrade, "mp:replace"},
+		{azure, rename, unknown},
+		{aks, "AzureManagedMachinePool/a/spec/nodeLabels/team = a", "mp:in-place"},
+		{aks, "AzureManagedMachinePool/a/spec/sku = Standard_D8s_v3", refused},
+		{as("OtherMachinePool", "{size: 1}"), upgrade, unknown},
+	})
+}
+
+func TestAManagedPoolsNodesAreKnown(t *testing.T) {
+	workload := load(t, "machinepool").edit(t, "$mp/apiVersion = v1 ; $mp/spec = {nodeSelector: {team: a, topology.kubernetes.io/zone: z1}, "+
+		"containers: [{name: c, resources: {requests: {cpu: 3}}}]} ; $mp/kind = Pod ; AWSMachinePool/a ; KubeadmConfig/a").write(t)
+	before := load(t, "machinepool").edit(t, "AWSMachinePool/a/spec = {labels: {team: a}, availabilityZones: [z1], awsLaunchTemplate: {instanceType: m5.xlarge}}",
+		"AWSMachinePool/a/kind = AWSManagedMachinePool", `$mp/$spec/infrastructureRef/kind = AWSManagedMachinePool ; $mp/$spec/bootstrap = {dataSecretName: ""}`)
+	for change, strands := range map[string]bool{
+		"labels/other = b": false, "labels/team = b": true, "taints = [{key: k, value: v, effect: no-schedule}]": true,
+		"awsLaunchTemplate/instanceType = m5.large": true, "availabilityZones = [z2]": true,
+	} {
+		after := before.edit(t, "AWSManagedMachinePool/a/spec/"+change)
+		report, err := plan.Analyze(t.Context(), plan.Files(before.write(t)), plan.Files(after.write(t)), plan.Options{Workloads: plan.Files(workload)})
+		must(t, err)
+		if strings.Contains(verdict(report), "error:workload-stranded") != strands {
+			t.Errorf("%s: %+v", change, report.Findings)
+		}
+	}
+}
