@@ -257,6 +257,9 @@ func released(t testing.TB, all objects) objects {
 				}
 			}
 			release(child)
+			if inner, isMap := child.(map[string]any); isMap && len(inner) == 0 && (key == "annotations" || key == "metadata") {
+				delete(fields, key)
+			}
 		}
 		items, _ := value.([]any)
 		for _, item := range items {

@@ -100,6 +100,7 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		r.compareControlPlane(c)
 	}
 	r.sumUpClasses(ordered)
+	r.adoptRebasedClasses(ordered)
 	if err := ctx.Err(); err != nil {
 		return err
 	}

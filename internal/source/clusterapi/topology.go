@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nodekit/nodekit/internal/manifest"
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/source/clusterapi/management"
@@ -83,6 +85,23 @@ func (r *reader) checkTopology(c *cluster) {
 		findings = append(findings, pending)
 	}
 	r.report(c.id(), findings...)
+}
+
+// adoptRebasedClasses counts a class as read if either side uses it. Else a rebase would seem to create or delete it.
+func (r *reader) adoptRebasedClasses(clusters []*cluster) {
+	if r.before == nil {
+		return
+	}
+	for _, c := range r.before.clusters {
+		if c.class != nil {
+			r.in.Used.Insert(r.in.Objects.Get(kindClass, c.class.Namespace, c.class.Name)...)
+		}
+	}
+	for class := range byClass(clusters) {
+		r.in.Before.Unsupported = slices.DeleteFunc(r.in.Before.Unsupported, func(u *nodepool.Unsupported) bool {
+			return u.Location.Object == class.Object()
+		})
+	}
 }
 
 // adoptGenerated reports whether a pool is one that a topology of the input has made.
