@@ -54,8 +54,6 @@ type NodeTemplate struct {
 
 	// Each of these is empty when it is not known.
 	InstanceType, Zone, OS, Arch string
-	// Zones are those over which the pool spreads its nodes, if there are several.
-	Zones []string
 	// Machine is equal for two templates if their hardware is, known or not.
 	Machine string
 }

@@ -158,8 +158,6 @@ func (d *deployment) readZones(provider machinePoolProvider) {
 	slices.Sort(zones)
 	if zones = slices.Compact(zones); len(zones) == 1 {
 		d.Node.Zone = zones[0]
-	} else {
-		d.Node.Zones = zones
 	}
 }
 
