@@ -18,6 +18,7 @@ const (
 	ReservedCPUs       = "reserved-cpus"
 	EvictionHard       = "eviction-hard"
 	MaxPods            = "max-pods"
+	PodsPerCore        = "pods-per-core"
 )
 
 // FlagName returns the flag that a name sets. The kubelet reads "_" as "-".

@@ -13,7 +13,8 @@ import (
 
 // dependency is an object of the input that a template draws on, such as the Secret of a file.
 type dependency struct {
-	at     report.Location
+	at report.Location
+	// digest is empty if the input lacks the object.
 	digest string
 }
 
@@ -37,6 +38,9 @@ func (d *deployment) addDependencies(field string, value *manifest.Node) {
 	}
 	kind, name := cmp.Or(value.Get("kind").Value(), referencedKinds[field]), cmp.Or(value.Get("name").Value(), value.Value())
 	if kind != "" && name != "" {
+		if key := kind + " " + rules.Quote(name); (kind == "Secret" || kind == "ConfigMap") && d.dependencies[key].digest == "" {
+			d.dependencies[key] = dependency{at: d.Locations.Pool}
+		}
 		for _, found := range d.in.Objects.Get(kind, cmp.Or(value.Get("namespace").Value(), d.Document.Namespace), name) {
 			var content []string
 			for _, part := range []string{"spec", "data", "stringData", "binaryData"} {
@@ -56,8 +60,14 @@ func (d *deployment) addDependencies(field string, value *manifest.Node) {
 
 func (c *comparison) compareDependencies() {
 	for _, name := range slices.Sorted(maps.Keys(c.after.dependencies)) {
-		if old, had := c.before.dependencies[name]; had && old.digest != c.after.dependencies[name].digest {
-			c.report(report.Warning, rules.NotEvaluated, c.after.dependencies[name].at,
+		switch old, now := c.before.dependencies[name], c.after.dependencies[name]; {
+		case old.digest == "", old.digest == now.digest:
+		case now.digest == "":
+			c.report(report.Warning, rules.NotEvaluated, now.at,
+				"the "+name+", from which the pool's machines are made, is in BEFORE and not in AFTER; without it no machine can be made",
+				"keep it, unless something else creates it")
+		default:
+			c.report(report.Warning, rules.NotEvaluated, now.at,
 				"the "+name+", from which the pool's machines are made, changes: that replaces no node, and what it does to later ones is not known",
 				"to roll it out, give it and the template new names")
 		}

@@ -179,9 +179,11 @@ func (c *comparison) compareBootstrap(from, to *template) {
 		c.attribute(&c.before.worker.Bootstrap, &w.Bootstrap, to.kind, changes)
 	}
 	if len(changes) == 0 || c.before.Node.RegistrationUnknown || c.after.Node.RegistrationUnknown {
+		c.reportUnreadTemplate(to, changes)
 		c.addTemplateChanges(to, changes)
 		return
 	}
+	c.compareUnreadSettings(to)
 	old, config := c.before.kubelet, c.after.kubelet
 	registered := poolspec.TaintChanges(old.taintList(), config.taintList(), c.after.Pool)
 	var suggestions report.Findings

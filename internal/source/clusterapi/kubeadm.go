@@ -60,7 +60,8 @@ func readKubeadm(t *template) (*kubeletConfig, error) {
 func (c *kubeletConfig) readFile(file poolspec.Value) {
 	content := file.Get("content")
 	documents, err := manifest.Parse("", []byte(content.Node.Value()))
-	if err != nil || len(documents) == 0 || !file.Get("encoding").Absent() {
+	read := err == nil && len(documents) > 0 && file.Get("encoding").Absent()
+	if c.files[file.Get("path").Scalar()] = read; !read {
 		file.Report(report.Note, rules.NotEvaluated, "this file configures the kubelet and cannot be read, so what it reserves is left out of the node's size", "")
 		return
 	}

@@ -1,6 +1,7 @@
 package clusterapi
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,11 +25,14 @@ type kubeletConfig struct {
 	taints []taint
 	// placeholders start the text that is filled in at boot.
 	placeholders []string
+	// files has the path of each file that configures the kubelet, and whether it could be read.
+	files map[string]bool
 
 	// reserved holds the amounts under the fields kubeReserved, systemReserved and evictionHard.
 	reserved     map[string]map[corev1.ResourceName]reservation
 	reservedCPUs int
 	maxPods      int
+	podsPerCore  int
 }
 
 type label struct {
@@ -53,7 +57,10 @@ var reservingFields = map[string]string{
 }
 
 func newKubeletConfig(placeholders ...string) *kubeletConfig {
-	return &kubeletConfig{labels: map[string]label{}, placeholders: placeholders, reserved: map[string]map[corev1.ResourceName]reservation{}}
+	return &kubeletConfig{
+		labels: map[string]label{}, placeholders: placeholders, files: map[string]bool{},
+		reserved: map[string]map[corev1.ResourceName]reservation{},
+	}
 }
 
 func (c *kubeletConfig) isFilledAtBoot(text string) bool {
@@ -92,6 +99,7 @@ func (c *kubeletConfig) setFields(config poolspec.Value) {
 		}
 	}
 	c.maxPods = config.Get("maxPods").Int(0, c.maxPods)
+	c.podsPerCore = config.Get("podsPerCore").Int(0, c.podsPerCore)
 	if cpus := config.Get("reservedSystemCPUs"); !cpus.Absent() {
 		c.setFlag(kubelet.ReservedCPUs, cpus.Scalar(), cpus)
 	}
@@ -126,6 +134,10 @@ func (c *kubeletConfig) setFlag(name, value string, at poolspec.Value) {
 	case kubelet.ReservedCPUs:
 		var err error
 		c.reservedCPUs, err = countCPUs(value)
+		c.check(err, name, value, at)
+	case kubelet.PodsPerCore:
+		pods, err := strconv.ParseUint(value, 10, 31)
+		c.podsPerCore = int(pods)
 		c.check(err, name, value, at)
 	case kubelet.MaxPods:
 		pods, err := strconv.ParseUint(value, 10, 31)
@@ -196,6 +208,9 @@ func (c *kubeletConfig) allocatable(capacity corev1.ResourceList) corev1.Resourc
 	take(corev1.ResourceCPU, nodepool.Count(int64(c.reservedCPUs)))
 	if c.maxPods > 0 {
 		free[corev1.ResourcePods] = nodepool.Count(int64(c.maxPods))
+	}
+	if pods := int64(c.podsPerCore) * capacity.Cpu().Value(); pods > 0 {
+		free[corev1.ResourcePods] = nodepool.Count(min(pods, int64(cmp.Or(c.maxPods, nodepool.DefaultMaxPods))))
 	}
 	return free
 }
