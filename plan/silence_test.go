@@ -179,6 +179,7 @@ func TestSecretsStayOutOfThePlan(t *testing.T) {
 			return cozystack("talos: {installerRepository: 'robot:" + s + "@example.com/installer'}")
 		},
 		func(s string) string { return pool{annotations: "example.com/token: " + s}.String() },
+		func(s string) string { return pool{annotations: "bootstrap.cluster.x-k8s.io/config: " + s}.String() },
 		func(s string) string { return pool{size: "future: " + s}.String() },
 		func(s string) string { return pool{bootstrap: "files: [{path: /a, content: " + s + "}]"}.String() },
 		func(s string) string { return pool{machine: "instanceType: m5.large, userData: " + s}.String() },

@@ -93,8 +93,8 @@ func (d *deployment) readSettings() {
 	}
 	for _, annotations := range []poolspec.Value{d.root.Get("metadata", "annotations"), d.root.Get("spec", "template", "metadata", "annotations")} {
 		for _, entry := range annotations.Entries("a map of strings") {
-			if domain, _, _ := strings.Cut(entry.Name(), "/"); !writtenByTools(entry.Name()) {
-				d.set(entry.Value, report.InPlace, rules.Under(domain, []string{group, "cluster-autoscaler.kubernetes.io"}))
+			if !writtenByTools(entry.Name()) {
+				d.set(entry.Value, report.InPlace, harmlessAnnotation(entry.Name()))
 			}
 		}
 	}
@@ -120,6 +120,13 @@ func (d *deployment) readReference(ref poolspec.Value) {
 func (d *deployment) defaultLabel(entry poolspec.Entry) bool {
 	value := entry.Value.Node.Value()
 	return entry.Name() == group+"/cluster-name" && value == d.ID.Cluster || entry.Name() == group+"/deployment-name" && value == d.Name
+}
+
+// harmlessAnnotation knows the autoscaler's and a few others. Providers keep whole configs in Cluster API's domain.
+func harmlessAnnotation(key string) bool {
+	domain, name, _ := strings.Cut(key, "/")
+	return rules.Under(domain, []string{"cluster-autoscaler.kubernetes.io", "topology." + group}) ||
+		domain == group && (strings.Contains(name, "autoscal") || name == "paused" || name == "replicas-managed-by")
 }
 
 func writtenByTools(annotation string) bool {
