@@ -188,7 +188,8 @@ func TestPlanWorkloads(t *testing.T) {
 			list{"note not-evaluated Deployment/fpga", "note not-evaluated Deployment/host"}, nil,
 		},
 		"a pool of an unknown zone may do": {
-			list{sized("a", "zone: z1"), b}, list{b}, list{deployment("web", 1, "nodeSelector: {topology.kubernetes.io/zone: z1}")}, list{"note not-evaluated a Deployment/web"}, nil,
+			list{sized("a", "zone: z1"), b}, list{b}, list{deployment("web", 1, "nodeSelector: {topology.kubernetes.io/zone: z1}")},
+			list{"note not-evaluated a Deployment/web", "warning not-evaluated a Deployment/web"}, nil,
 		},
 
 		"only a soft-tainted pool is left": {

@@ -55,9 +55,9 @@ func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain b
 				add(o, "to run "+platform, !o.usable)
 			}
 		case scheduling.ReasonResources:
-			if node.DevicesUnknown {
+			if node.DevicesUnknown && (node.Unsized != nil || asksForGPU(j.Pod)) {
 				add(o, "to have no GPU, as the machine is not known", false)
-			} else if node.SizeDeclared {
+			} else if node.SizeDeclared || node.SizeCapped {
 				add(o, "to have the size in the capacity annotations", true)
 			}
 		case scheduling.ReasonTaint:

@@ -100,6 +100,7 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 			j.reportStranded(j.now.example.Rejections())
 		default:
 			j.judgeSteps()
+			j.judgeDoubts()
 			changed := j.ownPoolChanges(poolChanges)
 			j.noteCaveats(changed)
 			moreUnplaced.add(j.now.Feasible, j.now.unplaced-j.then.unplaced)
@@ -122,7 +123,7 @@ func (j *judgement) fitsUnrelaxed() bool {
 	node := &j.is[best.Pool].After.Node
 	assumed := node.RegistrationUnknown || node.Arch == "" && simulate.LabelKeys(&j.Pod.Spec).Has(corev1.LabelArchStable)
 	return len(best.Steps) == 0 && !assumed && j.now.unplaced+j.then.unplaced == 0 &&
-		len(j.now.NotEvaluated)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil
+		len(j.now.NotEvaluated)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil && !j.mayDoubt(j.is[best.Pool])
 }
 
 // needsOtherPods reports whether the workload has a required pod affinity.

@@ -35,6 +35,8 @@ type analysis struct {
 	was, is map[string]*change
 	// nodesChange is set if some pool's nodes come, go or become others.
 	nodesChange bool
+	// severalPlatforms is set if the pools of both sides have more than one OS or architecture.
+	severalPlatforms bool
 	// oldWorkloads has the index of each object in the model before the change, and
 	// oldDaemons the daemons there. Both are nil if the two sides share a model.
 	oldWorkloads map[string]int
@@ -93,6 +95,7 @@ func newAnalysis(plan *Plan) *analysis {
 		}
 		a.nodesChange = a.nodesChange || c.changesNodes()
 	}
+	a.severalPlatforms = severalPlatforms(slices.Concat(a.before.pools, a.after.pools))
 	return a
 }
 

@@ -39,6 +39,12 @@ type NodeTemplate struct {
 	Unsized *report.Finding
 	// SizeDeclared is set if the size is only what the autoscaler is told.
 	SizeDeclared bool
+	// SizeCapped is set if the autoscaler is told of less CPU or memory than pods could have.
+	SizeCapped bool
+	// SizeNominal is set if Capacity is the hardware's, which is more than a Node reports.
+	SizeNominal bool
+	// RootDisk is the size in bytes of the disk that the machine boots from, or 0 if it is not known.
+	RootDisk int64
 	// Devices are the GPUs that are known even if the size is not.
 	Devices corev1.ResourceList
 	// DevicesUnknown is set if the machine may have others.

@@ -95,6 +95,16 @@ func (p infrastructureProvider) hardwareFields() []string {
 	return slices.DeleteFunc(append([]string{p.typeField, p.osField}, p.sizing...), func(field string) bool { return field == "" })
 }
 
+// rootDisk returns bytes, or 0. Every provider means GiB by a plain number.
+func (p infrastructureProvider) rootDisk(spec *manifest.Node) int64 {
+	for _, field := range p.disk {
+		if size := cmp.Or(number(at(spec, field))<<30, quantity(at(spec, field))); size > 0 {
+			return size
+		}
+	}
+	return 0
+}
+
 func at(spec *manifest.Node, path string) *manifest.Node {
 	return spec.Get(strings.Split(path, ".")...)
 }

@@ -27,6 +27,8 @@ type machine struct {
 	status instancetype.Type
 	// listsGPUs is set if the machine has no GPUs but those in its capacity.
 	listsGPUs bool
+	// unnamedGPUs is set if the template lists GPUs without saying whose they are.
+	unnamedGPUs bool
 	// node is the Node that gave the size, if one did.
 	node *corev1.Node
 }
@@ -50,6 +52,7 @@ func (d *deployment) readMachine() {
 		m.add(listed)
 		m.Price, m.listsGPUs = listed.Price, true
 	}
+	d.Node.RootDisk, m.unnamedGPUs = provider.rootDisk(t.spec.Node), t.spec.Node.Get("gpus").Len() > 0
 	m.add(m.status)
 	m.add(own)
 	if provider.scheme != nil {
@@ -216,13 +219,16 @@ func (d *deployment) size() {
 		n.Unsized = new(d.Finding(report.Error, rules.PoolSize, d.Locations.Machine, d.whyUnsized(), d.howToSize()))
 		return
 	}
+	n.SizeNominal, n.DevicesUnknown = !n.SizeDeclared && m.node == nil, m.unnamedGPUs && !m.listsGPUs && len(n.Devices) == 0
 	maps.Copy(n.Capacity, n.Devices)
 	n.Allocatable = d.kubelet.allocatable(n.Capacity)
 	if m.node != nil && d.reservesAsBefore() {
 		capAt(n.Allocatable, m.node.Status.Allocatable)
 	}
 	d.checkPromisedCapacity()
+	cpu, memory := n.Allocatable.Cpu(), n.Allocatable.Memory()
 	capAt(n.Allocatable, d.annotations.capacity)
+	n.SizeCapped = !cpu.Equal(*n.Allocatable.Cpu()) || !memory.Equal(*n.Allocatable.Memory())
 	n.Allocatable = n.WithDefaults(n.Allocatable)
 	if _, known := n.Allocatable[corev1.ResourceEphemeralStorage]; !known {
 		n.UnknownDiskFix = "add the annotation " + autoscaler.EphemeralDisk

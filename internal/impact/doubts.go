@@ -1,0 +1,150 @@
+package impact
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/scheduling"
+)
+
+// The most of a machine's nominal memory and disk that a pod can count on. The kernel
+// keeps some memory, and by default the kubelet keeps a tenth of the disk free.
+const (
+	usableMemory = 0.95
+	usableDisk   = 0.9
+)
+
+// A doubt is why a pod may not run on a pool that the simulation gives it.
+type doubt struct{ field, reason, fix string }
+
+// judgeDoubts warns of a workload that had a pool beyond doubt, and has none now.
+func (j *judgement) judgeDoubts() {
+	var names []string
+	var first *doubt
+	for _, fit := range j.now.Feasible {
+		node := &j.is[fit.Pool].After.Node
+		d := cmp.Or(j.now.doubtOf(node), j.newPlatform(node))
+		if d == nil {
+			return
+		}
+		if first = cmp.Or(first, d); *d == *first {
+			names = append(names, fit.Pool)
+		}
+	}
+	for _, fit := range j.then.Feasible {
+		if j.then.doubtOf(&j.was[fit.Pool].Before.Node) == nil {
+			cause := report.List(names) + ": " + first.reason
+			j.report(j.Workload, report.Warning, rules.NotEvaluated, j.nameOf(fit.Pool), first.field, cause,
+				j.Object()+" may have no pool left; it is taken to fit "+cause, first.fix)
+			return
+		}
+	}
+}
+
+// mayDoubt is a quick test that needs no look at the old pools.
+func (j *judgement) mayDoubt(c *change) bool {
+	return j.now.doubtOf(&c.After.Node) != nil || j.severalPlatforms && (c.Before == nil || c.nodesDiffer())
+}
+
+func (r *schedulingResult) doubtOf(node *nodepool.NodeTemplate) *doubt {
+	spec := &r.pod.Spec
+	if node.OS == string(corev1.Windows) && !choosesPlatform(spec, corev1.LabelOSStable) && (spec.OS == nil || spec.OS.Name != corev1.Windows) {
+		return &doubt{"spec", "the nodes run Windows, which the pod does not ask for",
+			"keep a Linux pool for it; if it is made for Windows, select " + corev1.LabelOSStable + ": windows"}
+	}
+	if slices.ContainsFunc(r.NotEvaluated, func(c scheduling.Caveat) bool { return c.Kind == scheduling.CaveatUnknownLabel }) {
+		known := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: node.AllLabels()}}
+		if matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.pod).Match(known); !matches { // the pod is valid
+			return &doubt{"spec", "a label that the pod requires is no longer known to be on the nodes", "check that the new nodes get the label"}
+		}
+	}
+	if memory := node.Capacity.Memory(); node.SizeNominal && requestOf(spec, corev1.ResourceMemory) > usableMemory*memory.AsApproximateFloat64() {
+		return &doubt{"spec.containers", fmt.Sprintf("the pod asks for nearly all of the machine's %s of memory, of which the kernel and the kubelet keep some", memory),
+			"choose a larger machine, or lower the pod's requests"}
+	}
+	if node.RootDisk > 0 && node.UnknownDiskFix != "" && requestOf(spec, corev1.ResourceEphemeralStorage) > usableDisk*float64(node.RootDisk) {
+		return &doubt{"spec.containers", fmt.Sprintf("the pod asks for more ephemeral-storage than a root disk of %s can give", resource.NewQuantity(node.RootDisk, resource.BinarySI)),
+			"choose a larger disk; if the kubelet uses another one, " + node.UnknownDiskFix}
+	}
+	return nil
+}
+
+// requestOf is close to what a pod requests once it is admitted, when a limit stands for a missing request.
+func requestOf(spec *corev1.PodSpec, name corev1.ResourceName) (total float64) {
+	of := func(resources *corev1.ResourceRequirements) float64 {
+		amount, given := resources.Requests[name]
+		if !given {
+			amount = resources.Limits[name]
+		}
+		return amount.AsApproximateFloat64()
+	}
+	for i := range spec.Containers {
+		total += of(&spec.Containers[i].Resources)
+	}
+	for i := range spec.InitContainers {
+		if c := &spec.InitContainers[i]; c.RestartPolicy != nil { // a sidecar
+			total += of(&c.Resources)
+		} else {
+			total = max(total, of(&c.Resources))
+		}
+	}
+	if spec.Resources != nil {
+		total = max(total, of(spec.Resources))
+	}
+	return total
+}
+
+// newPlatform doubts the images of a pod that had no pool of a node's OS and architecture.
+func (j *judgement) newPlatform(node *nodepool.NodeTemplate) *doubt {
+	// Of a machine that is not known, the plan has warned already.
+	if !j.severalPlatforms || node.Arch == "" && node.Unsized != nil {
+		return nil
+	}
+	for _, part := range []struct{ key, value string }{{corev1.LabelOSStable, node.OS}, {corev1.LabelArchStable, node.Arch}} {
+		had := slices.ContainsFunc(j.then.Feasible, func(fit scheduling.Fit) bool {
+			old := &j.was[fit.Pool].Before.Node
+			// A pool that chooses among instance types may have launched any architecture.
+			return old.AllLabels()[part.key] == part.value || old.Launch != nil && old.Arch == "" && part.key == corev1.LabelArchStable
+		})
+		if part.value != "" && !had && !choosesPlatform(&j.Pod.Spec, part.key) {
+			return &doubt{"spec.containers", "the nodes run " + part.value + ", which none of its pools did, and its images are not checked",
+				"check that its images are built for " + part.value}
+		}
+	}
+	return nil
+}
+
+// choosesPlatform reports whether a pod has a rule on the OS or architecture label. A RuntimeClass may hold one.
+func choosesPlatform(spec *corev1.PodSpec, key string) bool {
+	return simulate.LabelKeys(spec).HasAny(key, "beta."+key) ||
+		key == corev1.LabelOSStable && spec.RuntimeClassName != nil && strings.Contains(*spec.RuntimeClassName, "win")
+}
+
+func severalPlatforms(pools []*nodepool.Pool) bool {
+	platform := func(p *nodepool.Pool) [2]string {
+		return [2]string{cmp.Or(p.Node.OS, nodepool.DefaultOS), cmp.Or(p.Node.Arch, nodepool.DefaultArch)}
+	}
+	return slices.ContainsFunc(pools, func(p *nodepool.Pool) bool { return platform(p) != platform(pools[0]) })
+}
+
+func asksForGPU(pod *corev1.Pod) bool {
+	for name := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
+		if gpu.VendorOf(name) != "" {
+			return true
+		}
+	}
+	return false
+}
