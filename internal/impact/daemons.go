@@ -15,18 +15,53 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
+// daemonChanges are the changes that bear on a daemon.
+type daemonChanges struct {
+	// excluding newly keep it off their pools, and needed are the tolerations for all of those.
+	excluding []change
+	needed    []corev1.Toleration
+	// rebuilt is set if it runs on a pool that changes in what may not be simulated.
+	rebuilt bool
+}
+
+// likeDaemons is what daemons have in common if a change does the same to them.
+type likeDaemons struct {
+	before, after *workload.Workload
+	role          gpu.Role
+	hasCaveats    bool
+}
+
+func (a *analysis) changesFor(daemon *workload.Workload) daemonChanges {
+	old := a.oldDaemon(daemon)
+	key := likeDaemons{a.before.FirstLike(old), a.after.FirstLike(daemon), daemon.GPU, len(daemon.Caveats) > 0}
+	found, known := a.daemonChanges[key]
+	if known {
+		return found
+	}
+	before, _ := a.before.Exclusions(old)
+	after, _ := a.after.Exclusions(daemon)
+	for _, c := range a.changes {
+		if c.After == nil {
+			continue
+		}
+		switch why := after[c.After.Name]; {
+		case why == nil && c.Before != nil:
+			found.rebuilt = found.rebuilt || c.machinesDiffer() && daemon.GPU.Vendor == "" || key.hasCaveats && c.nodesDiffer()
+		case why != nil && c.After.Valid() && a.isNewlyExcluded(daemon, c, before, why):
+			found.excluding, found.needed = append(found.excluding, c), union(found.needed, why.Tolerations)
+		}
+	}
+	a.daemonChanges[key] = found
+	return found
+}
+
 // judgeDaemon reports each pool that newly excludes a daemon.
 func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 	old := a.oldDaemon(daemon)
 	before, _ := a.before.Exclusions(old)
 	after, caveats := a.after.Exclusions(daemon)
-	var excluding []change
-	var needed []corev1.Toleration
-	for _, c := range a.changes {
-		if c.After != nil && c.After.Valid() && after[c.After.Name] != nil && a.isNewlyExcluded(daemon, c, before, after[c.After.Name]) {
-			excluding, needed = append(excluding, c), union(needed, after[c.After.Name].Tolerations)
-		}
-	}
+	changes := a.changesFor(daemon)
+	excluding, needed := changes.excluding, changes.needed
 	if len(excluding) == 0 && old != nil {
 		a.judgeLastPool(daemon, before, after)
 	}
@@ -56,10 +91,7 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 		a.report(daemon, severity, rules.DaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), cause, message, fix)
 	}
 	// An unknown label, or an affinity that was not given, may hide a loss or make one up.
-	if len(excluding) > 0 && daemon.GPU.Vendor == "" || slices.ContainsFunc(a.changes, func(c change) bool {
-		return c.Before != nil && c.After != nil && after[c.After.Name] == nil &&
-			(c.machinesDiffer() && daemon.GPU.Vendor == "" || len(daemon.Caveats) > 0 && c.nodesDiffer())
-	}) {
+	if len(excluding) > 0 && daemon.GPU.Vendor == "" || changes.rebuilt {
 		a.findings = append(a.findings, daemon.NotEvaluated(caveats)...)
 	}
 }

@@ -16,12 +16,15 @@ import (
 
 // judgeEvictions reports pods that a new NoExecute taint lets in, only to evict them.
 func (a *analysis) judgeEvictions() {
+	evicting := slices.DeleteFunc(slices.Clone(a.changes), func(c change) bool {
+		return c.After == nil || !slices.ContainsFunc(c.After.Node.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
+	})
 	for _, w := range slices.Concat(a.after.model.Daemons, a.after.model.Workloads) {
 		if w.Invalid || w.Kind == workload.KindClusterPolicy {
 			continue
 		}
 		var runsOn func(name string) bool
-		for _, c := range a.changes {
+		for _, c := range evicting {
 			taint, index := expiringTaint(w.Pod, c.After)
 			if _, was := expiringTaint(w.Pod, c.Before); index < 0 || was >= 0 {
 				continue

@@ -42,7 +42,8 @@ type analysis struct {
 	oldWorkloads map[string]int
 	oldDaemons   map[string]*workload.Workload
 
-	findings report.Findings
+	daemonChanges map[likeDaemons]daemonChanges
+	findings      report.Findings
 }
 
 // Workloads reports what a change to one cluster's pools newly does to its workloads,
@@ -80,6 +81,7 @@ func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set) (r
 
 func newAnalysis(plan *Plan) *analysis {
 	a := &analysis{plan: plan, was: map[string]*change{}, is: map[string]*change{}, changes: make([]change, len(plan.Pools))}
+	a.daemonChanges = map[likeDaemons]daemonChanges{}
 	for i, written := range plan.Pools {
 		a.changes[i] = newChange(written)
 		c := &a.changes[i]

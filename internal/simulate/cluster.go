@@ -29,6 +29,8 @@ type Cluster struct {
 	// excluded and caveats have the verdicts on each of the model's daemons.
 	excluded map[*workload.Workload]map[string]*scheduling.Exclusion
 	caveats  map[*workload.Workload][]scheduling.Caveat
+	// firstLike has the first daemon with the same pod, whose verdicts a daemon shares.
+	firstLike map[*workload.Workload]*workload.Workload
 	// crowdedOut has, by pool, the daemons that fit a node alone but not beside the others.
 	crowdedOut map[string][]*workload.Workload
 }
@@ -47,9 +49,7 @@ func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 	if c.bare, err = compile(m.describe(startingEmpty(described), nil)); err != nil {
 		return nil, err
 	}
-	for _, daemon := range m.Daemons {
-		c.excluded[daemon], c.caveats[daemon] = c.exclusionsAlone(daemon)
-	}
+	c.explainDaemons()
 	// Which daemon is crowded out is partly chance, so no pool loses its GPUs for it.
 	alone := startingEmpty(described)
 	c.withdrawGPUs(described)
@@ -133,6 +133,27 @@ func takesRoom(daemon *workload.Workload) bool {
 // Beyond the DaemonSet controller's reasons, its pod may find no room on a node.
 func (c *Cluster) Exclusions(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {
 	return c.excluded[daemon], c.caveats[daemon]
+}
+
+// FirstLike returns the first daemon that has the same Exclusions, which may be the daemon itself.
+func (c *Cluster) FirstLike(daemon *workload.Workload) *workload.Workload {
+	return cmp.Or(c.firstLike[daemon], daemon)
+}
+
+// explainDaemons asks once for equal pods, since each answer is as long as the list of pools.
+func (c *Cluster) explainDaemons() {
+	c.firstLike = make(map[*workload.Workload]*workload.Workload, len(c.model.Daemons))
+	bySpec := map[string]*workload.Workload{}
+	for _, daemon := range c.model.Daemons {
+		spec, err := daemon.Pod.Spec.Marshal()
+		key := daemon.Kind + "/" + daemon.Namespace + "/" + string(spec)
+		if first := bySpec[key]; first != nil && err == nil {
+			c.firstLike[daemon], c.excluded[daemon], c.caveats[daemon] = first, c.excluded[first], c.caveats[first]
+			continue
+		}
+		bySpec[key] = daemon
+		c.excluded[daemon], c.caveats[daemon] = c.exclusionsAlone(daemon)
+	}
 }
 
 func (c *Cluster) exclusionsAlone(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {

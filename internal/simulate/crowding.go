@@ -37,8 +37,9 @@ func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 		daemons = append(daemons, sizedDaemon{daemon, *cmp.Or(pod.Spec.Priority, new(int32)), requests})
 	}
 	slices.SortStableFunc(daemons, func(a, b sizedDaemon) int { return cmp.Compare(b.priority, a.priority) })
+	byPool := c.daemonsByPool(daemons, pools)
 	for i, p := range pools {
-		own := slices.DeleteFunc(slices.Clone(daemons), func(d sizedDaemon) bool { return c.excluded[d.Workload][p.Name] != nil })
+		own := byPool[i]
 		size := p.Allocatable
 		if len(p.InstanceTypes) > 0 { // the most of each resource
 			size = maps.Clone(c.pools[i].Node.Allocatable)
@@ -56,6 +57,7 @@ func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 			}
 			explanation, _ := scheduler.Explain(daemon.Pod) // the model's daemons are valid
 			if r := explanation.Rejected; len(r) > 0 && r[0].Reason == scheduling.ReasonResources && !c.model.asksForUnlisted(daemon.Pod) {
+				c.unshare(daemon.Workload)
 				c.excluded[daemon.Workload][p.Name] = &scheduling.Exclusion{Rejection: r[0]}
 				c.crowdedOut[p.Name] = append(c.crowdedOut[p.Name], daemon.Workload)
 			} else {
@@ -64,6 +66,30 @@ func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 		}
 	}
 	return nil
+}
+
+func (c *Cluster) daemonsByPool(daemons []sizedDaemon, pools []scheduling.Pool) [][]sizedDaemon {
+	byPool := make([][]sizedDaemon, len(pools))
+	poolsOf := map[*workload.Workload][]int{}
+	for _, daemon := range daemons {
+		first := c.FirstLike(daemon.Workload)
+		indices, known := poolsOf[first]
+		for i := 0; i < len(pools) && !known; i++ {
+			if c.excluded[first][pools[i].Name] == nil {
+				indices = append(indices, i)
+			}
+		}
+		poolsOf[first] = indices
+		for _, i := range indices {
+			byPool[i] = append(byPool[i], daemon)
+		}
+	}
+	return byPool
+}
+
+// unshare gives a daemon exclusions of its own. Daemons that were alike may no longer be.
+func (c *Cluster) unshare(daemon *workload.Workload) {
+	c.excluded[daemon], c.firstLike = maps.Clone(c.excluded[daemon]), nil
 }
 
 func (c *Cluster) overfill(daemons []sizedDaemon, allocatable corev1.ResourceList) bool {
