@@ -36,6 +36,8 @@ type PoolPlan struct {
 	Changes []report.Change
 	// Held says why no node is replaced yet, if Action is Replace.
 	Held string
+	// diff is the source's own account, for the rehearsal.
+	diff nodepool.Diff
 	// Rollout is set by Rehearse.
 	Rollout *report.Rollout
 	// Location is that of the worst change, since a pull request shows an annotation
@@ -68,7 +70,7 @@ func (plan *Plan) addPool(pair Pair) {
 		own.Action = report.Delete
 	default:
 		diff := pair.diff()
-		own.Changes, own.Held = diff.Changes, diff.Held
+		own.Changes, own.Held, own.diff = diff.Changes, diff.Held, diff
 		plan.Findings = append(plan.Findings, slices.Concat(diff.Findings, removedNodes(pair), unknownMachine(pair, diff.Findings))...)
 	}
 	if len(own.Changes) > 0 {

@@ -25,7 +25,16 @@ func (plan *Plan) Rehearse(ctx context.Context, set *workload.Set, nodes []sched
 		if c.Before != nil && c.written.After != nil && !c.written.After.Valid() { // it is simulated as it was
 			change.Action = report.None
 		}
-		if c.Before != nil || c.After != nil {
+		if c.written.After != nil && c.written.After.Disabled != "" { // its nodes stay
+			change.After, change.Action = c.Before, report.None
+		}
+		if change.Action == report.Replace && change.Before != nil && change.After != nil {
+			change.Blocked = c.written.diff.Blocked
+			if c.written.diff.Partial {
+				change = change.Only(c.written.diff.Nodes)
+			}
+		}
+		if change.Before != nil || change.After != nil {
 			changes, pools = append(changes, change), append(pools, &plan.Pools[i])
 		}
 	}

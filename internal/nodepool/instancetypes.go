@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodekit/nodekit/internal/gpu"
 )
 
 // Unlimited is the Max of a pool that may have any number of nodes.
@@ -164,4 +166,10 @@ func (p *Pool) HasPrices() bool {
 		return p.Node.Price > 0
 	}
 	return slices.ContainsFunc(p.Node.Launch.InstanceTypes, func(t InstanceType) bool { return t.Price > 0 })
+}
+
+// AlwaysHasGPUs is HasGPUs for every node, whichever instance type it is of.
+func (n *NodeTemplate) AlwaysHasGPUs(vendor string) bool {
+	lacks := func(t InstanceType) bool { return !gpu.Has(t.Allocatable, vendor) }
+	return n.HasGPUs(vendor) && (n.Launch == nil || !slices.ContainsFunc(n.Launch.InstanceTypes, lacks))
 }

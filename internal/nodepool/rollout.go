@@ -3,6 +3,7 @@ package nodepool
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -11,9 +12,11 @@ import (
 
 // Rollout says how a platform takes a pool's nodes away.
 type Rollout struct {
-	// MaxSurge and MaxUnavailable are numbers of nodes, or percentages of the pool. A platform
-	// that starts a replacement before each drain has its limit on disruptions as MaxSurge.
+	// MaxSurge and MaxUnavailable are numbers of nodes, or percentages of the pool.
 	MaxSurge, MaxUnavailable intstr.IntOrString
+	// Budgets take their place on a platform that starts a replacement before each drain. The
+	// tightest is the surge, and percentages round up.
+	Budgets []intstr.IntOrString
 	// Location is where the pace is set, and SurgeFix says how to get a surge. It is empty if that cannot be done.
 	Location report.Location
 	SurgeFix string
@@ -29,6 +32,14 @@ type Rollout struct {
 // Limits returns the pace for a pool of a size. A percentage of surge rounds up, and one of
 // unavailable rounds down. If both come to 0, one node may be unavailable.
 func (r *Rollout) Limits(size int) (surge, unavailable int) {
+	if len(r.Budgets) > 0 {
+		surge = size
+		for i := range r.Budgets {
+			allowed, _ := intstr.GetScaledValueFromIntOrPercent(&r.Budgets[i], size, true)
+			surge = min(surge, allowed)
+		}
+		return surge, 0
+	}
 	// The source reports an amount that is not valid. Here it counts as 0.
 	surge, _ = intstr.GetScaledValueFromIntOrPercent(&r.MaxSurge, size, true)
 	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&r.MaxUnavailable, size, false)
@@ -64,4 +75,6 @@ type DrainRule struct {
 // PodSelector selects a pod if each of its selectors does. A nil one selects all.
 type PodSelector struct {
 	Labels, Annotations, NamespaceLabels labels.Selector
+	// Tolerates selects the pods that tolerate a taint.
+	Tolerates *corev1.Taint
 }

@@ -40,6 +40,8 @@ type Diff struct {
 	// Partial is set if only some nodes are replaced. Nodes names those, if the input lists the pool's.
 	Partial bool
 	Nodes   []string
+	// Blocked is set if Findings tell of a node that is never drained.
+	Blocked bool
 }
 
 // Options says how pools are judged.

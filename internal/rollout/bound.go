@@ -96,7 +96,7 @@ func (a *analysis) roomFor(pods []*pod, enough int, drained sets.Set[*pool]) int
 	for _, p := range a.after.poolsFor(template) {
 		limits[p] = max(p.target(), p.After.Max)
 		if p.isReplaced() && drained.Len() == 1 && drained.Has(p) {
-			surge, _ := p.settings.Limits(limits[p])
+			surge, _ := p.limitsAt(limits[p])
 			limits[p] -= max(1-surge, 0)
 		}
 	}

@@ -20,6 +20,8 @@ type machines struct {
 	replicas int
 	// old are the nodes of the start that are not yet draining, the last of them next.
 	old []string
+	// unreplaced are those whose replacements are yet to start, in the same order.
+	unreplaced []string
 	// starting and ready count the new machines.
 	draining, starting, ready int
 
@@ -32,6 +34,7 @@ func (r *run) newMachines(p *pool) *machines {
 	m := &machines{pool: p, replicas: p.target(), old: slices.Clone(r.start.nodes[p])}
 	slices.Reverse(m.old)
 	shuffle(r, m.old)
+	m.unreplaced = slices.Clone(m.old)
 	if p.isReplaced() {
 		for _, node := range m.old {
 			r.must(r.sim.Taint(node, outdated))
@@ -56,7 +59,7 @@ func (m *machines) next() (create, remove int) {
 	case !m.isReplaced():
 		return max(m.replicas-kept-created, 0), min(max(kept+created-m.replicas, 0), kept)
 	}
-	surge, unavailable := m.settings.Limits(m.replicas)
+	surge, unavailable := m.limitsAt(m.replicas)
 	// A draining machine takes up surge. It also counts against the next deletion
 	// a second time, beyond its no longer being available, as it does in Cluster API.
 	create = min(m.replicas+surge-(kept+m.draining+created), m.replicas-created)
@@ -90,9 +93,7 @@ func (r *run) finishStarting() bool {
 	before := len(r.newNodes)
 	for _, m := range r.machines {
 		for ; m.starting > 0; m.starting-- {
-			node, err := r.sim.AddNode(m.name, "")
-			r.must(err)
-			r.nodeAdded(m, node)
+			r.nodeAdded(m, r.addReplacement(m))
 		}
 	}
 	if len(r.newNodes) == before {
@@ -100,6 +101,20 @@ func (r *run) finishStarting() bool {
 	}
 	r.retryPending(true)
 	return true
+}
+
+// addReplacement adds a node of the next old one's instance type if the pool still has that, and else of its cheapest.
+func (r *run) addReplacement(m *machines) string {
+	instanceType := ""
+	if last := len(m.unreplaced) - 1; last >= 0 {
+		instanceType, m.unreplaced = r.start.typeOf[m.unreplaced[last]], m.unreplaced[:last]
+	}
+	node, err := r.sim.AddNode(m.name, instanceType)
+	if err != nil {
+		node, err = r.sim.AddNode(m.name, "")
+	}
+	r.must(err)
+	return node
 }
 
 func (r *run) nodeAdded(m *machines, node string) {

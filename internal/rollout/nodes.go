@@ -26,7 +26,8 @@ func (a *analysis) withWhatNodesShow(pools []scheduling.Pool) []scheduling.Pool 
 			if _, explained := defined[key]; explained || key == corev1.LabelHostname {
 				continue
 			}
-			if slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Labels[key] != value }) {
+			// A pool that chooses its machines may choose otherwise next time.
+			if p.Before.Node.Launch != nil || slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Labels[key] != value }) {
 				described.UnknownLabels = append(described.UnknownLabels, key)
 			} else {
 				added[key] = value

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/workload"
@@ -188,9 +190,12 @@ func (a *analysis) drainRule(of *pool, p *pod) nodepool.DrainRule {
 		return nodepool.DrainRule{Behavior: nodepool.Skip}
 	}
 	matches := func(selector labels.Selector, set labels.Set) bool { return selector == nil || selector.Matches(set) }
+	tolerates := func(taint *corev1.Taint) bool {
+		return taint == nil || corev1helpers.TolerationsTolerateTaint(klog.Logger{}, p.object.Spec.Tolerations, taint, false)
+	}
 	for _, rule := range of.settings.DrainRules {
 		for _, s := range rule.Pods {
-			if matches(s.Labels, p.object.Labels) && matches(s.Annotations, p.object.Annotations) &&
+			if matches(s.Labels, p.object.Labels) && matches(s.Annotations, p.object.Annotations) && tolerates(s.Tolerates) &&
 				(s.NamespaceLabels == nil || s.NamespaceLabels.Matches(a.labelsOfNamespace(p.object.Namespace))) {
 				return rule
 			}

@@ -80,6 +80,8 @@ func (p *pool) target() int {
 		return p.size
 	case p.After.Replicas != nil && !equality.Semantic.DeepEqual(p.Before.Replicas, p.After.Replicas):
 		return *p.After.Replicas
+	case p.After.Node.Launch != nil && p.After.Replicas == nil: // a limit removes no node
+		return p.size
 	case p.After.Max >= p.Before.Max && p.Action != report.Replace: // nodes past the maximum are not this change's doing
 		return max(p.size, p.After.Min)
 	}
@@ -115,7 +117,12 @@ func (p *pool) limits() (surge, unavailable int) {
 	if p.Action != report.Replace || p.settings == nil {
 		return 0, p.leaving()
 	}
-	return p.settings.Limits(p.target())
+	return p.limitsAt(p.target())
+}
+
+// limitsAt takes a size without the nodes that stay, which count towards a percentage all the same.
+func (p *pool) limitsAt(size int) (surge, unavailable int) {
+	return p.settings.Limits(size + p.staying)
 }
 
 // atOnce returns the most nodes that drain at one time.
@@ -132,19 +139,27 @@ func (p *pool) peak() int {
 	return max(p.size, p.target()+min(surge, p.size))
 }
 
-func (p *pool) worsen(v verdict) { p.verdict = max(p.verdict, v) }
+func (p *pool) worsen(v verdict) {
+	if p.uncertain {
+		v = min(v, mayBeBlocked)
+	}
+	p.verdict = max(p.verdict, v)
+}
 
 // rollout returns nil if no node goes.
 func (p *pool) rollout() *report.Rollout {
 	if !p.losesNodes() && (!p.Held || p.Action != report.Replace) {
 		return nil
 	}
-	r := &report.Rollout{Nodes: p.leaving(), PeakNodes: p.peak(), Steps: p.steps}
+	r := &report.Rollout{Nodes: p.leaving(), PeakNodes: p.peak() + p.staying, Steps: p.steps}
 	r.MaxSurge, r.MaxUnavailable = p.limits()
 	if !p.losesNodes() {
 		r.Result, r.Nodes, r.PeakNodes = report.RolloutHeld, p.size, max(p.size, p.target())
 		r.Summary = "leaves " + report.Plural(p.size, "node") + " out of date; held"
 		return r
+	}
+	if p.Blocked {
+		p.verdict = blocked
 	}
 	var outcome string
 	r.Result, outcome = p.outcome()
@@ -157,7 +172,12 @@ func (p *pool) pace() string {
 	if p.isReplaced() {
 		verb = "replaces "
 	}
+	if p.uncertain {
+		verb += "some of "
+	}
 	switch {
+	case p.size == 0 && p.Before.Max == nodepool.Unlimited:
+		return verb + "the nodes that it has"
 	case p.size == 0 && p.Before.Max > 0:
 		return fmt.Sprintf("%s0 to %s", verb, report.Plural(p.Before.Max, "node"))
 	case p.size == 0, p.settings == nil, !p.isReplaced() && p.leaving() == 1:
@@ -165,9 +185,9 @@ func (p *pool) pace() string {
 	case !p.isReplaced():
 		return verb + nodes + " at once"
 	case p.atOnce() == 1:
-		return fmt.Sprintf("%s%s, 1 at a time, %d at the peak", verb, nodes, p.peak())
+		return fmt.Sprintf("%s%s, 1 at a time, %d at the peak", verb, nodes, p.peak()+p.staying)
 	}
-	return fmt.Sprintf("%s%s, up to %d at a time, %d at the peak", verb, nodes, p.atOnce(), p.peak())
+	return fmt.Sprintf("%s%s, up to %d at a time, %d at the peak", verb, nodes, p.atOnce(), p.peak()+p.staying)
 }
 
 func (p *pool) outcome() (report.RolloutResult, string) {
@@ -192,8 +212,8 @@ func (p *pool) surgeFindings() report.Findings {
 		return nil
 	}
 	extra, when := p.peak()-max(p.size, p.target()), ""
-	hasGPUs := slices.ContainsFunc([]string{gpu.NVIDIA, gpu.AMD, gpu.Intel}, p.After.Node.HasGPUs)
-	if p.size == 0 && hasGPUs { // it may well have nodes
+	hasGPUs := slices.ContainsFunc([]string{gpu.NVIDIA, gpu.AMD, gpu.Intel}, p.After.Node.AlwaysHasGPUs)
+	if p.size == 0 && hasGPUs && p.After.Max != nodepool.Unlimited { // it may well have nodes
 		largest := min(p.Before.Max, p.After.Max)
 		surge, _ := p.settings.Limits(largest)
 		extra, when = min(surge, largest), "at the pool's largest, "

@@ -26,6 +26,12 @@ type Change struct {
 	Action        report.Action
 	// Held is set if the nodes are out of date, and none is replaced yet.
 	Held bool
+	// Blocked is set if the platform has found a node that is never drained.
+	Blocked bool
+
+	// staying counts the nodes that Only has left out. uncertain is set if it could not tell which those are.
+	staying   int
+	uncertain bool
 }
 
 // Workloads is what runs in the cluster of some pools.
@@ -125,6 +131,10 @@ func (a *analysis) rehearse(ctx context.Context) error {
 // report adds a finding about a pool.
 func (a *analysis) report(p *pool, finding report.Finding) {
 	finding.Pool = p.name
+	if p.uncertain && finding.Severity == report.Error {
+		finding.Severity = report.Warning
+		finding.Message += "; that holds if the node is among those that the edit replaces"
+	}
 	a.findings = append(a.findings, finding)
 }
 

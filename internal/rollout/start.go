@@ -19,6 +19,8 @@ type start struct {
 	all    []string
 	nodes  map[*pool][]string
 	poolOf map[string]*pool
+	// typeOf has the instance type of each simulated node, where its pool has several.
+	typeOf map[string]string
 }
 
 // findStart places the pods that are not bound on the old pools, which gives those their sizes.
@@ -146,7 +148,7 @@ func (a *analysis) addNodes(
 	if err != nil {
 		return nil, err
 	}
-	s := &start{empty: scheduler.Simulate(pending...), nodes: map[*pool][]string{}, poolOf: map[string]*pool{}}
+	s := &start{empty: scheduler.Simulate(pending...), nodes: map[*pool][]string{}, poolOf: map[string]*pool{}, typeOf: map[string]string{}}
 	names := make(map[string]string, len(solution.Nodes))
 	for _, planned := range solution.Nodes {
 		name, p := planned.Name, a.byName[planned.Pool]
@@ -155,7 +157,7 @@ func (a *analysis) addNodes(
 				return nil, err
 			}
 		}
-		names[planned.Name], s.poolOf[name] = name, p
+		names[planned.Name], s.poolOf[name], s.typeOf[name] = name, p, planned.InstanceType
 		s.all, s.nodes[p] = append(s.all, name), append(s.nodes[p], name)
 	}
 	a.start = s

@@ -68,7 +68,7 @@ func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 
 // Description returns the pools, the DaemonSets and what pods refer to, for a simulation of the caller's own.
 func (c *Cluster) Description() scheduling.Cluster {
-	return c.model.withDaemons(c.model.describe(c.described, nil))
+	return c.model.withDaemons(c.model.describe(c.model.withUniqueTypeNames(c.described), nil))
 }
 
 func compile(cluster scheduling.Cluster) (*scheduling.Scheduler, error) {

@@ -3,7 +3,6 @@ package simulate
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -111,22 +110,41 @@ func (m *Model) distinctTypes(types []nodepool.InstanceType) (distinct []nodepoo
 	keys := slices.Sorted(maps.Keys(m.askedLabels()))
 	seen := make(map[string]int, len(types))
 	for _, t := range types {
-		var identity strings.Builder
-		identity.WriteString(t.Name)
-		for _, key := range keys {
-			if value, has := t.Labels[key]; has {
-				identity.WriteString("," + key + "=" + value)
-			}
-		}
-		i, repeated := seen[identity.String()]
+		identity := nameWithLabels(t.Name, t.Labels, keys)
+		i, repeated := seen[identity]
 		switch {
 		case !repeated || !nodepool.SameResources(distinct[i].Allocatable, t.Allocatable):
-			seen[identity.String()], distinct = len(distinct), append(distinct, t)
+			seen[identity], distinct = len(distinct), append(distinct, t)
 		case t.Price > 0 && (distinct[i].Price == 0 || t.Price < distinct[i].Price):
 			distinct[i] = t
 		}
 	}
 	return distinct
+}
+
+// withUniqueTypeNames adds to each type's name the labels that rules ask about, since a simulation adds a node by that name.
+func (m *Model) withUniqueTypeNames(pools []scheduling.Pool) []scheduling.Pool {
+	pools = slices.Clone(pools)
+	for i := range pools {
+		if len(pools[i].InstanceTypes) < 2 {
+			continue
+		}
+		keys, types := slices.Sorted(maps.Keys(m.askedLabels())), slices.Clone(pools[i].InstanceTypes)
+		for j := range types {
+			types[j].Name = nameWithLabels(types[j].Name, types[j].Labels, keys)
+		}
+		pools[i].InstanceTypes = types
+	}
+	return pools
+}
+
+func nameWithLabels(name string, labels map[string]string, keys []string) string {
+	for _, key := range keys {
+		if value, has := labels[key]; has {
+			name += " " + key + "=" + value
+		}
+	}
+	return name
 }
 
 func withEachValue(types []scheduling.InstanceType, key string, values []string, optional bool) (variants []scheduling.InstanceType) {

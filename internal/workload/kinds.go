@@ -84,7 +84,7 @@ func decode(d *manifest.Document) (*Workload, error) {
 		spec, w.template = cmp.Or(spec.JobTemplate.Spec, &controllerSpec{}), "spec.jobTemplate.spec.template"
 	}
 	w.Pod = &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Labels: spec.Template.Labels},
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Labels: spec.Template.Labels, Annotations: spec.Template.Annotations},
 		Spec:       spec.Template.Spec,
 	}
 	switch d.Kind {

@@ -27,6 +27,10 @@ func (p *pool) Diff(old *nodepool.Pool) (diff nodepool.Diff) {
 			diff.Nodes = sets.List(drifted.nodes)
 		}
 		p.findHold(&diff)
+		if diff.Held == "" {
+			p.findBlockedNodes(before, &diff)
+			p.checkRoomForReplacement(before, &diff)
+		}
 	}
 	return diff
 }

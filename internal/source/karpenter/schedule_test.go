@@ -166,8 +166,14 @@ func TestCostOfAPlan(t *testing.T) {
 	}
 }
 
-// BenchmarkPlan plans 20 NodePools over 1,000 offerings, with 5,000 workloads. Each pool's requirements narrow.
+// BenchmarkPlan plans 20 NodePools over 1,000 offerings, with 5,000 workloads.
 func BenchmarkPlan(b *testing.B) {
+	for _, narrowed := range []int{1, 20} {
+		b.Run(fmt.Sprint("narrowed=", narrowed), func(b *testing.B) { benchmarkPlan(b, narrowed) })
+	}
+}
+
+func benchmarkPlan(b *testing.B, narrowed int) {
 	var types, before, after, workloads strings.Builder
 	types.WriteString("instanceTypes:\n")
 	for i := range 1000 {
@@ -180,7 +186,10 @@ func BenchmarkPlan(b *testing.B) {
 	for i := range 20 {
 		pool := "---\n" + edit(inSpec("limits: {cpu: 100000}"), "general", fmt.Sprint("pool", i), "team: a", fmt.Sprint("team: t", i))
 		before.WriteString(pool)
-		after.WriteString(edit(pool, amd64, amd64+"\n      - "+requirement(generation, "Gt", "5")))
+		if i < narrowed {
+			pool = edit(pool, amd64, amd64+"\n      - "+requirement(generation, "Gt", "5"))
+		}
+		after.WriteString(pool)
 	}
 	for i := range 5000 {
 		selector := fmt.Sprint("team: t", i%20) + []string{"", ", " + zone + ": z1", ", karpenter.sh/capacity-type: on-demand"}[i%3]

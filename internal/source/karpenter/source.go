@@ -84,6 +84,7 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		p.takeNodes(claims[p.Name])
 		p.readSpec()
 		errs = append(errs, p.findClass())
+		p.describeRollout()
 		p.describeNodes(catalogs.of(in, &p.class))
 	}
 	// The first pool that fits wins, whatever the price, and of equal weights the name that sorts last.

@@ -1,0 +1,80 @@
+package karpenter_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nodekit/nodekit/internal/cli/clitest"
+	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/plan"
+)
+
+func TestRollout(t *testing.T) {
+	const annotation = `annotations: {karpenter.sh/do-not-disrupt: "true"}`
+	const budget = "---\napiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\nspec: {maxUnavailable: 0, selector: {matchLabels: {app: web}}}\n"
+	var eleven string
+	for i := range 11 {
+		eleven += node(fmt.Sprint("n", i), zone+": "+[]string{"a", "b"}[i/9])
+	}
+	relabel := func(pool string) string { return edit(pool, "team: a", "team: b") }
+	zones := func(values ...string) string { return requiring(amd64, requirement(zone, "In", values...)) }
+	web, grace := deployment("web", 2, "100m", ""), inTemplate("terminationGracePeriod: 1h")
+	pinned := edit(web, "metadata: {labels:", "metadata: {"+annotation+", labels:")
+	podOn := func(node string) string {
+		return "---\napiVersion: v1\nkind: Pod\nmetadata: {name: p, " + annotation + "}\nspec: {nodeName: " + node + ", containers: [{name: c, image: c}]}\n"
+	}
+	for name, tt := range map[string]struct {
+		before, after, workloads string
+		// want has the result, the nodes that go, the surge and the peak.
+		want string
+		// blocked is the severity of rollout-blocked.
+		blocked report.Severity
+	}{
+		"10% rounds up":       {nodePool + eleven, relabel(nodePool), web, "completes 11 2 13", ""},
+		"the tightest budget": {nodePool + eleven, relabel(inSpec(budgets(`{nodes: "50%"}, {nodes: "3"}, {nodes: "0", reasons: [Empty]}`))), web, "completes 11 3 14", ""},
+		"a budget of 0":       {nodePool + eleven, relabel(inSpec(budgets(`{nodes: "0"}`))), pinned, "held 11 0 11", ""},
+		"without workloads":   {nodePool, relabel(nodePool), "", "unknown 0 0 0", ""},
+		"simulated nodes":     {nodePool, relabel(nodePool), web, "completes 1 1 2", ""},
+
+		"a pod's annotation":        {nodePool, relabel(nodePool), pinned, "blocked 1 1 2", report.Error},
+		"a PodDisruptionBudget":     {nodePool, relabel(nodePool), web + budget, "blocked 1 1 2", report.Error},
+		"a pod that is not evicted": {nodePool, relabel(nodePool), deployment("web", 2, "100m", "tolerations: [{operator: Exists}]") + budget, "completes 1 1 2", ""},
+		"a grace period":            {grace, relabel(grace), pinned, "completes 1 1 2", report.Warning},
+		"a grace period too late":   {nodePool, grace, pinned, "blocked 1 1 2", report.Error},
+		"a node's annotation":       {grace + edit(eleven, "name: n0", "name: n0\n  "+annotation), relabel(grace), "", "blocked 11 2 13", report.Error},
+		"the template's annotation": {edit(nodePool, "labels:", annotation+"\n      labels:"), nodePool, "", "blocked 0 0 0", report.Error},
+		"at the limit":              {nodePool + eleven, relabel(inSpec("limits: {cpu: 23}")), "", "unknown 11 2 13", report.Warning},
+
+		"some nodes":               {zones("a", "b") + eleven, zones("a"), podOn("n0"), "completes 2 2 13", ""},
+		"some nodes, with the pod": {zones("a", "b") + eleven, zones("a"), podOn("n10"), "blocked 2 2 13", report.Error},
+		"some nodes, not known":    {zones("a", "b"), zones("a"), pinned, "unknown 1 1 2", report.Warning},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := runPlan(t, tt.before, tt.after, tt.workloads, "--instance-types", "types.yaml")
+			var blocked report.Severity
+			for _, f := range result.Findings {
+				if f.Rule == "rollout-blocked" {
+					blocked = f.Severity
+				}
+			}
+			r := result.Pools[0].Rollout
+			if r == nil || fmt.Sprintf("%s %d %d %d", r.Result, r.Nodes, r.MaxSurge, r.PeakNodes) != tt.want || blocked != tt.blocked {
+				t.Errorf("want %s %s, got %+v with %+v", tt.want, tt.blocked, r, result.Findings)
+			}
+		})
+	}
+}
+
+func TestScheduledBudget(t *testing.T) {
+	office := inSpec(budgets(`{nodes: "0", schedule: "0 9 * * mon-fri", duration: 8h}`))
+	clitest.InFolder(t, map[string]string{"before.yaml": office, "after.yaml": edit(office, "team: a", "team: b")})
+	for hour, held := range map[int]bool{8: false, 9: true, 16: true, 17: false} {
+		wednesday := time.Date(2026, time.March, 4, hour, 0, 0, 0, time.UTC)
+		result, err := plan.Analyze(t.Context(), plan.Files("before.yaml"), plan.Files("after.yaml"), plan.Options{Now: wednesday})
+		if err != nil || strings.Contains(fmt.Sprint(result.Findings), "until 2026-03-04T17:00:00Z") != held {
+			t.Errorf("at %d o'clock: %+v, %v", hour, result, err)
+		}
+	}
+}
