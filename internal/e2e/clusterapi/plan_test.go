@@ -170,6 +170,7 @@ func TestTopology(t *testing.T) {
 		{"ClusterClass/std", large, unknown},
 		{"ClusterClass/std", upgrade, both + " warning:not-evaluated"},
 		{external, "", ""},
+		{"$class/patches/2/definitions/0/jsonPatches/0/path = /spec/template/spec/by/default", large, "general:replace gpu:unknown warning:not-evaluated"},
 		{external, "$topology/variables = [{name: discovered, value: 1}]", unknown},
 		{"GenericControlPlaneTemplate/std", large, both},
 	})

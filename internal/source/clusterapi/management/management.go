@@ -69,6 +69,8 @@ type Topology struct {
 	Refusals []Fault
 	// Failure is in the class. It is admitted, and then stops every change to the cluster.
 	Failure *Fault
+	// Unapplied are the patches that write under a field which only a provider's defaults could have made.
+	Unapplied []string
 	// PendingDefaults are the variables whose stored default is no longer the class's.
 	PendingDefaults []string
 	// ControlPlane holds the control plane and its machine template, if those are known.

@@ -43,7 +43,7 @@ func (s *server) Expand(ctx context.Context, object management.Object, old *mana
 	refusals = append(refusals, s.admitCluster(ctx, t.Stored, class, old)...)
 	t.Refusals = addNew(t.Refusals, refusals)
 
-	e := &expansion{server: s, class: class, Topology: t}
+	e := &expansion{server: s, class: class, old: old, Topology: t}
 	fault := e.run(ctx)
 	if fault != nil && fault.Type != management.NotEvaluated && len(refusals) == 0 {
 		t.Failure = fault
@@ -82,6 +82,7 @@ type expansion struct {
 
 	server  *server
 	class   *class
+	old     *management.Topology
 	targets []*target
 	// Of the templates that no worker has, only the control plane's are of interest.
 	infrastructure, controlPlane, controlPlaneMachines management.Template
@@ -103,6 +104,9 @@ func (e *expansion) run(ctx context.Context) *management.Fault {
 		}
 	}
 	results, err := e.generate(ctx, e.templateOrEmpty, patches)
+	for err != nil && e.leaveOut(&patches, err) {
+		results, err = e.generate(ctx, e.templateOrEmpty, patches)
+	}
 	if err != nil {
 		return e.failure(err)
 	}
@@ -135,6 +139,27 @@ func (e *expansion) listWorkers(ctx context.Context) {
 }
 
 var failedPatch = regexp.MustCompile(`for patch ("(?:[^"\\]|\\.)*"): (?s)(.*)`)
+
+// leaveOut removes the patch that failed for a missing field, unless the edit brings that failure.
+// The stored template has its provider's defaults, so a patch that is in use may well apply to it.
+func (e *expansion) leaveOut(patches *[]clusterv1.ClusterClassPatch, err error) bool {
+	match := failedPatch.FindStringSubmatch(err.Error())
+	if match == nil || !strings.Contains(match[2], "doc is missing") {
+		return false
+	}
+	name, _ := strconv.Unquote(match[1])
+	i := slices.IndexFunc(*patches, func(patch clusterv1.ClusterClassPatch) bool { return patch.Name == name })
+	if i < 0 || e.old != nil && e.old.Class != nil && !slices.Contains(e.old.Unapplied, name) {
+		return false
+	}
+	*patches, e.Unapplied = slices.Delete(*patches, i, i+1), append(e.Unapplied, name)
+	for _, t := range e.targets {
+		if slices.ContainsFunc(t.Operations, func(o management.Operation) bool { return o.Patch == name }) {
+			t.markUnknown(notEvaluated("spec.patches["+name+"]", "the patch %q fails unless the provider's defaults add a field", name))
+		}
+	}
+	return true
+}
 
 // failure places an error of the generator in the class.
 func (e *expansion) failure(err error) *management.Fault {
