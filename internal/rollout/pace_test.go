@@ -28,6 +28,7 @@ func TestThePaceNeedsNoWorkloads(t *testing.T) {
 		"Cozystack":          {before: cozystackPool, after: cozystackPool.with("v1.34", "v1.35"), want: [4]int{2, 4, 1, 4}, surge: "2 extra machines"},
 		"one GPU":            {before: gpus, after: gpus.with("v1.34", "v1.35"), want: [4]int{1, 4, 1, 2}, surge: "1 extra machine with GPUs"},
 		"smaller":            {before: pool("w", 5), after: pool("w", 2), want: [4]int{3, 0, 3, 5}, says: "removes 3 nodes at once"},
+		"held":               {before: pool("w", 2).with("replicas:", "paused: true\n  replicas:"), want: [4]int{2, 1, 0, 2}, says: "held"},
 		"deleted":            {before: twoPools, after: pool("x", 2), want: [4]int{2, 0, 2, 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
