@@ -18,6 +18,9 @@ type Drain struct {
 	Blockers []Blocker
 	// NotRecreated are the evicted pods that have no controller.
 	NotRecreated []*corev1.Pod
+	// NotEvaluated has what the place of a replacement takes for granted, such as
+	// the zone of a volume that was not given. A pod with nothing of the kind is left out.
+	NotEvaluated map[*corev1.Pod][]Caveat
 }
 
 // DrainStep is one thing that a drain does to a node.
@@ -100,6 +103,15 @@ func (m *Simulation) drain(ctx context.Context, names []string, run drainFunc) (
 	result.NotRecreated = d.NotRecreated
 	for _, step := range d.Steps {
 		result.Steps = append(result.Steps, DrainStep{DrainAction(step.Action), step.Pod, step.Node})
+		if step.Action != simulation.ActionPlace {
+			continue
+		}
+		if _, compiled, _ := m.compile(step.Pod); len(compiled.Caveats) > 0 {
+			if result.NotEvaluated == nil {
+				result.NotEvaluated = map[*corev1.Pod][]Caveat{}
+			}
+			result.NotEvaluated[step.Pod] = newCaveats(compiled.Caveats)
+		}
 	}
 	end := &drainEnd{m.cluster, d.End}
 	for _, p := range d.Refused {

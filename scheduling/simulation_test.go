@@ -105,6 +105,14 @@ func TestDrains(t *testing.T) {
 	}
 }
 
+func TestADrainSaysWhatItDidNotEvaluate(t *testing.T) {
+	db, web := owned(claiming("db", "not-given"), "StatefulSet"), owned(pod("web", "1"), "ReplicaSet")
+	nodes := []scheduling.Node{nodeLike(pool("a", "zone=a"), db, web), nodeLike(pool("b", "zone=b"))}
+	d := canDrain(t, compile(t, scheduling.Cluster{Nodes: nodes}).Simulate(), "a")
+	equal(t, []int{len(d.Blockers), len(d.NotEvaluated), len(d.NotEvaluated[db])}, []int{0, 1, 1})
+	equal(t, d.NotEvaluated[db][0].Kind, scheduling.CaveatVolume)
+}
+
 func TestRejectionsOutliveChanges(t *testing.T) {
 	web := replicas(2, pod("web", "3", near("podAntiAffinity", "zone", "web", "")))
 	m := over(t, sized(pool("p", "zone=a"), 2, 2)).Simulate()
