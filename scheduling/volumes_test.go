@@ -30,6 +30,7 @@ persistentVolumeClaims:
 - {metadata: {name: malformed}, spec: {volumeName: malformed}}
 - {metadata: {name: in-tree}, spec: {volumeName: in-tree}}
 - {metadata: {name: unbound}, spec: {storageClassName: only-b}}
+- {metadata: {name: annotated, annotations: {volume.beta.kubernetes.io/storage-class: only-b}}}
 - {metadata: {name: bound-to-unknown}, spec: {storageClassName: only-b, volumeName: unknown}}
 - {metadata: {name: may-find-one}, spec: {storageClassName: has-volumes}}
 persistentVolumes:
@@ -61,6 +62,10 @@ func TestVolumesAreHardRules(t *testing.T) {
 			"pool a cannot reach the volume data, which needs topology.kubernetes.io/zone In [b, c] (it has topology.kubernetes.io/zone=a)",
 		},
 		"unbound": {
+			"pool a cannot get the volume data, as the storage class only-b allows only zone In [b] (it has zone=a)",
+			"spec.volumes[0]: the claim is not bound, so its zone is checked only against its storage class",
+		},
+		"annotated": {
 			"pool a cannot get the volume data, as the storage class only-b allows only zone In [b] (it has zone=a)",
 			"spec.volumes[0]: the claim is not bound, so its zone is checked only against its storage class",
 		},

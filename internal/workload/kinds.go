@@ -112,6 +112,9 @@ func decode(d *manifest.Document) (*Workload, error) {
 	w.claimTemplates, w.firstOrdinal = len(spec.Claims), int(spec.Ordinals.Start)
 	// Like a claim from a template, an ephemeral volume is one pod's own.
 	for _, claim := range spec.Claims {
+		if class, ok := claim.Annotations[corev1.BetaStorageClassAnnotation]; ok {
+			claim.Spec.StorageClassName = &class
+		}
 		w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
 			Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim.Spec}},
 		}})

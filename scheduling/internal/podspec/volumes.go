@@ -111,14 +111,15 @@ func claimName(namespace, name string) types.NamespacedName {
 // resolve returns what is known of a claimed volume.
 func (s *Storage) resolve(namespace string, v *corev1.Volume) (found storedVolume) {
 	var spec *corev1.PersistentVolumeClaimSpec
+	var annotations map[string]string
 	var name types.NamespacedName
 	if v.PersistentVolumeClaim != nil {
 		name = claimName(namespace, v.PersistentVolumeClaim.ClaimName)
 		if claim := s.claims[name]; claim != nil {
-			spec = &claim.Spec
+			spec, annotations = &claim.Spec, claim.Annotations
 		}
 	} else if template := v.Ephemeral.VolumeClaimTemplate; template != nil {
-		spec = &template.Spec
+		spec, annotations = &template.Spec, template.Annotations
 	}
 	if spec == nil {
 		spec = &corev1.PersistentVolumeClaimSpec{StorageClassName: new("")} // a volume may still name the claim
@@ -136,7 +137,9 @@ func (s *Storage) resolve(namespace string, v *corev1.Volume) (found storedVolum
 	}
 
 	className := s.defaultClass
-	if spec.StorageClassName != nil {
+	if annotated, ok := annotations[corev1.BetaStorageClassAnnotation]; ok { // deprecated, but it still comes first
+		className = annotated
+	} else if spec.StorageClassName != nil {
 		className = *spec.StorageClassName
 	}
 	if class := s.classes[className]; class != nil {
