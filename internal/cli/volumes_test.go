@@ -72,6 +72,26 @@ func TestScheduleVolumesAndNewerFields(t *testing.T) {
 	}
 }
 
+func TestScheduleExplainsAReplicaByItsOwnVolume(t *testing.T) {
+	const onlyA = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: only-a}, provisioner: disk,
+  allowedTopologies: [{matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [a]}]}]}`
+	db := strings.Replace(statefulSet("replicas: 2"), "{name: data}",
+		"{name: data, annotations: {volume.beta.kubernetes.io/storage-class: only-a}}", 1)
+	clitest.InFolder(t, map[string]string{
+		"pools.yaml": stream(zonalPools...), "work.yaml": stream(onlyA, db, inZone("data-db-0", "b"), inZone("data-db-1", "d")),
+	})
+	result := clitest.Run(t, "", "schedule", "--pools", "pools.yaml", "--workloads", "work.yaml", "-o", "json")
+	got := clitest.JSON[report.Schedule](t, result).Workloads[0]
+	if !slices.Equal(got.Feasible, []string{"a", "b"}) || got.Placed["b"] != 1 || len(got.Rejected) != 3 {
+		t.Fatalf("got %+v", got)
+	}
+	for _, r := range got.Rejected {
+		if !strings.Contains(r.Message, "In [d]") {
+			t.Errorf("the unplaced replica's volume is in d, but: %s", r.Message)
+		}
+	}
+}
+
 func TestPlanStrandsAVolumeWhoseZoneIsLeft(t *testing.T) {
 	for object, workloads := range map[string][]string{
 		"Deployment/default/db":  {usesData, inZone("data", "c")},

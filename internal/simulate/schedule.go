@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/nodekit/nodekit/internal/coverage"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -185,16 +186,23 @@ func (s *scheduler) explain(w *workload.Workload, explanation scheduling.Explana
 	for _, fit := range explanation.Feasible {
 		feasible[fit.Pool] = true
 	}
+	// The explanation is that of the template, whose storage class says nothing of a replica's own volume.
+	ownVolume := map[string]bool{}
+	reasons := sync.OnceValue(unplaced.Rejections)
 	for _, r := range explanation.Rejected {
-		if placed[r.Pool] > 0 && r.Reason == scheduling.ReasonPodAffinity { // met by another workload's pod
-			feasible[r.Pool] = true
-		} else {
+		byTemplate := r.Reason == scheduling.ReasonVolumeTopology && len(w.WithOwnClaims) > 0
+		switch {
+		case placed[r.Pool] > 0 && (byTemplate || r.Reason == scheduling.ReasonPodAffinity):
+			feasible[r.Pool] = true // its own volume, or another workload's pod, let it in
+		case byTemplate && len(reasons()) > 0:
+			ownVolume[r.Pool] = true
+		default:
 			reject(r)
 		}
 	}
-	if len(feasible) > 0 {
-		for _, r := range unplaced.Rejections() {
-			if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] {
+	if len(feasible)+len(ownVolume) > 0 {
+		for _, r := range reasons() {
+			if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] || ownVolume[r.Pool] {
 				reject(r)
 			}
 		}
