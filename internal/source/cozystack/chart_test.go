@@ -126,6 +126,7 @@ func TestEditsOfTheImmutableTemplate(t *testing.T) {
 		{"", "talos: {schematicID: abc}", "replace", true},
 		{"", "instanceType: u1.2xmedium", "replace", true},
 		{"", "instanceType: of-our-own", "replace", true},
+		{sized + "instanceType: of-our-own", "instanceType: of-our-own", "replace", true},
 		{sized, "resources: {cpu: 8, memory: 32Gi}", "replace", true},
 		{"", "kubelet: {systemReservedCpu: 200m}", "unknown", true},
 		{"", "instanceType: d1.medium", "replace", false},
@@ -216,6 +217,12 @@ func TestInstanceTypesOfTheCluster(t *testing.T) {
 	}
 	if edited := plan(t, withType("12Gi"), withType("8Gi")).Pools[0]; len(edited.Changes) != 1 || *edited.Changes[0].To != "6 CPU, 8Gi" {
 		t.Errorf("got %+v", edited)
+	}
+	unlisted := pool("p", "instanceType: own")
+	for _, sides := range [][2]string{{unlisted, withType("12Gi")}, {withType("12Gi"), unlisted}} {
+		if got := withRule(plan(t, sides[0], sides[1]).Findings, rules.TemplateNameUnchanged); len(got) > 0 {
+			t.Errorf("listing the instance type on one side gives %+v", got)
+		}
 	}
 	for name, want := range map[string]string{
 		"u1.meduim": "write u1.medium", "U1.Large": "write u1.large", "u1-xlarge": "write u1.xlarge",

@@ -89,7 +89,10 @@ func (c *comparison) compareReservations() {
 	if !c.after.Own().Get("allocatable").Absent() {
 		return
 	}
-	resized := setting(c.before.Pool, "instanceType") != setting(c.after.Pool, "instanceType")
+	// An instance type's object that only one side has in its input resizes nothing.
+	resized := slices.ContainsFunc([]string{"instanceType", "resources.cpu", "resources.memory"}, func(key string) bool {
+		return setting(c.before.Pool, key) != setting(c.after.Pool, key)
+	})
 	for _, name := range reservationFields {
 		key := "kubelet." + name
 		from, to := c.before.reservation(key), c.after.reservation(key)
@@ -98,7 +101,7 @@ func (c *comparison) compareReservations() {
 		case from != "" && to != "" && from != to:
 			c.warnOfStaleNodes(c.after.Locations.Machine, "this size changes the kubelet's reservations, and so", "keep the old reservations")
 			return
-		case (from == "" || to == "") && (resized || from != to):
+		case (from == "" || to == "") && resized:
 			c.warnOfStaleNodes(c.after.Locations.Machine, "a size that changes the kubelet's reservations", "keep the old reservations")
 			return
 		}
