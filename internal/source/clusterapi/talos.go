@@ -25,6 +25,8 @@ type talosConfig struct {
 	version *version.Version
 	// providerDecides is set if the provider's own version decides which documents it generates.
 	providerDecides bool
+	// whole is set if the template gives all of the config, as data.
+	whole bool
 }
 
 // readTalos follows the Talos bootstrap provider: data or a generated config, then
@@ -49,6 +51,7 @@ func (c *talosConfig) start(spec poolspec.Value) error {
 		if data.Scalar() == "" {
 			data.Fail(rules.InvalidValue, "generateType is none and there is no data"+noBootstrapData, "give the whole config as data, or write generateType: worker")
 		}
+		c.whole = data.Scalar() != ""
 		return c.applyText(data)
 	}
 	if !slices.Contains([]string{"worker", "join", "controlplane", "init", ""}, generateType.Scalar()) {
@@ -86,7 +89,7 @@ func (c *talosConfig) applyJSONPatch(patch poolspec.Value) {
 			"without a talosVersion, a provider built on Talos 1.12 or later generates several documents, on which a JSON patch fails", fix)
 	}
 	for _, operation := range operations {
-		c.root.applyOperation(operation)
+		c.root.applyOperation(operation, c.whole)
 	}
 }
 

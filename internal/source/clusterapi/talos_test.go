@@ -71,6 +71,10 @@ func TestReadTalos(t *testing.T) {
 		worker + "talosVersion: v1.11\nconfigPatches: [{op: add, path: /machine/install/disk, value: b}]": "",
 		worker + "talosVersion: v1.11\n" + patches(addLabel):                                              "a=b",
 
+		worker + patches("machine: [{nodeLabels: {a: b}}]"):                   "; error strategicPatches[0].machine",
+		worker + patches("machine: {kubelet: [{extraConfig: {maxPods: 9}}]}"): "; error strategicPatches[0].machine.kubelet",
+		worker + patches("machine: {kubelet: {extraConfig: maxPods=9}}"):      "; error strategicPatches[0].machine.kubelet.extraConfig",
+
 		worker + "talosVersion: v1.13\n" + patches("{apiVersion: v1alpha1, kind: HostnameConfig, $patch: delete}", addLabel): "a=b",
 
 		worker + "talosVersion: v1.13\n" + patches("machine: {nodeTaints: {a: NoSchedule}}"): "; error strategicPatches[0].machine.nodeTaints[a]",
@@ -172,4 +176,28 @@ func TestTalosPatchesAgreeWithTheMachinery(t *testing.T) {
 			t.Fatalf("got %q and %+v; the machinery gives %q and %v", got, findings, want, err)
 		}
 	})
+}
+
+func TestMissingParentsInData(t *testing.T) {
+	const bare = "version: v1alpha1\nmachine: {type: worker}\ncluster: {clusterName: c}\n"
+	const fuller = "version: v1alpha1\nmachine: {type: worker, install: {wipe: true}}\ncluster: {network: {dnsDomain: a}}\n"
+	for _, data := range []string{bare, fuller} {
+		for _, patch := range []string{
+			`[{"op": "add", "path": "/machine/install/disk", "value": "/dev/sda"}]`,
+			`[{"op": "add", "path": "/machine/install", "value": {}}, {"op": "add", "path": "/machine/install/disk", "value": "a"}]`,
+			`[{"op": "remove", "path": "/machine/install"}]`,
+			`[{"op": "add", "path": "/cluster/network/dnsDomain", "value": "b"}]`,
+			`[{"op": "add", "path": "/machine/certSANs/-", "value": "a"}]`,
+			`[{"op": "remove", "path": "/machine/token"}]`,
+		} {
+			spec, err := json.Marshal(map[string]any{"generateType": "none", "data": data, "strategicPatches": []string{patch}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, findings := readTalosSpec(t, string(spec))
+			if _, err := patchWithMachinery(data, []string{patch}); (err != nil) != (len(findings) > 0) {
+				t.Errorf("%s on %q: got %+v; the machinery gives %v", patch, data, findings, err)
+			}
+		}
+	}
 }

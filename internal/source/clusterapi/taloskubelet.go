@@ -27,6 +27,11 @@ func (c *talosConfig) kubeletConfig() *kubeletConfig {
 	}
 	c.checkDocument(baseconfig.KubeNodeConfig)
 	c.checkDocument(baseconfig.KubeletConfig)
+	for _, section := range []*talosValue{machine, machine.get("kubelet"), fields} {
+		if section != nil {
+			section.at.Is(manifest.Map, "a map of fields")
+		}
+	}
 
 	config := newKubeletConfig()
 	for _, entry := range labels.entries() {

@@ -107,6 +107,8 @@ var (
 		"machine/files", "machine/kernel", "machine/logging", "machine/time", "machine/udev",
 		"machine/kubelet/extraMounts", "machine/kubelet/nodeIP",
 	}
+	// alwaysEncoded are the fields, two levels deep, that the provider adds to data which lacks them.
+	alwaysEncoded = []string{"version", "cluster", "cluster/controlPlane", "machine/type", "machine/token", "machine/certSANs"}
 )
 
 func isWithin(path, parents []string) bool {
@@ -121,10 +123,15 @@ func isTalosStruct(path []string) bool {
 func isFollowed(path []string) bool { return isTalosStruct(path) || isWithin(path, talosMaps) }
 
 // isKnownAbsent reports whether the real config too lacks a path that v lacks.
-func (v *talosValue) isKnownAbsent(path []string) bool {
+// whole says that nothing of the config is generated.
+func (v *talosValue) isKnownAbsent(path []string, whole bool) bool {
 	for i := range path {
 		if above := path[:i+1]; v.get(above...) == nil {
-			return isFollowed(above) || slices.Contains(ungenerated, strings.Join(above, "/"))
+			name := strings.Join(above, "/")
+			if slices.Contains(alwaysEncoded, name) {
+				return false
+			}
+			return isFollowed(above) || slices.Contains(ungenerated, name) || whole && len(above) <= 2
 		}
 	}
 	return isFollowed(path)
@@ -142,11 +149,11 @@ func (v *talosValue) dropEmpty(path ...string) {
 }
 
 // applyOperation applies one operation of a JSON patch to the v1alpha1 document.
-func (v *talosValue) applyOperation(operation poolspec.Value) {
+func (v *talosValue) applyOperation(operation poolspec.Value, whole bool) {
 	op, path := operation.Get("op").Scalar(), splitPointer(operation.Get("path"))
 	value := newTalosValue(operation.Get("value"))
 	missing := func(path []string) {
-		if v.isKnownAbsent(path) {
+		if v.isKnownAbsent(path, whole) {
 			operation.Get("path").Fail(rules.InvalidValue, "the config has no /"+strings.Join(path, "/")+" at this point"+noBootstrapData,
 				"add that as a whole first, or use a strategic merge patch")
 		}
