@@ -18,6 +18,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    staticcheck:
+      # The defaults, less QF1008: naming an embedded field often says which of several is meant.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
     revive:
       rules:
         - name: context-as-argument

@@ -21,9 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	bootstrapv1beta1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/nodekit/nodekit/internal/kustomize"
@@ -49,7 +47,7 @@ func Files(paths ...string) Input {
 
 // Objects returns objects that are in memory: typed or unstructured, single or lists.
 // A nil one is left out. A typed object needs its TypeMeta only if it is not a workload,
-// an object that one refers to, or Cluster API's own. [Analyze] does not change them.
+// an object that one refers to, or Cluster API's own at v1beta2. [Analyze] does not change them.
 func Objects(objects ...runtime.Object) Input {
 	return Input(manifest.NewInput(nil, func(ctx context.Context) ([]*manifest.Document, error) {
 		texts := make([][]byte, len(objects))
@@ -74,7 +72,7 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 	builder := runtime.NewSchemeBuilder(
 		corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, autoscalingv1.AddToScheme, autoscalingv2.AddToScheme,
 		nodev1.AddToScheme, policyv1.AddToScheme, resourcev1.AddToScheme, schedulingv1.AddToScheme, storagev1.AddToScheme,
-		clusterv1.AddToScheme, clusterv1beta1.AddToScheme, bootstrapv1.AddToScheme, bootstrapv1beta1.AddToScheme,
+		clusterv1.AddToScheme, bootstrapv1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme

@@ -17,8 +17,8 @@ func withStorage(t *testing.T, c scheduling.Cluster, lists string) scheduling.Cl
 	return c
 }
 
-func claiming(name, claim string, entries ...string) *corev1.Pod {
-	return pod(name, "1", append(entries, `volumes: [{name: data, persistentVolumeClaim: {claimName: `+claim+`}}]`)...)
+func claiming(name, claim string) *corev1.Pod {
+	return pod(name, "1", `volumes: [{name: data, persistentVolumeClaim: {claimName: `+claim+`}}]`)
 }
 
 const storage = `

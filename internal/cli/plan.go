@@ -102,7 +102,8 @@ func (c *planCommand) run(ctx context.Context) error {
 		errs = append(errs, t.explain(err))
 		findings, coverage := combined.add(t, printers.PlanFindings(result), printers.PlanCoverage(result))
 		if len(targets) == 1 {
-			all, all.Pools = result, all.Pools
+			all = result
+			all.Pools = []plan.Pool{}
 		}
 		for _, pool := range result.Pools {
 			pool.Name = combined.poolName(t, pool.Name)

@@ -19,7 +19,10 @@ import (
 var Namespaces = []string{"red", "green", "blue"}
 
 // FreeClaim is bound to a volume of FreeDriver that every node can reach.
-const FreeClaim, FreeDriver = "fast-0", "fast.example.com"
+const (
+	FreeClaim  = "fast-0"
+	FreeDriver = "fast.example.com"
+)
 
 // The first word of a claim's name is that of its driver.
 var (

@@ -190,7 +190,7 @@ func checkPodCPU(p *poolspec.Pool, values poolspec.Value, hasInstanceType bool) 
 }
 
 // checkNodeGroup looks for what only the kubernetes chart refuses.
-func checkNodeGroup(p *poolspec.Pool, group poolspec.Value) {
+func checkNodeGroup(group poolspec.Value) {
 	// Cozystack fills these in when it reads an object, so one that was read and written back has them.
 	var missing []string
 	for _, name := range []string{"minReplicas", "maxReplicas", "instanceType", "diskSize"} {

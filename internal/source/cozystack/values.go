@@ -36,7 +36,7 @@ func (a *application) readValues(p *poolspec.Pool, s shape, inherited poolspec.S
 	checkKubelet(p, values.Get("kubelet"))
 	readSize(p, values, s.plain, a.types)
 	if s.nested {
-		checkNodeGroup(p, values)
+		checkNodeGroup(values)
 	}
 }
 

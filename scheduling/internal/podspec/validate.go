@@ -13,8 +13,10 @@ import (
 const (
 	notNegative = "must be greater than or equal to 0"
 	positive    = "must be greater than zero"
+)
 
-	// RequiredField and PreferredField name the two lists of an affinity.
+// The two lists of an affinity.
+const (
 	RequiredField  = "requiredDuringSchedulingIgnoredDuringExecution"
 	PreferredField = "preferredDuringSchedulingIgnoredDuringExecution"
 )
