@@ -222,7 +222,7 @@ func (service csinodeServiceFlags) run(cmd *cobra.Command, s *streams, f *csinod
 	if service.logFormat == outputText {
 		handler = slog.NewTextHandler(s.err, &slog.HandlerOptions{Level: level})
 	}
-	f.options.Logger = slog.New(handler)
+	f.options.Logger = slog.New(syncservice.WithoutCancellations{Handler: handler})
 	klog.SetSlogLogger(f.options.Logger) // so that client-go's lines have the same format
 	f.options.Logger.Info("Starting", "version", currentVersion(), "clusterID", f.clusterID, "binding", f.binding)
 	return syncservice.Run(cmd.Context(), physical, virtual, id, f.options, opts)
