@@ -45,7 +45,7 @@ var anyVersion = editPool{
 		`$md/spec/template/metadata/labels/«pool|team» = «b|not valid»`,
 		`$md/metadata/labels/owner = not valid`,
 		`«$machine|$md/spec»/clusterName = c2`,
-		`$machine/«versoin|replicas» = 1`,
+		`$machine/«verzion|replicas» = 1`,
 		`GenericMachineTemplate/a/$spec/size = huge`,
 		`KubeadmConfigTemplate/a/$spec/preKubeadmCommands = [c]`,
 		`$md/«spec/paused|$paused|spec/replicas»`,
