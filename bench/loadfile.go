@@ -19,9 +19,10 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
+const gpu corev1.ResourceName = "nvidia.com/gpu"
+
 const (
-	gpu        corev1.ResourceName = "nvidia.com/gpu"
-	modelLabel                     = "example.com/gpu-model"
+	modelLabel = "example.com/gpu-model"
 )
 
 // A loadFile is a priced catalogue, and a batch of pods for an empty cluster.
