@@ -28,11 +28,11 @@ func TestCommitReadsAsItsCheckout(t *testing.T) {
 	git := testenv.Git(t)
 	clitest.InFolder(t, map[string]string{
 		"repo/pools/a.yaml": "kind: A", "repo/pools/a/b c\n*.yaml": "kind: B", "repo/pools/a-é.json": `{"kind":"C"}`,
-		"repo/shared/d.yaml": "kind: D", "outside/e.yaml": "kind: E", "module/f.yaml": "kind: F", "repo/pools/secret.yaml": "kind: G",
+		"repo/common/d.yaml": "kind: D", "outside/e.yaml": "kind: E", "module/f.yaml": "kind: F", "repo/pools/secret.yaml": "kind: G",
 		"repo/.gitattributes": "pools/a.yaml export-ignore\nsecret.yaml filter=crypt\n", "repo/loop/x.yaml": "kind: X",
 	})
 	for link, target := range map[string]string{
-		"repo/pools/shared": "../shared", "repo/pools/far": "../../outside", "repo/pools/again.yaml": "a.yaml",
+		"repo/pools/common": "../common", "repo/pools/far": "../../outside", "repo/pools/again.yaml": "a.yaml",
 		"repo/loop/up": "..", "repo/broken.yaml": "gone", "repo/self": "self", "shortcut": "repo/pools",
 	} {
 		if err := os.Symlink(target, link); err != nil {
@@ -50,8 +50,8 @@ func TestCommitReadsAsItsCheckout(t *testing.T) {
 		git("-C", folder, "commit", "-m", "first")
 	}
 	outside, _ := filepath.Abs("shortcut")
-	t.Chdir("repo/shared")
-	paths := []string{"../pools", ".", "../pools/again.yaml", "../pools/shared/../pools/a.yaml", outside, "../loop", "../broken.yaml", "../self", "gone"}
+	t.Chdir("repo/common")
+	paths := []string{"../pools", ".", "../pools/again.yaml", "../pools/common/../pools/a.yaml", outside, "../loop", "../broken.yaml", "../self", "gone"}
 	want := map[string]string{}
 	for _, path := range paths {
 		want[path] = read(t, manifest.OS{}, path)
