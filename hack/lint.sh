@@ -5,6 +5,9 @@ cd "$(dirname "$0")/.."
 root=$PWD
 hack/tools.sh lint
 PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$root/.tools/bin:$PATH
+# The cache is keyed by content but holds absolute paths. Shared between checkouts, it reports
+# the other's files, and misses their nolint comments once that checkout is gone.
+export GOLANGCI_LINT_CACHE=$root/.cache/golangci-lint
 
 unformatted=$(find . -name .tools -prune -o -name '*.go' -print0 | xargs -0 gofmt -l)
 if [ -n "$unformatted" ]; then
