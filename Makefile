@@ -22,7 +22,7 @@ tools: ## Install the pinned binaries into .tools, unless they are at hand
 lint: ## Run gofmt, go vet and golangci-lint on all code, and check go.mod
 	@hack/lint.sh $(MODULES)
 
-generate: ## Write the charts' rule tables from the Go policy
+generate: ## Write the charts' rule tables and docs/rules.md from the Go code
 	go generate ./...
 
 api-check: ## Fail if the Go API differs from its record in api/

@@ -12,12 +12,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/nodekit/nodekit/internal/fields"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/ruledoc"
 	"github.com/nodekit/nodekit/plan"
 )
 
@@ -56,16 +59,13 @@ func TestRecordedInterface(t *testing.T) {
 	}
 }
 
-func TestEveryRuleIsInTheManual(t *testing.T) {
-	var documented []string
-	for _, match := range regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\|").FindAllStringSubmatch(readFile(t, moduleRoot+"/docs/rules.md"), -1) {
-		documented = append(documented, match[1])
+func TestEveryRuleIsExplained(t *testing.T) {
+	groups, err := ruledoc.Groups()
+	if err != nil {
+		t.Fatal(err)
 	}
-	names := ruleNames(t)
-	for _, name := range slices.Concat(names, documented) {
-		if inCode, inManual := slices.Contains(names, name), slices.Contains(documented, name); inCode != inManual {
-			t.Errorf("%s: in the code: %t; in docs/rules.md: %t", name, inCode, inManual)
-		}
+	if diff := cmp.Diff(ruleNames(t), ruleNamesIn(groups...), cmpopts.SortSlices(strings.Compare)); diff != "" {
+		t.Errorf("-in the code +in internal/ruledoc/rules.yaml:\n%s", diff)
 	}
 }
 
@@ -152,6 +152,7 @@ func jsonLines() []string {
 		"plan": reflect.TypeFor[plan.Report](), "schedule": reflect.TypeFor[report.Schedule](),
 		"fields explain": reflect.TypeFor[fields.Explanations](), "fields migrate": reflect.TypeFor[fields.Migrations](),
 		"csinode": reflect.TypeFor[csinodeResult](), "version": reflect.TypeFor[versionResult](),
+		"explain": reflect.TypeFor[explainResult](),
 	} {
 		walk("json "+command+" ", result)
 	}

@@ -26,7 +26,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		}
 		// Git may have checked the file out with CRLF.
 		if diff := cmp.Diff(string(want), strings.ReplaceAll(string(got), "\r\n", "\n")); diff != "" {
-			t.Errorf("%s has drifted from the Go policy; run go generate ./... (-want +got):\n%s", name, diff)
+			t.Errorf("%s is out of date; run go generate ./... (-want +got):\n%s", name, diff)
 		}
 	}
 }

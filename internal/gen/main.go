@@ -1,5 +1,5 @@
-// Command gen writes the rule tables of the Helm charts, and the JSON schemas,
-// from the tables that the Go policy reads. Run it with "go generate ./...".
+// Command gen writes the rule tables of the Helm charts, the JSON schemas and docs/rules.md
+// from the tables that the Go code reads. Run it with "go generate ./...".
 package main
 
 //go:generate go run . ../..
@@ -33,7 +33,11 @@ func main() {
 
 // generate returns each file's text by its path from the module's root.
 func generate() (map[string][]byte, error) {
-	files := map[string][]byte{}
+	page, err := rulesPage()
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{"docs/rules.md": page}
 	for _, file := range []struct {
 		name    string
 		content any
