@@ -14,8 +14,8 @@ if [ -n "$unformatted" ]; then
   printf 'Run gofmt on:\n%s\n' "$unformatted" >&2
   exit 1
 fi
-# With the action's inputs, which the workflow uses.
-actionlint
+# With the action's inputs, which the first workflow uses.
+actionlint .github/workflows/*.yaml examples/shop/workflow.yaml
 for module in "$@"; do
   echo "Linting $module"
   cd "$root/$module"

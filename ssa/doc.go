@@ -32,6 +32,22 @@
 // [MachineSetOptions] and [KubeadmControlPlaneOptions] hold Cluster API's names.
 // Package ctrlssa has the same steps for controller-runtime's client.
 //
+// The steps need get, patch and create on the resource, and their applies are forced.
+// They try up to ten times on conflicts. Emptying a map takes two writes, because the
+// server refuses to do it in one.
+//
+// An unchanged object causes no request, unless a cache has stripped its managedFields.
+// A Lifecycle remembers up to 32,768 results as digests, so after a restart an object
+// with defaults costs a read and a dry run, once. What admission made of an apply is taken
+// for final until the desired object or one of its fields changes, or the process restarts.
+//
+// Without a dry run, UpdateSpec corrects the in-progress annotation by the apply's reply:
+//
+//   - After a restart, a change that defaults could explain, such as one more key in an
+//     atomic map, is announced late, or never if the process dies between the two writes.
+//   - If a webhook rewrites a value, the annotation is added and removed again once for each
+//     restart. If the caller stops stating a default, that happens once.
+//
 // # Errors
 //
 // The constructors return a field.ErrorList for bad options. Other bad input is

@@ -20,4 +20,13 @@
 // needs those on nodes and csinodes, and create, update and delete on csinodes.
 // Give both a QPS of -1 or a high one: client-go's default is 5 requests a second,
 // and Options.Workers already bounds the load.
+//
+// # Retries
+//
+//   - A driver's entry may be missing: at once, then from 50 ms to 5 s, ahead of the queue.
+//   - A conflict: at once, twice, and then as the next.
+//   - 429, 5xx, a timeout or no connection: from 200 ms to 5 min, with jitter, never before Retry-After.
+//   - 403, 422 or a write that admission altered: from 5 s to 5 min.
+//   - A held deletion or a postponed replacement: at least every 36 s.
+//   - A mismatch, a foreign object or a finalizer: when the object changes.
 package syncer

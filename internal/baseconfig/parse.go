@@ -19,7 +19,7 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 )
 
-// The limits on a base, beside those of package manifest. docs/backends.md states them.
+// The limits on a base, beside those of package manifest. docs/inputs.md states them.
 const (
 	// maxBytes is what the Secret that carries a bootstrap config can hold.
 	maxBytes = 1 << 20

@@ -8,7 +8,7 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// The limits on input. docs/limits.md states them.
+// The limits on input. docs/inputs.md states them.
 const (
 	// maxBytes bounds the files of one path together. A dump of the largest cluster that
 	// Kubernetes supports, 5,000 nodes and 150,000 pods, has a third of it.

@@ -16,7 +16,7 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// MaxStartingNodes bounds the minimum sizes of a cluster's pools together. docs/limits.md states it.
+// MaxStartingNodes bounds the minimum sizes of a cluster's pools together. docs/inputs.md states it.
 const MaxStartingNodes = 100_000
 
 var labelOwners = rules.LabelOwners()

@@ -16,7 +16,7 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// MaxPods bounds the replicas of all workloads together. docs/limits.md states it.
+// MaxPods bounds the replicas of all workloads together. docs/inputs.md states it.
 const MaxPods = 500_000
 
 // KindClusterPolicy is the GPU operator's resource. It stands for the operator's

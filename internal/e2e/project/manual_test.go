@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,13 +23,26 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
+func glob(t *testing.T, patterns ...string) (paths []string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		matches, err := filepath.Glob(pattern)
+		if err != nil || len(matches) == 0 {
+			t.Fatalf("nothing matches %s: %v", pattern, err)
+		}
+		paths = append(paths, matches...)
+	}
+	return paths
+}
+
 func pages(t *testing.T) []string {
 	t.Chdir(testenv.Root(t))
-	docs, err := filepath.Glob("docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return append(docs, "README.md", "CONTRIBUTING.md")
+	return glob(t, "*.md", "docs/*.md", "docs/guides/*.md")
+}
+
+// withGaps returns a pattern for a command's output, in which a line "..." stands for any lines.
+func withGaps(text string) string {
+	return "(?s)" + strings.ReplaceAll(regexp.QuoteMeta(text), `\.\.\.`+"\n", ".*")
 }
 
 // A console block that starts with "$ go run ./cmd/nodekit" shows real output.
@@ -39,8 +53,10 @@ func TestCommandsPrintWhatTheManualShows(t *testing.T) {
 		for _, match := range session.FindAllStringSubmatch(read(t, page), -1) {
 			ran[page] = true
 			got := clitest.Run(t, "", strings.Fields(strings.ReplaceAll(match[1], "\\\n", ""))...)
-			if diff := cmp.Diff(match[2], got.Stdout); diff != "" || got.Stderr != "" || page == "README.md" && got.Code != 0 {
-				t.Errorf("%s: nodekit %s: exit code %d %s (-shown +printed):\n%s", page, match[1], got.Code, got.Stderr, diff)
+			same := regexp.MustCompile("^" + withGaps(match[2]) + "$").MatchString(got.Stdout)
+			if !same || got.Stderr != "" || page == "README.md" && got.Code != 0 {
+				t.Errorf("%s: nodekit %s: exit code %d %s (-shown +printed):\n%s",
+					page, match[1], got.Code, got.Stderr, cmp.Diff(match[2], got.Stdout))
 			}
 		}
 	}
@@ -49,12 +65,27 @@ func TestCommandsPrintWhatTheManualShows(t *testing.T) {
 	}
 }
 
-func TestReadmeCodeIsAnExample(t *testing.T) {
+// The Go and YAML of the README and the guides are parts of files that other tests run.
+// The adoption guide's are applied to a chart, in package embed.
+func TestCodeInGuidesIsFromAnExample(t *testing.T) {
 	t.Chdir(testenv.Root(t))
-	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	code := regexp.MustCompile("(?s)```go\n(.*?)```").FindStringSubmatch(read(t, "README.md"))
-	if code == nil || !strings.Contains(squeeze(read(t, "bootstrap/example_test.go")), squeeze(code[1])) {
-		t.Error("the README's Go code is not part of bootstrap/example_test.go, where it is run")
+	unindent := func(code string) string { return regexp.MustCompile(`(?m)^[ \t]+`).ReplaceAllString(code, "") }
+	var examples []string
+	for _, path := range glob(t, "*/example_test.go", "examples/*/*.go", "examples/*/*.yaml") {
+		examples = append(examples, unindent(read(t, path)))
+	}
+	block := regexp.MustCompile("(?s)```(?:go|yaml)\n(.*?)```")
+	for _, page := range glob(t, "README.md", "docs/guides/*.md") {
+		if filepath.Base(page) == "cozystack.md" {
+			continue
+		}
+		for _, match := range block.FindAllStringSubmatch(read(t, page), -1) {
+			for part := range strings.SplitSeq(unindent(match[1]), "...\n") {
+				if !slices.ContainsFunc(examples, func(code string) bool { return strings.Contains(code, strings.TrimSpace(part)) }) {
+					t.Errorf("%s: no example has:\n%s", page, part)
+				}
+			}
+		}
 	}
 }
 
@@ -77,7 +108,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if found && match[2] != "" {
 				found = false
 				for _, title := range heading.FindAllStringSubmatch(read(t, target), -1) {
-					found = found || strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == match[2]
+					words, _, _ := strings.Cut(strings.ToLower(title[1]), "](") // a heading may be a link
+					found = found || strings.ReplaceAll(notInAnchor.ReplaceAllString(words, ""), " ", "-") == match[2]
 				}
 			}
 			if !found {

@@ -21,7 +21,7 @@ import (
 // same data and within a budget, and upstream is given only those that end, and end the same way every time.
 // Work is counted and not timed, so that a verdict does not depend on the machine.
 const (
-	// maxWork is in bytes handled. docs/limits.md states it.
+	// maxWork is in bytes handled. docs/clusterapi.md states it.
 	maxWork   = 16 << 20
 	maxOutput = 1 << 20
 	// stepWork is the cost of a call, of a turn of a loop, and of an item of a list or map.

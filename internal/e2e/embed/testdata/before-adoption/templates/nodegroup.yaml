@@ -1,4 +1,4 @@
-{{- /* A stand-in with the lines that the diffs of docs/cozystack.md look for. */}}
+{{- /* A stand-in with the lines that the diffs of docs/guides/cozystack.md look for. */}}
 {{- $clusterName := "demo" }}{{ $groupName := "gpu" }}{{ $group := pick .Values "roles" "gpus" }}
 {{- $systemReservedCpu := .Values.cpu }}{{ $systemReservedMemory := "256Mi" }}{{ $kubeReservedCpu := "50m" }}
 {{- $kubeReservedMemory := "256Mi" }}{{ $evictionHardMemory := "7%" }}{{ $evictionSoftMemory := "10%" }}
