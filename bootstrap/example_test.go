@@ -1,6 +1,7 @@
 package bootstrap_test
 
 import (
+	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,24 @@ func ExamplePolicy_Resolve() {
 	//         - key: "dedicated"
 	//           value: "ml"
 	//           effect: "NoSchedule"
+}
+
+// A layout can be kept in a status or an annotation, and compared later.
+func ExampleLayout_Equal() {
+	layout, errs := bootstrap.Policy{}.Resolve(bootstrap.Pool{Labels: map[string]string{"example.com/team": "ml"}}, nil)
+	if errs != nil {
+		panic(errs.ToAggregate())
+	}
+	stored, err := json.Marshal(layout)
+	if err != nil {
+		panic(err)
+	}
+	var read bootstrap.Layout
+	if err := json.Unmarshal(stored, &read); err != nil {
+		panic(err)
+	}
+	fmt.Println(read.Equal(layout), read.Registration.Labels())
+	// Output: true map[example.com/team:ml]
 }
 
 func ExamplePolicy_Plan() {

@@ -42,6 +42,29 @@ func ExampleBackend_Render() {
 	//           effect: "NoSchedule"
 }
 
+// A config generated for Talos 1.14 takes its own two documents.
+func ExampleFormat() {
+	patch, err := talos.Backend{Format: talos.FormatV1_14}.Render(databasePool())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(string(patch))
+	// Output:
+	// apiVersion: v1alpha1
+	// kind: KubeNodeConfig
+	// labels:
+	//   "cache": "on"
+	//   "tier": "db"
+	// ---
+	// apiVersion: v1alpha1
+	// kind: KubeletConfig
+	// config:
+	//   registerWithTaints:
+	//     - key: "tier"
+	//       value: "db"
+	//       effect: "NoSchedule"
+}
+
 func ExampleBackend_Merge() {
 	base := `version: v1alpha1
 machine:
