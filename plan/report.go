@@ -43,7 +43,7 @@ const (
 // Finding is one thing that the author of a change should know. What does not apply is empty, or 0.
 type Finding struct {
 	Severity Severity `json:"severity"`
-	// Rule is a stable name, such as workload-stranded. docs/rules.md lists them.
+	// Rule is a stable name, such as workload-stranded. "nodekit explain" describes each.
 	Rule string `json:"rule"`
 	Pool string `json:"pool"`
 	// Object is Kind/namespace/name.

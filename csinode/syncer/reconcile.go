@@ -234,7 +234,7 @@ func (s *Syncer) plan(state csinode.State, n *mirrorState) csinode.Plan {
 	return csinode.Diff(s.id, state, now)
 }
 
-// checkDelay returns an error while a mirror must outlive its source, or rest after a refusal.
+// checkDelay returns an error while a deletion waits for DeleteDelay, or a refused write for its retry.
 func (s *Syncer) checkDelay(ctx context.Context, v *view, state csinode.State, plan csinode.Plan, n *mirrorState) error {
 	if plan.Reason != csinode.ReasonSourceGone {
 		if plan.Reason != csinode.ReasonUnreadable {

@@ -140,7 +140,7 @@ func prose(text string) string {
 		if len(run) > 0 {
 			// The sentence's own punctuation must not be copied with a path or a key.
 			text := strings.Join(run, " ")
-			bare := strings.TrimRight(text, ",;")
+			bare := strings.TrimRight(text, ",;:")
 			parts, run = append(parts, code(bare)+text[len(bare):]), nil
 		}
 	}
