@@ -3,12 +3,14 @@ package impact
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 )
@@ -28,11 +30,14 @@ func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set) (*Cost,
 		return nil, nil, nil
 	}
 	var then, now map[string]simulate.Purchase
+	var notes report.Findings
 	if after != nil {
-		var err error
-		if then, now, err = plan.purchases(ctx, before, after); err != nil {
+		a, err := plan.solveBoth(ctx, before, after)
+		if err != nil {
 			return nil, nil, err
 		}
+		then, now = a.before.Purchases(a.before.solution), a.after.Purchases(a.after.solution)
+		notes = unplacedNote(a.before.solution, a.after.solution)
 	}
 	cost, fix := &Cost{}, ""
 	for _, p := range plan.Pools {
@@ -46,6 +51,11 @@ func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set) (*Cost,
 			continue
 		}
 		cost.Before, cost.After = simulate.RoundCost(cost.Before+from.Cost), simulate.RoundCost(cost.After+to.Cost)
+		if note := simulate.PriceNote(p.After); note != nil && to.Nodes > 0 {
+			notes = append(notes, note...)
+		} else if from.Nodes > 0 {
+			notes = append(notes, simulate.PriceNote(p.Before)...)
+		}
 	}
 	for _, maker := range slices.Concat(plan.Before.NodeMakers(), plan.After.NodeMakers()) {
 		cost.UnpricedPools = append(cost.UnpricedPools, maker.ID.Pool)
@@ -54,16 +64,15 @@ func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set) (*Cost,
 	if cost.Before+cost.After == 0 && len(cost.UnpricedPools) > 0 {
 		return nil, nil, nil
 	}
-	return cost, simulate.UnpricedNote(cost.UnpricedPools, fix), nil
+	return cost, append(simulate.UnpricedNote(cost.UnpricedPools, fix), notes...), nil
 }
 
-// purchases packs the workloads on each side, unless Workloads has.
-func (plan *Plan) purchases(ctx context.Context, before, after *workload.Set) (then, now map[string]simulate.Purchase, err error) {
-	a := plan.simulated
-	if a == nil {
+// solveBoth packs the workloads on each side, unless Workloads has.
+func (plan *Plan) solveBoth(ctx context.Context, before, after *workload.Set) (a *analysis, err error) {
+	if a = plan.simulated; a == nil {
 		a = newAnalysis(plan)
 		if err := a.compile(before, after); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	for _, s := range []*side{&a.before, &a.after} {
@@ -71,10 +80,28 @@ func (plan *Plan) purchases(ctx context.Context, before, after *workload.Set) (t
 			continue
 		}
 		if s.solution, err = s.Solve(ctx); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return a.before.Purchases(a.before.solution), a.after.Purchases(a.after.solution), nil
+	return a, nil
+}
+
+// unplacedNote tells of two costs that are not for the same pods, since one side has no node for some.
+func unplacedNote(before, after *simulate.Solution) report.Findings {
+	count := func(solution *simulate.Solution) (unplaced int) {
+		for i := range solution.Pods {
+			if solution.Pods[i].Node == nil {
+				unplaced++
+			}
+		}
+		return unplaced
+	}
+	then, now := count(before), count(after)
+	if then == now {
+		return nil
+	}
+	return report.Findings{report.Location{}.Finding(report.Note, rules.NotEvaluated,
+		fmt.Sprintf("the hourly cost leaves out the pods that have no node: %d before the change, and %d after it", then, now), "")}
 }
 
 // sized returns the nodes of a pool, which may be nil: those that were packed, and no fewer than it is set to have.
@@ -94,7 +121,7 @@ func sized(p *nodepool.Pool, packed map[string]simulate.Purchase) simulate.Purch
 // input tell what it has, and nothing tells what would replace them.
 func (plan *Plan) launched(p PoolPlan) (from, to simulate.Purchase) {
 	stays := p.Action == report.None || p.Action == report.InPlace && p.Before.Min == p.After.Min
-	if p.Before == nil || len(p.Before.Nodes) == 0 || !stays && p.After != nil {
+	if p.Before == nil || len(p.Before.Nodes) < max(p.Before.Size, 1) || !stays && p.After != nil {
 		return simulate.Purchase{Unpriced: true}, to
 	}
 	for _, node := range p.Before.Nodes {

@@ -74,13 +74,23 @@ func (c Catalog) Lookup(name, zone string) (found Type, known bool) {
 	return found, known
 }
 
-// PriceOf returns the price of a Node with these labels: the highest among the entries
-// of its type that none of them contradicts, or 0.
+// PriceOf returns the price of a Node with these labels, or 0. Among the entries of its type that
+// none of them contradicts, one for its capacity type comes first, then one for its zone, then the dearest.
 func (c Catalog) PriceOf(labels map[string]string) (price float64) {
-	name := labels[corev1.LabelInstanceTypeStable]
+	name, best := labels[corev1.LabelInstanceTypeStable], 0
 	for _, t := range c {
-		if t.Name == name && agree(t.Labels, labels) {
-			price = max(price, t.Price)
+		if t.Name != name || t.Price == 0 || !agree(t.Labels, labels) {
+			continue
+		}
+		matches := 0
+		for _, key := range [...]string{"karpenter.sh/capacity-type", corev1.LabelTopologyZone} {
+			matches *= 2
+			if t.Labels[key] != "" && labels[key] != "" {
+				matches++
+			}
+		}
+		if matches > best || matches == best && t.Price > price {
+			best, price = matches, t.Price
 		}
 	}
 	return price

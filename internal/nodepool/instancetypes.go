@@ -26,6 +26,8 @@ type Launch struct {
 	OpenLabels map[string]OpenLabel
 	// Limits caps the sum of the nodes' capacity.
 	Limits corev1.ResourceList
+	// PricesIgnore are the labels that the pool asks for, and by which the prices are not told apart.
+	PricesIgnore []string
 }
 
 // InstanceType is one kind of node that a pool can launch. A name may repeat with other labels.

@@ -21,6 +21,8 @@ type Rollout struct {
 	Location report.Location
 	SurgeFix string
 
+	// PlacesPodsFirst is set if a node is replaced only once each of its pods has another place to go.
+	PlacesPodsFirst bool
 	// SkipDrain is set if a node is deleted with its pods on it.
 	SkipDrain bool
 	// DrainTimeout is how long a drain may take before the node is deleted anyway. Zero is for ever.
@@ -68,6 +70,8 @@ type DrainRule struct {
 	// Pods selects a pod if any one of them does.
 	Pods     []PodSelector
 	Behavior DrainBehavior
+	// Daemons is set if the pod of a DaemonSet, which no drain evicts, also keeps its node from being replaced.
+	Daemons bool
 	// Order parts a node's pods into batches. Each waits until those of a lower order are gone.
 	Order int
 }

@@ -111,6 +111,11 @@ func (s *scheduler) addCost(fleet *nodepool.Fleet) {
 	}
 	s.result.HourlyCost, s.result.UnpricedPools = new(RoundCost(total)), unpriced
 	s.result.Findings = append(s.result.Findings, UnpricedNote(unpriced, "")...)
+	for _, p := range s.pools {
+		if purchase := purchases[p.Name]; purchase.Nodes > 0 && !purchase.Unpriced {
+			s.result.Findings = append(s.result.Findings, PriceNote(p)...)
+		}
+	}
 }
 
 // UnpricedNote tells of the pools that a cost leaves out, if there are any. The fix may be empty.
@@ -121,4 +126,16 @@ func UnpricedNote(pools []string, fix string) report.Findings {
 	return report.Findings{report.Location{}.Finding(report.Note, rules.NotEvaluated,
 		"the hourly cost leaves out "+report.List(pools)+", since the price or the number of the nodes is not known",
 		cmp.Or(fix, "give each instance type a price in --instance-types"))}
+}
+
+// PriceNote tells of a pool whose nodes may cost more or less than the instance types that stand for them.
+func PriceNote(p *nodepool.Pool) report.Findings {
+	if p == nil || p.Node.Launch == nil || len(p.Node.Launch.PricesIgnore) == 0 {
+		return nil
+	}
+	finding := p.Finding(report.Note, rules.NotEvaluated, p.Locations.Machine,
+		"the hourly cost ignores that the pool asks for "+report.List(p.Node.Launch.PricesIgnore)+", which no instance type has",
+		"list the types with such labels, each at its own price, in --instance-types")
+	finding.Cause = finding.Message
+	return report.Findings{finding}
 }

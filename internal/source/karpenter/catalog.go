@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -36,20 +37,48 @@ func (all catalogs) of(in *nodepool.Input, class *nodeClass) *catalog {
 		return c
 	}
 	c := &catalog{keys: sets.New[string](), fromNodes: len(in.InstanceTypes) == 0}
-	for _, t := range in.InstanceTypes {
-		labels := map[string]string{}
-		if class.isEC2() {
-			labels = awsLabels(t)
+	tellsOfLocalDisks := slices.ContainsFunc(in.InstanceTypes, func(t instancetype.Type) bool { return t.Labels[awsLocalNVMe] != "" })
+	for _, listed := range in.InstanceTypes {
+		if !class.canLaunch(listed) {
+			continue
 		}
-		maps.Copy(labels, t.Labels)
-		capacity, allocatable := class.size(t, labels[corev1.LabelArchStable])
-		c.add(nodepool.InstanceType{Name: t.Name, Labels: labels, Capacity: capacity, Allocatable: allocatable, Price: t.Price})
+		t := nodepool.InstanceType{Name: listed.Name, Labels: class.labelsOf(listed), Price: listed.Price}
+		if class.onAWS() {
+			localGB, err := strconv.ParseInt(listed.Labels[awsLocalNVMe], 10, 22)
+			if err != nil && !tellsOfLocalDisks {
+				localGB = -1
+			}
+			machine := class.sizing.withDisk(listed.Capacity, localGB)
+			t.Capacity, t.Allocatable = class.sizing.estimate(machine, t.Labels[corev1.LabelArchStable])
+		} else {
+			t.Capacity = usable(listed.Capacity)
+			t.Allocatable = less(t.Capacity, corev1.ResourceList{corev1.ResourceMemory: mebibytes(evictionMiB)})
+		}
+		c.add(t)
 	}
 	if c.fromNodes {
 		c.addNodes(in.Nodes, class)
 	}
 	all[class.classRef] = c
 	return c
+}
+
+// labelsOf adds to a type's labels those that the provider derives.
+func (c *nodeClass) labelsOf(t instancetype.Type) map[string]string {
+	labels := map[string]string{}
+	if !c.onAWS() {
+		maps.Copy(labels, t.Labels)
+		return labels
+	}
+	for _, given := range []map[string]string{awsLabels(t), t.Labels} {
+		for key, value := range given {
+			labels[c.fromAWSKey(key)] = value
+		}
+	}
+	if c.isAutoMode() {
+		labels[computeType] = "auto"
+	}
+	return labels
 }
 
 func (c *catalog) add(t nodepool.InstanceType) {
@@ -78,14 +107,14 @@ func (c *catalog) addNodes(nodes []*corev1.Node, class *nodeClass) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byType)) {
 		node := byType[name]
-		t := nodepool.InstanceType{Name: name, Labels: map[string]string{}, Capacity: usable(node.Status.Capacity), Allocatable: usable(allocatableOf(node))}
+		t := nodepool.InstanceType{Name: name, Capacity: usable(node.Status.Capacity), Allocatable: usable(allocatableOf(node))}
 		if !instancetype.Sized(t.Capacity) {
 			t.Capacity = maps.Clone(t.Allocatable)
 		}
-		if class.isEC2() {
-			t.Labels = awsLabels(instancetype.Type{Name: name, Capacity: t.Capacity})
-			delete(t.Labels, awsMemory) // a kernel reports less than the machine has
-			class.kubelet.restrict(t.Capacity, t.Allocatable)
+		t.Labels = class.labelsOf(instancetype.Type{Name: name, Capacity: t.Capacity})
+		delete(t.Labels, class.fromAWSKey(awsMemory)) // a kernel reports less than the machine has
+		if class.isRead() {
+			class.sizing.resize(&t)
 		}
 		for key, value := range node.Labels {
 			if class.isWellKnown(key) && !offeringKeys.Has(key) {
@@ -111,8 +140,8 @@ func usable(resources corev1.ResourceList) corev1.ResourceList {
 }
 
 // lacks reports whether a type that has no such label in the catalogue has none as a node either.
-func (c *catalog) lacks(t *nodepool.InstanceType, key string) bool {
-	if slices.Contains(awsGPUKeys, key) {
+func (c *catalog) lacks(class *nodeClass, t *nodepool.InstanceType, key string) bool {
+	if slices.Contains(awsGPUKeys, class.toAWSKey(key)) {
 		return !gpu.Has(t.Capacity, gpu.NVIDIA) && !gpu.Has(t.Capacity, gpu.AMD) || c.keys.Has(key)
 	}
 	return c.describes(key)

@@ -1,8 +1,10 @@
 package karpenter
 
 import (
+	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -22,14 +24,17 @@ func (p *pool) Diff(old *nodepool.Pool) (diff nodepool.Diff) {
 	p.diffClass(before, &diff)
 	drifted := p.diffRequirements(before, &diff)
 	diff.Findings = append(diff.Findings, p.refusedEdits(before)...)
+	p.noteNewArchitecture(before, &diff)
+	p.repeatUnchecked(before, &diff)
 	if replaces(diff.Changes) {
-		if diff.Partial = !drifted.all && (before.Size == 0 || len(drifted.nodes) < before.Size); diff.Partial {
+		diff.Partial = !drifted.all && (before.Size == 0 || len(drifted.nodes) < before.Size)
+		if diff.Partial {
 			diff.Nodes = sets.List(drifted.nodes)
 		}
 		p.findHold(&diff)
 		if diff.Held == "" {
 			p.findBlockedNodes(before, &diff)
-			p.checkRoomForReplacement(before, &diff)
+			p.checkLimits(before, &diff)
 		}
 	}
 	return diff
@@ -67,4 +72,50 @@ func (p *pool) refusedEdits(before *pool) (findings report.Findings) {
 		refuse(p.spec.Get("replicas"), "replicas cannot be added to a NodePool, or removed from it")
 	}
 	return findings
+}
+
+// noteNewArchitecture tells of a pool that had one architecture and gains another. Karpenter
+// then launches the cheaper one for any pod that does not choose.
+func (p *pool) noteNewArchitecture(before *pool, diff *nodepool.Diff) {
+	from, to := before.architectures(), p.architectures()
+	if len(from) != 1 || len(to) < 2 || !p.Valid() {
+		return
+	}
+	const key = corev1.LabelArchStable
+	gained := slices.DeleteFunc(to, func(arch string) bool { return arch == from[0] })
+	diff.Findings = append(diff.Findings, p.Finding(report.Note, rules.NotEvaluated, cmp.Or(p.requirements[key].at, p.Locations.Machine),
+		"the pool may now launch "+either(gained)+" nodes for any pod that selects no architecture, and images are not checked",
+		"select "+key+": "+from[0]+" in each pod whose images are built for that alone"))
+}
+
+// architectures returns, sorted, those that the pool can launch.
+func (p *pool) architectures() []string {
+	allowed := p.rangeOf(corev1.LabelArchStable).Listed
+	launch := p.Node.Launch
+	if len(launch.InstanceTypes) == 0 || launch.Partial {
+		return allowed
+	}
+	return slices.DeleteFunc(slices.Clone(allowed), func(arch string) bool {
+		return !slices.ContainsFunc(launch.InstanceTypes, func(t nodepool.InstanceType) bool {
+			return cmp.Or(t.Labels[corev1.LabelArchStable], nodepool.DefaultArch) == arch
+		})
+	})
+}
+
+// repeatUnchecked warns again of the requirements that could not be checked, if the edit takes
+// instance types away: none of the others may meet them. A plan leaves out what BEFORE had too.
+func (p *pool) repeatUnchecked(before *pool, diff *nodepool.Diff) {
+	kept := sets.New[string]()
+	for _, t := range p.Node.Launch.InstanceTypes {
+		kept.Insert(t.Name)
+	}
+	if !slices.ContainsFunc(before.Node.Launch.InstanceTypes, func(t nodepool.InstanceType) bool { return !kept.Has(t.Name) }) {
+		return
+	}
+	for _, key := range p.uncheckedKeys {
+		finding := p.uncheckedFinding(key)
+		if slices.ContainsFunc(before.Findings, func(f report.Finding) bool { return f.Field == finding.Field && f.Message == finding.Message }) {
+			diff.Findings = append(diff.Findings, finding)
+		}
+	}
 }

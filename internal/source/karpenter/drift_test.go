@@ -23,6 +23,7 @@ func TestDrift(t *testing.T) {
 	claim := "---\napiVersion: karpenter.sh/v1\nkind: NodeClaim\nstatus: {nodeName: n3}\nmetadata: {name: c, labels: " +
 		"{karpenter.sh/nodepool: general, node.kubernetes.io/instance-type: m6i.large, " + zone + ": b}}\n"
 	withClass := nodePool + nodeClass
+	groups := func(terms string) string { return edit(withClass, "#class", "securityGroupSelectorTerms: ["+terms+"]") }
 	otherClass := strings.NewReplacer("karpenter.k8s.aws", "karpenter.azure.com", "EC2", "AKS").Replace(withClass)
 
 	for name, tt := range map[string]struct {
@@ -48,10 +49,12 @@ func TestDrift(t *testing.T) {
 		"own labels":          {after: edit(nodePool, "{name: general}", "{name: general, namespace: x, labels: {a: b}}"), want: none},
 		"limit below size":    {before: nodePool + nodes, after: inSpec("limits: {nodes: 1}"), want: inPlace},
 
-		"widened":          {before: zones("a"), after: zones("b", "a"), want: inPlace},
-		"values reordered": {before: zones("a", "b"), after: zones("b", "a"), want: none},
-		"swapped":          {before: zones("a"), after: zones("b"), want: replace, finding: "note nodes-drift", says: "every node"},
-		"narrowed":         {before: zones("a", "b", "c"), after: zones("a"), want: replace, finding: "note nodes-drift", says: zone + " is b or c"},
+		"Auto Mode's expiry":   {before: autoMode(amd64), after: edit(autoMode(amd64), "#template", "expireAfter: 336h"), want: none},
+		"another architecture": {after: edit(nodePool, "[amd64]", "[amd64, arm64]"), want: inPlace, finding: "note not-evaluated", says: "launch arm64"},
+		"widened":              {before: zones("a"), after: zones("b", "a"), want: inPlace},
+		"values reordered":     {before: zones("a", "b"), after: zones("b", "a"), want: none},
+		"swapped":              {before: zones("a"), after: zones("b"), want: replace, finding: "note nodes-drift", says: "every node"},
+		"narrowed":             {before: zones("a", "b", "c"), after: zones("a"), want: replace, finding: "note nodes-drift", says: zone + " is b or c"},
 		"bound raised": {
 			before: requiring(requirement(generation, "Gt", "2")), after: requiring(requirement(generation, "Gte", "6")),
 			want: replace, finding: "note nodes-drift", says: "is 3 to 5",
@@ -70,17 +73,21 @@ func TestDrift(t *testing.T) {
 		"narrowed past no Node":  {before: zones("a", "b", "c") + nodes, after: zones("a", "b"), want: inPlace, finding: "note nodes-drift", says: "has none"},
 		"label of the Node only": {before: nodePool + nodes, after: requiring(amd64, requirement("extra", "Exists")), want: replace, finding: "note nodes-drift", says: "n1 and n2"},
 
-		"user data":         {before: withClass, after: edit(withClass, "#class", "userData: hunter2"), want: replace},
-		"false is not none": {before: withClass, after: edit(withClass, "#class", "detailedMonitoring: false"), want: replace},
-		"class defaults":    {before: withClass, after: edit(withClass, "#class", "amiFamily: AL2023\n  metadataOptions: {httpTokens: required}"), want: none},
-		"class rewritten":   {before: withClass, after: edit(withClass, "100Gi", "102400Mi", "{id: subnet-1}, {id: subnet-2}", "{id: subnet-2}, {id: subnet-1}"), want: none},
-		"not hashed":        {before: withClass, after: edit(withClass, "#class", "ipPrefixCount: 1"), want: inPlace},
-		"pinned AMI":        {before: withClass, after: edit(withClass, "v20260101", "v20260202"), want: replace},
-		"latest AMI":        {before: withClass, after: edit(withClass, "v20260101", "latest"), want: unknown, finding: "warning not-evaluated"},
-		"subnet":            {before: withClass, after: edit(withClass, "subnet-2", "subnet-3"), want: unknown, finding: "warning not-evaluated"},
-		"class removed":     {before: withClass, after: nodePool, want: none, finding: "error reference-missing"},
-		"class added":       {after: withClass, want: none, finding: "warning not-evaluated"},
-		"another provider":  {before: otherClass, after: edit(otherClass, "#class", "userData: hunter2"), want: unknown, finding: "warning not-evaluated"},
+		"user data":               {before: withClass, after: edit(withClass, "#class", "userData: hunter2"), want: replace},
+		"false is not none":       {before: withClass, after: edit(withClass, "#class", "detailedMonitoring: false"), want: replace},
+		"class defaults":          {before: withClass, after: edit(withClass, "#class", "amiFamily: AL2023\n  metadataOptions: {httpTokens: required}"), want: none},
+		"class rewritten":         {before: withClass, after: edit(withClass, "100Gi", "102400Mi", "{id: subnet-1}, {id: subnet-2}", "{id: subnet-2}, {id: subnet-1}"), want: none},
+		"not hashed":              {before: withClass, after: edit(withClass, "#class", "ipPrefixCount: 1"), want: inPlace},
+		"pinned AMI":              {before: withClass, after: edit(withClass, "v20260101", "v20260202"), want: replace},
+		"latest AMI":              {before: withClass, after: edit(withClass, "v20260101", "latest"), want: unknown, finding: "warning not-evaluated"},
+		"subnet":                  {before: withClass, after: edit(withClass, "subnet-2", "subnet-3"), want: unknown, finding: "warning not-evaluated"},
+		"one more subnet":         {before: withClass, after: edit(withClass, "{id: subnet-2}", "{id: subnet-2}, {tags: {a: b}}"), want: inPlace},
+		"one more security group": {before: groups("{id: sg-1}"), after: groups("{id: sg-1}, {id: sg-2}"), want: replace},
+		"security groups by tag":  {before: groups("{id: sg-1}"), after: groups("{id: sg-1}, {tags: {a: b}}"), want: unknown, finding: "warning not-evaluated"},
+		"another AMI family":      {before: withClass, after: edit(withClass, "al2023@v20260101", "bottlerocket@latest"), want: replace},
+		"class removed":           {before: withClass, after: nodePool, want: none, finding: "error reference-missing"},
+		"class added":             {after: withClass, want: none, finding: "warning not-evaluated"},
+		"another provider":        {before: otherClass, after: edit(otherClass, "#class", "userData: hunter2"), want: unknown, finding: "warning not-evaluated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if tt.before == "" {

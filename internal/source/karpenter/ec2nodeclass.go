@@ -2,7 +2,6 @@ package karpenter
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +46,7 @@ var metadataDefaults = map[string]string{
 // amiFamily returns the family in lower case: the field, or else that of the alias.
 func amiFamily(spec *manifest.Node) string {
 	family, _, _ := strings.Cut(alias(spec), "@")
-	return strings.ToLower(cmp.Or(spec.Get("amiFamily").Value(), family, "custom"))
+	return strings.ToLower(cmp.Or(spec.Get("amiFamily").Value(), family, familyCustom))
 }
 
 func alias(spec *manifest.Node) string {
@@ -70,8 +69,8 @@ func diffEC2(before, after poolspec.Value) (changes []report.Change) {
 		}
 		name, _, _ := strings.Cut(path, ".")
 		field, known := ec2Fields[name]
-		if name == "amiSelectorTerms" && selectsOtherAMIs(before.Node, after.Node) {
-			field.effect = report.Replace
+		if field.effect == report.Unknown {
+			field.effect = selectorEffect(name, before.Node, after.Node)
 		}
 		at, shown := after.Get(strings.Split(path, ".")...).Location(), known && !field.secret
 		at.Field = kindEC2 + ".spec." + path
@@ -139,19 +138,52 @@ func unordered(name string, value *manifest.Node) string {
 	return value.Value()
 }
 
-// selectsOtherAMIs reports whether two specs pin their AMIs, by release or by ID, and have none in common.
-func selectsOtherAMIs(before, after *manifest.Node) bool {
-	from, to := alias(before), alias(after)
-	if from != "" && to != "" {
-		return from != to && !strings.HasSuffix(from, "@latest") && !strings.HasSuffix(to, "@latest")
-	}
-	ids := func(spec *manifest.Node) sets.Set[string] {
-		all := sets.New[string]()
-		for _, term := range spec.Get("amiSelectorTerms").Items() {
-			all.Insert(term.Get("id").Value())
+// selectorEffect says what an edit to a list of selector terms does, where the terms alone tell.
+func selectorEffect(name string, before, after *manifest.Node) report.Action {
+	from, to := before.Get(name), after.Get(name)
+	switch name {
+	case "amiSelectorTerms":
+		if namesOtherRelease(alias(before), alias(after)) || allByID(from, to) && !termsOf(from).HasAny(sets.List(termsOf(to))...) {
+			return report.Replace
 		}
-		return all
+	case "securityGroupSelectorTerms": // a node must have each of them, and no other
+		if allByID(from, to) && !termsOf(from).Equal(termsOf(to)) {
+			return report.Replace
+		}
+	default: // a node's subnet or reservation need only be among them
+		if termsOf(to).IsSuperset(termsOf(from)) {
+			return report.InPlace
+		}
 	}
-	old, now := ids(before), ids(after)
-	return len(old) > 0 && !old.Has("") && !now.Has("") && !now.HasAny(slices.Collect(maps.Keys(old))...)
+	return report.Unknown
+}
+
+// namesOtherRelease compares two aliases. The latest release may be the one that the other pins.
+func namesOtherRelease(from, to string) bool {
+	oldFamily, oldVersion, oldValid := strings.Cut(from, "@")
+	family, version, valid := strings.Cut(to, "@")
+	return oldValid && valid && (oldFamily != family || oldVersion != version && oldVersion != "latest" && version != "latest")
+}
+
+func termsOf(list *manifest.Node) sets.Set[string] {
+	terms := sets.New[string]()
+	for _, term := range list.Items() {
+		terms.Insert(unordered("", term))
+	}
+	return terms
+}
+
+// allByID reports whether the lists have terms, and each is nothing but an ID.
+func allByID(lists ...*manifest.Node) bool {
+	for _, list := range lists {
+		for _, term := range list.Items() {
+			if term.Get("id").Value() == "" || term.Len() > 1 {
+				return false
+			}
+		}
+		if list.Len() == 0 {
+			return false
+		}
+	}
+	return true
 }

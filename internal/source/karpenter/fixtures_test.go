@@ -72,6 +72,11 @@ func requirement(key, operator string, values ...string) string {
 	return fmt.Sprintf("{key: %s, operator: %s, values: [%s]}", key, operator, strings.Join(quoted, ", "))
 }
 
+// autoMode returns a pool of EKS Auto Mode with these requirements.
+func autoMode(requirements ...string) string {
+	return edit(requiring(requirements...), "karpenter.k8s.aws, kind: EC2NodeClass", "eks.amazonaws.com, kind: NodeClass")
+}
+
 func inTemplate(field string) string { return edit(nodePool, "#template", field) }
 func inSpec(field string) string     { return edit(nodePool, "#spec", field) }
 

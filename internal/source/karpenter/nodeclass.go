@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -35,7 +34,7 @@ type nodeClass struct {
 	// digest stands for the spec of each definition in the input. With several, none is read.
 	digest   string
 	repeated bool
-	kubelet  kubeletSettings
+	sizing   sizing
 }
 
 func (p *pool) readClassRef() {
@@ -72,9 +71,29 @@ func (p *pool) findClass() error {
 		c.document, c.spec = d, p.Root(d).Get("spec")
 	}
 	if c.isRead() {
-		c.kubelet = readKubelet(c.spec.Get("kubelet"))
+		c.sizing = readSizing(c.spec)
 	}
 	return nil
+}
+
+// checkClassName warns of a class that is missing beside an unused one of nearly its name. Any
+// other missing class may be defined elsewhere.
+func (p *pool) checkClassName() {
+	c := &p.class
+	if c.document != nil || c.name == "" {
+		return
+	}
+	var unused []string
+	for _, d := range p.in.Documents {
+		if d.Kind == c.kind && d.Group() == c.group && !p.in.Used.Has(d) {
+			unused = append(unused, d.Name)
+		}
+	}
+	if meant, near := rules.Nearest(c.name, unused); near {
+		p.template.Get("nodeClassRef", "name").Report(report.Warning, rules.InvalidValue,
+			"the input has no "+c.kind+" "+rules.Quote(c.name)+", and no pool uses its "+rules.Quote(meant),
+			"write "+meant+", or add the class to the input")
+	}
 }
 
 func (c *nodeClass) isEC2() bool { return c.group == awsGroup && c.kind == kindEC2 }
@@ -89,7 +108,7 @@ func (c *nodeClass) labelKey() string { return c.group + "/" + strings.ToLower(c
 
 // stableKey is nodepool.StableKey, whose alias from EBS only the AWS provider has.
 func (c *nodeClass) stableKey(key string) string {
-	if strings.HasSuffix(key, ".aws.com/zone") && !c.isEC2() {
+	if strings.HasSuffix(key, ".aws.com/zone") && !c.onAWS() {
 		return key
 	}
 	return nodepool.StableKey(key)
@@ -101,38 +120,37 @@ func (c *nodeClass) isOfProvider(key string) bool {
 
 // wellKnownKeys are the labels whose values come from the machine that is launched, as far as they can be listed.
 func (c *nodeClass) wellKnownKeys() []string {
-	if c.isEC2() {
-		return slices.Concat(coreKeys, awsKeys)
+	keys := slices.Clone(coreKeys)
+	if c.onAWS() {
+		for _, key := range awsKeys {
+			keys = append(keys, c.fromAWSKey(key))
+		}
 	}
-	return coreKeys
+	return keys
 }
 
 func (c *nodeClass) isWellKnown(key string) bool {
-	return slices.Contains(coreKeys, key) || key == corev1.LabelWindowsBuild || c.isOfProvider(key) || c.isEC2() && key == awsZoneID
+	return slices.Contains(coreKeys, key) || key == corev1.LabelWindowsBuild || c.isOfProvider(key) || c.onAWS() && key == awsZoneID
 }
 
 func (c *nodeClass) isOnEveryNode(key string) bool {
-	return slices.Contains(coreKeys, key) || c.isEC2() && slices.Contains(awsKeysOnEveryNode, key)
+	if c.isAutoMode() && (key == computeType || strings.HasPrefix(key, awsGroup)) {
+		return key == computeType
+	}
+	return slices.Contains(coreKeys, key) || c.onAWS() && slices.Contains(awsKeysOnEveryNode, c.toAWSKey(key))
 }
 
 // implied returns what the class itself requires of a node's labels.
 func (c *nodeClass) implied() map[string]nodepool.Values {
-	if !c.isRead() {
+	switch {
+	case c.isAutoMode():
+		return map[string]nodepool.Values{corev1.LabelOSStable: nodepool.Only("linux"), computeType: nodepool.Only("auto")}
+	case !c.isRead():
 		return nil
-	}
-	if strings.HasPrefix(amiFamily(c.spec.Node), "windows") {
+	case c.sizing.isWindows():
 		return map[string]nodepool.Values{corev1.LabelOSStable: nodepool.Only("windows"), corev1.LabelArchStable: nodepool.Only("amd64")}
 	}
 	return map[string]nodepool.Values{corev1.LabelOSStable: nodepool.Only("linux")}
-}
-
-// size returns what a Node of a type reports as its capacity, and what is left of that for pods.
-func (c *nodeClass) size(t instancetype.Type, arch string) (capacity, allocatable corev1.ResourceList) {
-	if c.isEC2() {
-		return c.kubelet.awsSize(t.Capacity, arch)
-	}
-	capacity = usable(t.Capacity)
-	return capacity, less(capacity, corev1.ResourceList{corev1.ResourceMemory: mebibytes(evictionMiB)})
 }
 
 // diffClass compares the classes of two pools that name the same one.
@@ -151,8 +169,10 @@ func (p *pool) diffClass(before *pool, diff *nodepool.Diff) {
 	case from.document == nil:
 		unknown(ref, object+" is only in AFTER, so whether it changes is not known", "add it to BEFORE")
 	case from.isRead() && to.isRead():
-		for _, change := range diffEC2(from.spec, to.spec) {
-			if diff.Changes = append(diff.Changes, change); change.Effect == report.Unknown {
+		changes := diffEC2(from.spec, to.spec)
+		diff.Changes = append(diff.Changes, changes...)
+		for _, change := range changes {
+			if change.Effect == report.Unknown {
 				unknown(change.Location, "whether nodes drift depends on what this means to AWS: they do if their AMI, subnet, security groups or reservation no longer match", "")
 			}
 		}

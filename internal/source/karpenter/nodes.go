@@ -64,7 +64,7 @@ func (p *pool) launchesNothing(at report.Location, why, fix string) {
 func (p *pool) chooseTypes(c *catalog, constraints map[string]nodepool.Values) {
 	launch := p.Node.Launch
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(constraints)), func(key string) bool { return !p.class.isWellKnown(key) && !c.keys.Has(key) })
-	untold, tooLarge := sets.New[string](), false
+	unchecked, tooLarge := sets.New[string](), false
 	for i := range c.types {
 		t := &c.types[i]
 		passes, open := p.passes(c, t, keys, constraints)
@@ -74,7 +74,7 @@ func (p *pool) chooseTypes(c *catalog, constraints map[string]nodepool.Values) {
 			tooLarge = true
 		default:
 			launch.InstanceTypes = append(launch.InstanceTypes, *t)
-			untold.Insert(open...)
+			unchecked.Insert(open...)
 		}
 	}
 	switch {
@@ -88,26 +88,43 @@ func (p *pool) chooseTypes(c *catalog, constraints map[string]nodepool.Values) {
 	default:
 		p.launchesNothing(p.Locations.Machine, "allows none of the instance types in --instance-types", "widen the requirements, or list the types that meet them")
 	}
-	for _, key := range sets.List(untold) {
-		p.Report(report.Warning, rules.NotEvaluated, cmp.Or(p.requirements[key].at, p.Locations.Machine),
-			"the instance types do not have the label "+key+", so they are taken to meet what the pool requires of it", "give them the label in --instance-types")
+	p.uncheckedKeys = sets.List(unchecked)
+	for _, key := range p.uncheckedKeys {
+		p.Findings = append(p.Findings, p.uncheckedFinding(key))
+	}
+	p.describePrices(constraints)
+}
+
+func (p *pool) uncheckedFinding(key string) report.Finding {
+	return p.Finding(report.Warning, rules.NotEvaluated, cmp.Or(p.requirements[key].at, p.Locations.Machine),
+		"the instance types do not have the label "+key+", so they are taken to meet what the pool requires of it",
+		"give them the label in --instance-types")
+}
+
+// describePrices lists the labels that bear on the pool's prices, and that the catalogue leaves out.
+func (p *pool) describePrices(constraints map[string]nodepool.Values) {
+	launch := p.Node.Launch
+	launch.PricesIgnore = slices.Clone(p.uncheckedKeys)
+	isSpot := func(t nodepool.InstanceType) bool { return t.Labels[labelCapacityType] == spot }
+	if allowed := constraints[labelCapacityType]; allowed.Finite && allowed.Has(spot) && !slices.ContainsFunc(launch.InstanceTypes, isSpot) {
+		launch.PricesIgnore = append(launch.PricesIgnore, labelCapacityType+"="+spot)
 	}
 }
 
 // passes also returns the keys of the requirements on the hardware that could not be checked.
-func (p *pool) passes(c *catalog, t *nodepool.InstanceType, keys []string, constraints map[string]nodepool.Values) (ok bool, untold []string) {
+func (p *pool) passes(c *catalog, t *nodepool.InstanceType, keys []string, constraints map[string]nodepool.Values) (ok bool, unchecked []string) {
 	for _, key := range keys {
 		_, has := t.Labels[key]
 		switch {
-		case has, p.class.isWellKnown(key) && c.lacks(t, key):
+		case has, p.class.isWellKnown(key) && c.lacks(&p.class, t, key):
 			if !allows(constraints[key], t.Labels, key) {
 				return false, nil
 			}
 		case p.class.isWellKnown(key) && !offeringKeys.Has(key) && (key != corev1.LabelArchStable || !constraints[key].Has(nodepool.DefaultArch)):
-			untold = append(untold, key)
+			unchecked = append(unchecked, key)
 		}
 	}
-	return true, untold
+	return true, unchecked
 }
 
 func exceeds(capacity, limits corev1.ResourceList) bool {
@@ -135,6 +152,9 @@ func (p *pool) setLargest() {
 		}
 		if _, known := t.Allocatable[corev1.ResourceEphemeralStorage]; !known {
 			n.UnknownDiskFix = "give ephemeral-storage in --instance-types"
+			if p.class.isEC2() && p.class.document == nil {
+				n.UnknownDiskFix = "add the pool's " + kindEC2 + " to the input"
+			}
 		}
 	}
 	if n.Capacity != nil {
@@ -145,7 +165,7 @@ func (p *pool) setLargest() {
 }
 
 func (p *pool) leaveUnsized(constraints map[string]nodepool.Values) {
-	p.Node.DevicesUnknown = !p.class.isEC2() || awsMayHaveDevices(constraints)
+	p.Node.DevicesUnknown = !p.class.onAWS() || p.class.awsMayHaveDevices(constraints)
 	if p.Disabled == "" {
 		p.Node.Unsized = new(p.Finding(report.Error, rules.PoolSize, p.Locations.Machine,
 			"the instance types that the pool can launch are not known", "pass --instance-types, or add Nodes of those types to the input"))
@@ -163,7 +183,7 @@ func (p *pool) describeLabels(c *catalog, constraints map[string]nodepool.Values
 	}
 	n.Launch.OpenLabels = map[string]nodepool.OpenLabel{}
 	p.choosePlatform(c, constraints)
-	offered := constraints[labelCapacityType].Intersect(nodepool.Only("on-demand", "spot"))
+	offered := constraints[labelCapacityType].Intersect(nodepool.Only(onDemand, spot))
 	if len(offered.Listed) > 0 {
 		constraints[labelCapacityType] = offered
 	}
@@ -184,7 +204,7 @@ func (p *pool) describeLabels(c *catalog, constraints map[string]nodepool.Values
 			n.UnknownLabels = append(n.UnknownLabels, nodepool.WithAliases(key)...)
 		}
 	}
-	if prefix := p.class.group + "/"; !p.class.isEC2() && !slices.ContainsFunc(c.keys.UnsortedList(), p.class.isOfProvider) {
+	if prefix := p.class.group + "/"; !p.class.onAWS() && !slices.ContainsFunc(c.keys.UnsortedList(), p.class.isOfProvider) {
 		n.UnknownLabels = append(n.UnknownLabels, prefix+"*")
 	}
 }

@@ -16,12 +16,13 @@ import (
 
 const (
 	requirementExample = "{key: kubernetes.io/arch, operator: In, values: [amd64]}"
-	reserved           = "reserved"
+
+	onDemand, spot, reserved = "on-demand", "spot", "reserved"
 )
 
 var (
 	operators     = []string{"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"}
-	capacityTypes = nodepool.Only("on-demand", "spot", reserved)
+	capacityTypes = nodepool.Only(onDemand, spot, reserved)
 )
 
 // requirement is all that a NodePool requires of one label.

@@ -25,8 +25,9 @@ var disrupted = corev1.Taint{Key: group + "/disrupted", Effect: corev1.TaintEffe
 func (p *pool) describeRollout() {
 	r := &nodepool.Rollout{
 		Budgets: []intstr.IntOrString{intstr.FromString("100%")}, Location: p.spec.Get("disruption", "budgets").Location(),
+		PlacesPodsFirst: p.Replicas == nil,
 		DrainRules: []nodepool.DrainRule{{
-			Name: "the annotation " + doNotDisrupt, Behavior: nodepool.Wait,
+			Name: "the annotation " + doNotDisrupt, Behavior: nodepool.Wait, Daemons: true,
 			Fix:  "remove the annotation, or give it a duration; a terminationGracePeriod helps only the nodes that were launched with it",
 			Pods: []nodepool.PodSelector{{Annotations: labels.SelectorFromValidatedSet(labels.Set{doNotDisrupt: "true"})}},
 		}, {
@@ -73,36 +74,60 @@ func (p *pool) findBlockedNodes(before *pool, diff *nodepool.Diff) {
 		}
 		at, which, certain = annotation.Location(), "each node of the old template", !diff.Partial || len(diff.Nodes) > 0
 	}
-	severity := report.Warning
-	if certain {
-		severity, diff.Blocked = report.Error, true
-	}
+	severity := blockedIf(diff, certain)
 	diff.Findings = append(diff.Findings, p.Finding(severity, rules.RolloutBlocked, at,
 		"the annotation "+doNotDisrupt+" is on "+which+", and Karpenter replaces no such node for drift", "remove the annotation from the Nodes"))
 }
 
-// checkRoomForReplacement warns of limits that the pool's nodes use up, since a replacement starts before its node goes.
-func (p *pool) checkRoomForReplacement(before *pool, diff *nodepool.Diff) {
+// checkLimits reports the limits that let no replacement start. A pool may pass a limit by the
+// replacements for the nodes that go, unless it has replicas.
+func (p *pool) checkLimits(before *pool, diff *nodepool.Diff) {
+	const consequence = ", so no replacement may start, and a node goes only if its pods fit elsewhere"
+	blocked := func(severity report.Severity, at report.Location, message, fix string) {
+		diff.Findings = append(diff.Findings, p.Finding(severity, rules.RolloutBlocked, at, message, fix))
+	}
+	if p.Disabled != "" {
+		blocked(report.Warning, p.Locations.Pool, "the pool "+p.Disabled+consequence, "let the pool launch nodes, or keep another for its pods")
+		return
+	}
 	limits := p.spec.Get("limits")
 	for key, value := range limits.Node.Entries() {
-		limit, err := manifest.ParseQuantity(value.Value())
-		var used, smallest resource.Quantity
-		for i, node := range before.Nodes {
-			amount := node.Status.Capacity[corev1.ResourceName(key.Value())]
-			if used.Add(amount); i == 0 || amount.Cmp(smallest) < 0 {
-				smallest = amount
-			}
-		}
-		if key.Value() == limitNodes {
-			used, smallest = nodepool.Count(int64(before.Size)), nodepool.Count(1)
-		}
-		needed := used.DeepCopy()
-		if needed.Add(smallest); err == nil && !used.IsZero() && needed.Cmp(limit) > 0 {
-			diff.Findings = append(diff.Findings, p.Finding(report.Warning, rules.RolloutBlocked, limits.Key(key.Value()).Location(),
-				fmt.Sprintf("the pool uses %s of this limit of %s, so no replacement may start, and a node goes only if its pods fit elsewhere", &used, &limit),
-				"raise the limit by a node for the rollout"))
+		at, used := limits.Key(key.Value()).Location(), before.usage(key.Value())
+		switch limit, err := manifest.ParseQuantity(value.Value()); {
+		case err != nil:
+		case p.Replicas == nil && used.Cmp(limit) > 0:
+			blocked(report.Warning, at, fmt.Sprintf("the pool uses %s, above this limit of %s", &used, &limit)+consequence,
+				"raise the limit to what the pool uses, until the rollout ends")
+		case p.Replicas != nil && key.Value() == limitNodes && limit.CmpInt64(int64(*p.Replicas)) <= 0:
+			blocked(blockedIf(diff, !diff.Partial || len(diff.Nodes) > 0), at,
+				"the pool's replicas use up this limit, so no replacement may start, and no node goes", "raise the limit above replicas")
 		}
 	}
+}
+
+// usage returns what the pool's nodes use of a limit, as far as the input tells.
+func (p *pool) usage(limit string) (used resource.Quantity) {
+	if limit == limitNodes {
+		return nodepool.Count(int64(p.Size))
+	}
+	for _, node := range p.Nodes {
+		used.Add(node.Status.Capacity[corev1.ResourceName(limit)])
+	}
+	// The status also counts the nodes that are not in the input.
+	stated, err := manifest.ParseQuantity(p.Document.Root.Get("status", "resources", limit).Value())
+	if err == nil && stated.Cmp(used) > 0 {
+		return stated
+	}
+	return used
+}
+
+// blockedIf marks a rollout as blocked if that is certain, and returns the severity of the finding.
+func blockedIf(diff *nodepool.Diff, certain bool) report.Severity {
+	if !certain {
+		return report.Warning
+	}
+	diff.Blocked = true
+	return report.Error
 }
 
 // findHold says what holds back the replacement of drifted nodes.

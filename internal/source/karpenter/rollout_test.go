@@ -22,6 +22,11 @@ func TestRollout(t *testing.T) {
 	zones := func(values ...string) string { return requiring(amd64, requirement(zone, "In", values...)) }
 	web, grace := deployment("web", 2, "100m", ""), inTemplate("terminationGracePeriod: 1h")
 	pinned := edit(web, "metadata: {labels:", "metadata: {"+annotation+", labels:")
+	static := func(limit string) string { return inSpec("replicas: 2\n  limits: {nodes: " + limit + "}") }
+	daemon := func(selector string) string {
+		return edit(deployment("agent", 1, "10m", "nodeSelector: {"+selector+"}"),
+			"Deployment", "DaemonSet", "  replicas: 1\n", "", "metadata: {labels:", "metadata: {"+annotation+", labels:")
+	}
 	podOn := func(node string) string {
 		return "---\napiVersion: v1\nkind: Pod\nmetadata: {name: p, " + annotation + "}\nspec: {nodeName: " + node + ", containers: [{name: c, image: c}]}\n"
 	}
@@ -45,7 +50,17 @@ func TestRollout(t *testing.T) {
 		"a grace period too late":   {nodePool, grace, pinned, "blocked 1 1 2", report.Error},
 		"a node's annotation":       {grace + edit(eleven, "name: n0", "name: n0\n  "+annotation), relabel(grace), "", "blocked 11 2 13", report.Error},
 		"the template's annotation": {edit(nodePool, "labels:", annotation+"\n      labels:"), nodePool, "", "blocked 0 0 0", report.Error},
-		"at the limit":              {nodePool + eleven, relabel(inSpec("limits: {cpu: 23}")), "", "unknown 11 2 13", report.Warning},
+		"at the limit":              {nodePool + eleven, relabel(inSpec("limits: {cpu: 22}")), "", "unknown 11 2 13", ""},
+		"above the limit":           {nodePool + eleven, relabel(inSpec("limits: {cpu: 21}")), "", "unknown 11 2 13", report.Warning},
+		"replicas at the limit":     {static("2"), relabel(static("2")), "", "blocked 2 1 3", report.Error},
+		"replicas below the limit":  {static("3"), relabel(static("3")), "", "unknown 2 1 3", ""},
+		"Auto Mode's grace period":  {autoMode(amd64), relabel(autoMode(amd64)), pinned, "completes 1 1 2", report.Warning},
+
+		"a pod without a place":       {nodePool, inTemplate("taints: [{key: a, effect: NoSchedule}]"), web, "blocked 1 1 2", report.Warning},
+		"a daemon's annotation":       {nodePool, relabel(nodePool), web + daemon(""), "blocked 1 1 2", report.Error},
+		"a daemon on some nodes":      {nodePool, relabel(nodePool), web + daemon("karpenter.k8s.aws/instance-category: g"), "unknown 1 1 2", report.Warning},
+		"a daemon elsewhere":          {nodePool, relabel(nodePool), web + daemon("team: c"), "completes 1 1 2", ""},
+		"a daemon and a grace period": {grace, relabel(grace), web + daemon(""), "completes 1 1 2", report.Warning},
 
 		"some nodes":               {zones("a", "b") + eleven, zones("a"), podOn("n0"), "completes 2 2 13", ""},
 		"some nodes, with the pod": {zones("a", "b") + eleven, zones("a"), podOn("n10"), "blocked 2 2 13", report.Error},

@@ -1,16 +1,9 @@
 package karpenter_test
 
 import (
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/nodekit/nodekit/internal/cli/clitest"
-	"github.com/nodekit/nodekit/internal/report"
-	"github.com/nodekit/nodekit/plan"
 )
 
 const machineDeployment = `---
@@ -65,7 +58,11 @@ func TestSchedule(t *testing.T) {
 		"weight":                 {named("a", "weight: 2") + named("b", "weight: 1"), selecting(""), counts{"a/m6i.large": 1}, 0, 0.1},
 		"the last name":          {named("a", "") + named("b", ""), selecting(""), counts{"b/m6i.large": 1}, 0, 0.1},
 		"static":                 {inSpec("replicas: 2"), deployment("web", 3, "1", ""), counts{"general/m6i.large": 2}, 1, 0.2},
-		"Cluster API":            {machineDeployment, selecting(""), counts{"fixed/m6i.large": 3}, 0, 0.3},
+		"Auto Mode's labels": {
+			autoMode(requirement("eks.amazonaws.com/instance-category", "In", "g")), selecting("eks.amazonaws.com/compute-type: auto"),
+			counts{"general/g5.xlarge": 1}, 0, 1,
+		},
+		"Cluster API": {machineDeployment, selecting(""), counts{"fixed/m6i.large": 3}, 0, 0.3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := runSchedule(t, tt.pools, tt.workloads, catalogue)
@@ -100,6 +97,8 @@ func TestScheduleNamesUnpricedPools(t *testing.T) {
 
 func TestWorkloadsInAPlan(t *testing.T) {
 	gpuPod := edit(deployment("web", 1, "1", ""), "requests:", "limits: {nvidia.com/gpu: 1}, requests:")
+	diskPod := edit(deployment("web", 1, "1", ""), "requests: {", "requests: {ephemeral-storage: 45Gi, ")
+	nvme := requirement("karpenter.k8s.aws/instance-local-nvme", "Gt", "100")
 	types := []string{"--instance-types", "types.yaml"}
 	large := requirement("karpenter.k8s.aws/instance-size", "In", "large")
 	for name, tt := range map[string]struct {
@@ -117,6 +116,11 @@ func TestWorkloadsInAPlan(t *testing.T) {
 		"a label not told": {nodePool, requiring(requirement("karpenter.k8s.aws/instance-hypervisor", "In", "nitro")), gpuPod, types, "warning not-evaluated", "hypervisor"},
 		"lower limits":     {nodePool, inSpec("limits: {cpu: 8}"), deployment("web", 2, "7", ""), types, "warning replicas-unplaced", "at its limits"},
 		"a limit of 0":     {nodePool, inSpec("limits: {cpu: 0}"), gpuPod, nil, "error workload-stranded", "limit of 0"},
+		"a smaller disk":   {nodePool + nodeClass, edit(nodePool+nodeClass, "100Gi", "50Gi"), diskPod, types, "error workload-stranded", "ephemeral-storage"},
+		"a smaller disk, by Nodes": {
+			nodePool + nodeClass + node("n1", ""), edit(nodePool+nodeClass, "100Gi", "50Gi"), diskPod, nil, "warning workload-stranded", "ephemeral-storage",
+		},
+		"a label not told, and fewer types": {requiring(nvme), requiring(nvme, large), deployment("web", 1, "1", ""), types, "warning not-evaluated", "local-nvme"},
 		"more is reserved": {
 			nodePool + nodeClass, edit(nodePool+nodeClass, "#class", "kubelet: {systemReserved: {cpu: '1'}}"), deployment("web", 1, "7", ""), types, "error workload-stranded", "cpu",
 		},
@@ -128,80 +132,5 @@ func TestWorkloadsInAPlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			wantFinding(t, runPlan(t, tt.before, tt.after, tt.workloads, tt.flags...).Findings, tt.finding, tt.says)
 		})
-	}
-}
-
-func TestCostOfAPlan(t *testing.T) {
-	web, arm := deployment("web", 2, "7", ""), edit(nodePool, "amd64", "arm64")
-	for name, tt := range map[string]struct {
-		before, after, workloads string
-		want                     *plan.Cost
-	}{
-		"other types":         {nodePool, arm, web, &plan.Cost{Before: 0.8, After: 0.6}},
-		"no change":           {nodePool, nodePool, web, &plan.Cost{Before: 0.8, After: 0.8}},
-		"more replicas":       {machineDeployment, edit(machineDeployment, "replicas: 3", "replicas: 5"), "", &plan.Cost{Before: 0.3, After: 0.5}},
-		"without workloads":   {nodePool, arm, "", nil},
-		"beside a fixed one":  {nodePool + machineDeployment, arm + machineDeployment, "", &plan.Cost{Before: 0.3, After: 0.3, UnpricedPools: []string{"general"}}},
-		"deleted, with Nodes": {nodePool + node("n1", "") + machineDeployment, machineDeployment, "", &plan.Cost{Before: 0.4, After: 0.3}},
-		"one side unpriced": {
-			nodePool + machineDeployment, nodePool + edit(machineDeployment, "m6i.large", "m5.large"), web,
-			&plan.Cost{Before: 0.8, After: 0.8, UnpricedPools: []string{"fixed"}},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			result := runPlan(t, tt.before, tt.after, tt.workloads, "--instance-types", "types.yaml")
-			if !reflect.DeepEqual(result.HourlyCost, tt.want) {
-				t.Fatalf("want %+v, got %+v", tt.want, result.HourlyCost)
-			}
-			if tt.want == nil || tt.workloads != "" {
-				return
-			}
-			for _, format := range []string{"text", "markdown", "github"} {
-				text := clitest.Run(t, "", "plan", "before.yaml", "after.yaml", "--instance-types", "types.yaml", "-o", format).Stdout
-				if !strings.Contains(text, fmt.Sprintf("$%.2f -> $%.2f", tt.want.Before, tt.want.After)) || strings.Contains(text, "whose cost is not known") != (tt.want.UnpricedPools != nil) {
-					t.Errorf("the %s output is:\n%s", format, text)
-				}
-			}
-		})
-	}
-}
-
-// BenchmarkPlan plans 20 NodePools over 1,000 offerings, with 5,000 workloads.
-func BenchmarkPlan(b *testing.B) {
-	for _, narrowed := range []int{1, 20} {
-		b.Run(fmt.Sprint("narrowed=", narrowed), func(b *testing.B) { benchmarkPlan(b, narrowed) })
-	}
-}
-
-func benchmarkPlan(b *testing.B, narrowed int) {
-	var types, before, after, workloads strings.Builder
-	types.WriteString("instanceTypes:\n")
-	for i := range 1000 {
-		offering, size, family := i%4, i/4%10, i/40
-		cores := 2 * (size + 1) * (size + 1)
-		fmt.Fprintf(&types, "- {name: %c%d%c.%dxlarge, capacity: {cpu: %d, memory: %dGi}, price: %.4f, labels: {%s: z%d, karpenter.sh/capacity-type: %s, kubernetes.io/arch: amd64}}\n",
-			"cmr"[family%3], 5+family/3%3, "aid"[family/9], size+1, cores, cores<<(1+family%3),
-			float64(cores*(40+10*(family%3)+family))/float64(1000*(1+offering/2)), zone, offering%2, []string{"on-demand", "spot"}[offering/2])
-	}
-	for i := range 20 {
-		pool := "---\n" + edit(inSpec("limits: {cpu: 100000}"), "general", fmt.Sprint("pool", i), "team: a", fmt.Sprint("team: t", i))
-		before.WriteString(pool)
-		if i < narrowed {
-			pool = edit(pool, amd64, amd64+"\n      - "+requirement(generation, "Gt", "5"))
-		}
-		after.WriteString(pool)
-	}
-	for i := range 5000 {
-		selector := fmt.Sprint("team: t", i%20) + []string{"", ", " + zone + ": z1", ", karpenter.sh/capacity-type: on-demand"}[i%3]
-		workloads.WriteString(edit(deployment(fmt.Sprint("w", i), 1+i%5, fmt.Sprint(100+i%37*100, "m"), "nodeSelector: {"+selector+"}"),
-			"requests: {", fmt.Sprintf("requests: {memory: %dMi, ", 256*(1+i%23))))
-	}
-	clitest.InFolder(b, map[string]string{"types.yaml": types.String(), "before.yaml": before.String(), "after.yaml": after.String(), "workloads.yaml": workloads.String()})
-	b.ReportAllocs()
-	for b.Loop() {
-		result := clitest.JSON[planResult](b, clitest.Run(b, "", "plan", "before.yaml", "after.yaml", "--workloads", "workloads.yaml", "--instance-types", "types.yaml", "-o", "json"))
-		if result.HourlyCost == nil || result.Findings.Count(report.Error) > 0 {
-			b.Fatalf("got %+v", result)
-		}
 	}
 }

@@ -51,6 +51,8 @@ type pool struct {
 	budgets      []budget
 	// gracePeriod is nil without a terminationGracePeriod.
 	gracePeriod *time.Duration
+	// uncheckedKeys are those of the requirements that the catalogue does not tell of.
+	uncheckedKeys []string
 	// claims are the nodes that the pool has, if the input lists them.
 	claims []claim
 }
@@ -86,6 +88,9 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		errs = append(errs, p.findClass())
 		p.describeRollout()
 		p.describeNodes(catalogs.of(in, &p.class))
+	}
+	for _, p := range pools {
+		p.checkClassName()
 	}
 	// The first pool that fits wins, whatever the price, and of equal weights the name that sorts last.
 	slices.SortFunc(pools, func(a, b *pool) int { return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(a.Name, b.Name)) })

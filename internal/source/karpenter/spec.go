@@ -44,7 +44,11 @@ func (p *pool) readSpec() {
 	p.readTaints()
 	p.readRequirements()
 
-	p.readDuration(p.template.Get("expireAfter"), defaultExpiry, report.Replace)
+	expiry := defaultExpiry
+	if p.class.isAutoMode() {
+		expiry, p.gracePeriod = autoModeExpiry, new(autoModeGracePeriod)
+	}
+	p.readDuration(p.template.Get("expireAfter"), expiry, report.Replace)
 	if grace := p.template.Get("terminationGracePeriod"); !grace.Absent() {
 		p.gracePeriod = new(duration(grace, durationPattern, "write hours, minutes or seconds, such as 48h or 1h30m"))
 		p.set(grace, formatDuration(*p.gracePeriod), report.Replace)

@@ -69,6 +69,16 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func TestMisspeltClassName(t *testing.T) {
+	for name, want := range map[string]int{"defualt": 1, "other": 0} {
+		input := edit(nodePool, "name: default", "name: "+name) + nodeClass
+		result := clitest.JSON[report.Validation](t, clitest.Run(t, input, "validate", "-", "-o", "json"))
+		if result.Findings.Count(report.Warning) != want {
+			t.Errorf("%s: got %+v", name, result.Findings)
+		}
+	}
+}
+
 // A value of the wrong type, anywhere, is an error or a change, and never a panic.
 func TestWrongTypes(t *testing.T) {
 	whole := edit(nodePool+nodeClass, "#spec", budgets(`{nodes: "1"}`)+"\n  limits: {cpu: 10}", "#template", "taints: []", "#class", "kubelet: {maxPods: 5}")
