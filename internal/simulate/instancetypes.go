@@ -30,7 +30,7 @@ func (m *Model) addInstanceTypes(described *scheduling.Pool, p *nodepool.Pool) {
 	var types []scheduling.InstanceType
 	if len(launch.InstanceTypes) > 0 {
 		described.Limits = m.remainingLimits(p)
-		for _, t := range m.distinctTypes(launch.InstanceTypes) {
+		for _, t := range withoutDominated(launch, slices.Sorted(maps.Keys(m.askedLabels()))) {
 			size := maps.Clone(t.Allocatable)
 			m.addAssumed(size, p, gpu.Has(size, gpu.NVIDIA))
 			for name := range launch.Limits {
@@ -103,23 +103,6 @@ func (m *Model) nodesOf(p *nodepool.Pool) []*corev1.Node {
 		inModel[node.Object.Name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(p.Nodes), func(node *corev1.Node) bool { return !inModel[node.Name] })
-}
-
-// distinctTypes keeps the cheapest of the offerings that differ only in labels which no rule asks about.
-func (m *Model) distinctTypes(types []nodepool.InstanceType) (distinct []nodepool.InstanceType) {
-	keys := slices.Sorted(maps.Keys(m.askedLabels()))
-	seen := make(map[string]int, len(types))
-	for _, t := range types {
-		identity := nameWithLabels(t.Name, t.Labels, keys)
-		i, repeated := seen[identity]
-		switch {
-		case !repeated || !nodepool.SameResources(distinct[i].Allocatable, t.Allocatable):
-			seen[identity], distinct = len(distinct), append(distinct, t)
-		case t.Price > 0 && (distinct[i].Price == 0 || t.Price < distinct[i].Price):
-			distinct[i] = t
-		}
-	}
-	return distinct
 }
 
 // withUniqueTypeNames adds to each type's name the labels that rules ask about, since a simulation adds a node by that name.

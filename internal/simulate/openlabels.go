@@ -35,6 +35,9 @@ func (m *Model) askedLabels() askedLabels {
 			m.asked.addPod(&pod.Spec)
 		}
 	}
+	for _, listed := range m.set.Pods { // admission may have given it rules that its template lacks
+		m.asked.addPod(&listed.Spec)
+	}
 	cluster := &m.set.Cluster
 	for _, class := range cluster.RuntimeClasses {
 		if class.Scheduling != nil {

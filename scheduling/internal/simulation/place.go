@@ -102,15 +102,28 @@ func (s *Simulation) onPool(p *filter.Pod, pool *filter.Pool) Verdict {
 	if best.Reason != "" {
 		return best
 	}
+	// Only the preferences about other pods can add to the rank that a type has by itself.
+	top, preferred := best.At.Template, s.live.Constraints(p).Preferred.MaxWeight()
 	tried := false
+	mayBeBetter := func(t *filter.Template) bool {
+		rank := p.NodeRules.Rank(t)
+		rank.Weight += preferred
+		return !tried || !best.Fits() || rank.Compare(best.Rank) < 0
+	}
 	for _, t := range pool.Templates {
-		if !p.NodeRules.Allowed.Has(t.Index) || !t.Holds(p.Requests) {
+		if !p.NodeRules.Allowed.Has(t.Index) || !t.Holds(p.Requests) || !mayBeBetter(t) {
+			continue
+		}
+		if tried && best.Reason == "" && !s.live.CanAdd(t) {
 			continue
 		}
 		v := Verdict{Limit: s.live.DescribeLimit(t)}
 		v.Rejection, v.Rank, v.Unmet = s.live.OnNewNode(p, t)
 		if !tried || v.isBetter(&best) {
 			best, tried = v, true
+		}
+		if !mayBeBetter(top) {
+			break
 		}
 	}
 	return best
