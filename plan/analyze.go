@@ -93,7 +93,11 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	checked := coverage.Of(newFleet, set)
 	checked.Pools = len(change.Pools)
 	findings = slices.Concat(findings, change.Findings, consequences, unpriced, onTheWay)
-	manifest.NameVariables(findings, after.Contents, workloads.Contents)
+	tracer := manifest.NewTracer(after.Contents, workloads.Contents)
+	tracer.Trace(findings)
+	for i, pool := range change.Pools {
+		change.Pools[i].Location = tracer.Locate(pool.Location)
+	}
 	result := newReport(findings, slices.Concat(change.Pools, change.Unsupported), checked)
 	result.HourlyCost = (*Cost)(cost)
 	return result, nil
@@ -104,7 +108,7 @@ func loadFleets(in nodepool.Input, before, after documents) (oldFleet, newFleet 
 	oldFleet, beforeErr := source.Load(in)
 	in.Documents, in.IsBefore, in.Before = after.Documents, false, oldFleet
 	newFleet, afterErr := source.Load(in)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
+	if err := errors.Join(before.Trace(beforeErr), after.Trace(afterErr)); err != nil {
 		return nil, nil, err
 	}
 	if len(oldFleet.Pools)+len(newFleet.Pools) == 0 {

@@ -19,6 +19,16 @@ import (
 	"github.com/nodekit/nodekit/internal/source"
 )
 
+// pathHelp ends the help of each command that takes inputFlags.
+const pathHelp = `
+A PATH is one of:
+  a file or folder  YAML or JSON, such as the output of kubectl get or helm template
+  a kustomization   built from local files, without plugins or Helm
+  cluster:CONTEXT   a context of your kubeconfig, only read; cluster: is the current one
+  -                 standard input
+
+The last line of the result, Coverage, says what was not checked.`
+
 // inputFlags say how validate, plan and schedule find and read their PATHs.
 type inputFlags struct {
 	*streams
@@ -35,10 +45,10 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 	f.cmd = cmd
 	f.pools.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.configFile, "config", "", "`file` of clusters and waivers; without a PATH, "+config.DefaultFile)
-	flags.StringArrayVar(&f.given.Options.Exclude, "exclude", nil, "`glob` of the names or paths of files and folders to skip (repeatable)")
-	flags.StringVarP(&f.given.Options.Namespace, "namespace", "n", "", "`namespace` of the pools in files that have none")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` with the contexts of cluster:CONTEXT paths")
+	flags.StringVar(&f.configFile, "config", "", "`file` that lists clusters and waivers (default "+config.DefaultFile+", if no PATH is given)")
+	flags.StringArrayVar(&f.given.Options.Exclude, "exclude", nil, "skip what matches this `glob` in a folder, by name or path (repeatable)")
+	flags.StringVarP(&f.given.Options.Namespace, "namespace", "n", "", "`namespace` for the pools whose files set none")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` for cluster:CONTEXT (default $KUBECONFIG or ~/.kube/config)")
 }
 
 // target is one cluster of the configuration, or else what the command line names.
@@ -170,7 +180,7 @@ func (t target) load(ctx context.Context, further ...*manifest.Document) (*nodep
 	}
 	documents := contents.Documents
 	fleet, err := source.Load(nodepool.Input{Options: t.options, Documents: documents, Nodes: source.Nodes(documents, further)})
-	return fleet, contents, err
+	return fleet, contents, contents.Trace(err)
 }
 
 // explain says which cluster of a configuration an error is about.

@@ -46,12 +46,12 @@ func (f *poolFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.changed = flags.Changed
 	// A pattern may hold a comma, so only keys are split at them.
-	flags.StringArrayVar(&f.syncLabels, "sync-label", nil, "`regexp` of further label keys that Cluster API syncs (repeatable)")
-	flags.StringSliceVar(&f.allowKeys, "allow-key", nil, "owned or reserved `key`, or domain/*, to accept (repeatable)")
-	flags.StringSliceVar(&f.reserveKeys, "reserve-key", nil, "`key`, or domain/*, to refuse (repeatable)")
+	flags.StringArrayVar(&f.syncLabels, "sync-label", nil, "`regexp` of your Cluster API's --additional-sync-machine-labels (repeatable)")
+	flags.StringSliceVar(&f.allowKeys, "allow-key", nil, "accept this label or taint `key`, or domain/*, though it is reserved (repeatable)")
+	flags.StringSliceVar(&f.reserveKeys, "reserve-key", nil, "refuse this label or taint `key`, or domain/* (repeatable)")
 	flags.StringSliceVar(&f.startupTaints, "startup-taint", nil, "`key` of a taint that is removed once a node is ready (repeatable)")
-	flags.StringVar(&f.instanceTypes, "instance-types", "", "`file` with the sizes, labels and prices of machines")
-	addChoice(cmd, &f.os, "os", "", "OS of every pool, over its own", systems...)
+	flags.StringVar(&f.instanceTypes, "instance-types", "", "`file` of instanceTypes: [{name, capacity, labels, price}], priced by the hour")
+	addChoice(cmd, &f.os, "os", "", "take every pool to run this OS", systems...)
 	addChoice(cmd, &f.format, "format", "", "format of the bootstrap config", bootstrapFormats...)
 }
 
@@ -133,7 +133,7 @@ const (
 
 func addFailOn(cmd *cobra.Command, value *string, further ...string) {
 	*value = failError
-	failOnChoice(value, further...).add(cmd, "fail-on", "", "what gives exit code 1, one or several with commas")
+	failOnChoice(value, further...).add(cmd, "fail-on", "", "what gives exit code 1, with commas between several")
 }
 
 func failOnChoice(value *string, further ...string) choice {
@@ -157,6 +157,10 @@ type findingsResult struct {
 // unreadable also tells of input that cannot be read in the format that was asked
 // for, since a program that parses the output may never see stderr. It returns err.
 func (s *streams) unreadable(cmd *cobra.Command, output string, err error) error {
+	inFolder := func(fault *manifest.Error) bool { return fault.InFolder }
+	if cmd.Flags().Lookup("exclude") != nil && slices.ContainsFunc(manifest.Errors(err), inFolder) {
+		err = fmt.Errorf("%w\nA file that holds no pool and no workload can be left out with --exclude", err)
+	}
 	switch findings := manifest.Findings(err); {
 	case len(findings) == 0:
 	case output == outputJSON:

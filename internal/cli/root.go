@@ -58,12 +58,19 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errFindings):
 		return exitFindings
 	}
-	prefix := "nodekit: "
-	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(stderr, prefix+report.Safe(strings.ReplaceAll(line, "\t", "  ")))
-		prefix = ""
-	}
+	printError(stderr, err)
 	return exitCannotRun
+}
+
+// printError prints each line once, since both sides of a plan often have the same fault.
+func printError(w io.Writer, err error) {
+	prefix, printed := "nodekit: ", map[string]bool{}
+	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+		if !printed[line] {
+			fmt.Fprintln(w, prefix+report.Safe(strings.ReplaceAll(line, "\t", "  ")))
+		}
+		prefix, printed[line] = "", line != ""
+	}
 }
 
 func newRootCommand(s *streams) *cobra.Command {
@@ -72,12 +79,16 @@ func newRootCommand(s *streams) *cobra.Command {
 		Short: "Check Kubernetes worker pools before a change is merged",
 		Long: `nodekit answers, before a change to a worker pool is merged: is the pool valid,
 will its nodes be replaced, what will no longer run, and where will pods go?
-It also moves field ownership without losing data, and mirrors CSINodes.
+It reads the pools of Cluster API, Karpenter and Cozystack, from files or from a
+cluster. It also moves field ownership without losing data, and mirrors CSINodes.
+
+Only "fields migrate --write" and "csinode sync" write to a cluster.
 
 Exit codes: 0 fine, 1 findings, 2 could not run or read an input,
 130 interrupted.`,
 		Example: `  nodekit validate pools/
-  nodekit plan base/pools/ pools/ --workloads manifests/`,
+  nodekit plan --against origin/main pools/ --workloads manifests/
+  nodekit schedule --pools pools/ --workloads manifests/`,
 		Version:       currentVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -27,14 +27,17 @@ func newScheduleCommand(s *streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schedule --pools PATH --workloads PATH...",
 		Short: "Say which pool takes each workload",
-		Long: `Place workloads on pools, offline: which pool takes each pod, what the pod gives
-up there, how many nodes that needs, and why any pod has no place. Each pool
-starts with its minimum of empty nodes and may grow to its maximum.
-A PATH is a file, a folder, a kustomization, - for stdin, or cluster:CONTEXT.
-Without --pools, a cluster of nodekit.yaml is used. Unplaced pods give exit code 1.`,
+		Long: `Simulate placing workloads on pools: which pool takes each pod, which of its
+preferences go unmet, how many nodes that needs, and why any pod has no place.
+Each pool starts with its minimum of empty nodes and may grow to its maximum.
+Without --pools, a cluster in nodekit.yaml is used.
+
+A pod that has no place gives exit code 1.
+` + pathHelp,
 		Example: `  nodekit schedule --pools pools/ --workloads manifests/
   helm template ./shop | nodekit schedule --pools pools/ --workloads - -o json
-  kubectl get nodes,pods -A -o yaml | nodekit schedule --pools - --workloads job.yaml`,
+  kubectl get nodes,pods -A -o yaml | nodekit schedule --pools - --workloads job.yaml
+  nodekit schedule --pools cluster:prod --workloads job.yaml`,
 		RunE: func(cmd *cobra.Command, further []string) error {
 			if len(further) > 0 && len(c.given.Workloads) == 0 {
 				return usageError(cmd, errNoPaths)
@@ -45,8 +48,8 @@ Without --pools, a cluster of nodekit.yaml is used. Unplaced pods give exit code
 	}
 	cmd.Flags().StringArrayVar(&c.given.Pools, "pools", nil, "`path` of the pools, or of Nodes with their pods (repeatable)")
 	addWorkloads(cmd, &c.given.Workloads)
-	cmd.Flags().StringVar(&c.given.Options.Cluster, "cluster", "", "use the pools of the cluster of this `name`, or namespace/name")
-	cmd.Flags().BoolVar(&c.groupRejections, "group-rejections", false, "in JSON, give one rejection for each reason, with its pools")
+	cmd.Flags().StringVar(&c.given.Options.Cluster, "cluster", "", "use only this cluster: its `name` in the pools or in nodekit.yaml, or namespace/name")
+	cmd.Flags().BoolVar(&c.groupRejections, "group-rejections", false, "with -o json, list the pools that reject a workload by reason, not one by one")
 	c.add(cmd)
 	addOutput(cmd, &c.output)
 	return cmd
@@ -77,7 +80,7 @@ func (c *scheduleCommand) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	manifest.NameVariables(schedule.Findings, inputs...)
+	manifest.NewTracer(inputs...).Trace(schedule.Findings)
 	combined := newCombiner(settings, targets, c.output)
 	combined.add(targets[0], append(schedule.Findings, warnings...), schedule.Coverage)
 	schedule.Findings, schedule.Coverage = combined.result()
@@ -121,5 +124,5 @@ func readSchedule(ctx context.Context, t target) (in simulate.Input, inputs []*m
 }
 
 func addWorkloads(cmd *cobra.Command, paths *[]string) {
-	cmd.Flags().StringArrayVar(paths, "workloads", nil, "`path` of rendered manifests, or of kubectl get -o yaml output (repeatable)")
+	cmd.Flags().StringArrayVar(paths, "workloads", nil, "`path` of the workloads that run on the pools (repeatable)")
 }

@@ -23,8 +23,10 @@ func newValidateCommand(s *streams) *cobra.Command {
 		Use:   "validate [PATH...]",
 		Short: "Check pools' labels, taints and fields",
 		Long: `Check that each pool's labels and taints can reach its nodes, and that its fields
-will be read as they were meant. A PATH is a file, a folder, a kustomization, - for
-stdin, or cluster:CONTEXT. Without one, the clusters in nodekit.yaml are checked.`,
+will be read as they were meant. A pool is a MachineDeployment, a MachinePool, a
+Cluster's topology, a NodePool, or Cozystack's Kubernetes or KubernetesNodes.
+Without a PATH, the clusters in nodekit.yaml are checked.
+` + pathHelp,
 		Example: `  nodekit validate pools/
   nodekit validate gpu.yaml --allow-key topology.kubernetes.io/zone
   helm template ./pool | nodekit validate - -o json`,
@@ -87,7 +89,7 @@ func validate(ctx context.Context, t target) (report.Validation, error) {
 	unread, warnings := manifest.Unread([]*manifest.Contents{contents})
 	fleet.Unchecked = append(fleet.Unchecked, unread...)
 	result := impact.Validate(fleet)
-	manifest.NameVariables(result.Findings, contents)
+	manifest.NewTracer(contents).Trace(result.Findings)
 	result.Findings = append(result.Findings, warnings...).Sorted()
 	return result, nil
 }

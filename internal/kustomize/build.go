@@ -32,7 +32,7 @@ func Build(ctx context.Context, files manifest.FileSystem, folder string) (*mani
 	if err != nil {
 		return nil, withoutContent(err)
 	}
-	build := &manifest.Build{Used: view.used}
+	build := &manifest.Build{Used: view.used, Kustomizations: view.kustomizations}
 	for _, r := range resources.Resources() {
 		object, err := view.object(r)
 		if err != nil {

@@ -33,6 +33,7 @@ type fileSystem struct {
 	folder, root, rootFile string
 
 	used                   map[string]bool
+	kustomizations         []string
 	bytes, reads           int
 	wantsOrigin, ownSchema bool
 	// refusal is the first reason not to build.
@@ -111,14 +112,20 @@ func (f *fileSystem) admit(path string, text []byte) ([]byte, error) {
 		return nil, err
 	}
 	f.ownSchema = f.ownSchema || len(k.OpenAPI) > 0
+	if shown := f.shown(path); !slices.Contains(f.kustomizations, shown) {
+		f.kustomizations = append(f.kustomizations, shown)
+	}
 	if f.rootFile != "" {
 		return text, nil
 	}
 	f.rootFile, f.wantsOrigin = path, slices.Contains(k.BuildMetadata, types.OriginAnnotations)
-	if f.wantsOrigin || k.CheckEmpty() != nil {
+	if k.CheckEmpty() != nil {
 		return text, nil
 	}
-	k.BuildMetadata = append(k.BuildMetadata, types.OriginAnnotations)
+	if !f.wantsOrigin {
+		k.BuildMetadata = append(k.BuildMetadata, types.OriginAnnotations)
+	}
+	k.SortOptions = nil // the order does not matter, and Kustomize would log of a flag that nobody gave
 	return yaml.Marshal(k)
 }
 

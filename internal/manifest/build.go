@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ type Build struct {
 	Objects []BuiltObject
 	// Used has the real path of each file that was read.
 	Used map[string]bool
+	// Kustomizations are the paths of the root's file, and then of those that it includes.
+	Kustomizations []string
 }
 
 // BuiltObject is an object's YAML, and the path of the file that first defined it.
@@ -62,21 +65,20 @@ func (w *walker) build(path string, info fs.FileInfo) bool {
 		return false
 	}
 	documents := w.builtDocuments(folder, build)
-	if w.sources == nil {
-		w.sources = map[string][]string{}
-	}
+	maps.Copy(w.used, build.Used)
+	w.sources[path] = nil
 	for _, d := range documents {
 		w.sources[path] = append(w.sources[path], d.File)
 	}
 	if w.firstVisit(key) {
 		w.Documents = append(w.Documents, documents...)
-		w.readBeside(folder, build)
+		w.readFolderOf(folder, build)
 	}
 	return true
 }
 
 func (w *walker) builtDocuments(folder string, build *Build) (documents []*Document) {
-	sources := map[string]map[string][]*Document{}
+	sources, patches := map[string]map[string][]*Document{}, w.patchesIn(build.Kustomizations)
 	for _, object := range build.Objects {
 		if w.excludesSource(folder, object.File) {
 			w.skip(object.File, KindFile, "excluded")
@@ -91,8 +93,8 @@ func (w *walker) builtDocuments(folder string, build *Build) (documents []*Docum
 			sources[object.File] = w.sourceByKind(object.File)
 		}
 		for _, d := range built {
-			source := sourceOf(d, sources[object.File][d.Kind])
-			d.Root.takeLines(source, source.Line())
+			d.source, d.patches = sourceOf(d, sources[object.File][d.Kind]), patches
+			d.Root.takeLines(d.source, d.source.Line())
 		}
 		documents = append(documents, built...)
 	}
@@ -154,12 +156,7 @@ func (n *Node) takeLines(source *Node, parentLine int) {
 		item.takeLines(sameItem(item, i, source.Items()), parentLine)
 	}
 	for key, value := range n.Entries() {
-		var sourceKey, sourceValue *Node
-		for k, v := range source.Entries() {
-			if k.value == key.value {
-				sourceKey, sourceValue = k, v
-			}
-		}
+		sourceKey, sourceValue := source.entry(key.value)
 		key.takeLines(sourceKey, parentLine)
 		value.takeLines(sourceValue, key.Line())
 	}
@@ -177,32 +174,6 @@ func sameItem(item *Node, index int, items []*Node) *Node {
 		return nil
 	}
 	return items[index]
-}
-
-// readBeside looks at the other files in a kustomization's folder. It takes the documents
-// without a kind, such as a plain pool, which no build can hold, and counts what is left out.
-func (w *walker) readBeside(folder string, build *Build) {
-	sources := map[string]bool{}
-	for _, object := range build.Objects {
-		sources[object.File] = true
-	}
-	beside := &walker{Reader: w.Reader, ctx: w.ctx, seen: map[string]bool{}, root: folder}
-	beside.folder(folder, nil, func(file string) {
-		if sources[file] {
-			return
-		}
-		beside.Documents = nil
-		beside.file(file, true)
-		resolved, hasKind := w.Files.RealPath(file), func(d *Document) bool { return d.Kind != "" }
-		switch {
-		case len(beside.Documents) > 0 && !IsKustomization(file) && !slices.ContainsFunc(beside.Documents, hasKind):
-			if w.firstVisit(resolved) {
-				w.Documents = append(w.Documents, beside.Documents...)
-			}
-		case !build.Used[resolved]:
-			w.skip(file, KindFile, "not in the kustomization")
-		}
-	})
 }
 
 func (w *walker) warnOfKustomizations() {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,7 +25,12 @@ type Contents struct {
 
 	paths []string
 	// sources has, for each path that was built, the files that its objects came from.
-	sources map[string][]string
+	sources     map[string][]string
+	folderFiles []folderFile
+	// used has the real path of each file that was read or built.
+	used map[string]bool
+	// revision is that of the files, if they are from git.
+	revision string
 }
 
 func (c *Contents) skip(file, kind, reason string) {
@@ -55,65 +61,60 @@ func (c *Contents) Explain(err error) error {
 	for _, f := range c.Findings {
 		errs = append(errs, &Error{File: f.File, Message: f.Message, Fix: f.Fix})
 	}
+	if unlisted := c.unlisted([]*Contents{c}); len(unlisted) > 0 {
+		errs = append(errs, &Error{
+			File: unlisted[0].folder, Fix: "list what is missing there, or give its own folder",
+			Message: fmt.Sprintf("the kustomization leaves out %s, such as %s", report.Plural(len(unlisted), "file"), unlisted[0].path),
+		})
+	}
 	return errors.Join(errs...)
 }
 
-// Unread returns what the inputs of one command left unread, each thing once. From an
-// earlier version of them it adds only what is of another kind or has another reason.
+func (c *Contents) atRevision(message string) string {
+	if c.revision == "" {
+		return message
+	}
+	prefix := "at " + c.revision + ": "
+	return prefix + strings.TrimPrefix(message, prefix)
+}
+
+// Unread returns what the inputs of one command left unread, each thing once. From the earlier
+// version of each, given in the same order, it counts only what is of another kind or has another reason.
 func Unread(now []*Contents, earlier ...*Contents) (unchecked []report.Unchecked, findings report.Findings) {
-	counted := map[report.Unchecked]bool{}
-	for i, c := range slices.Concat(now, earlier) {
-		findings = append(findings, c.Findings...)
-		for _, u := range c.Unchecked {
+	all, counted, warned := slices.Concat(now, earlier), map[report.Unchecked]bool{}, map[report.Finding]bool{}
+	for i, c := range all {
+		isEarlier := i >= len(now)
+		for _, f := range c.Findings {
+			if !warned[f] {
+				warned[f], f.Message = true, c.atRevision(f.Message)
+				findings = append(findings, f)
+			}
+		}
+		if isEarlier {
+			findings = append(findings, unlistedChanges(c, now[i-len(now)], all)...)
+		}
+		own := Contents{Unchecked: slices.Clone(c.Unchecked)}
+		for _, file := range c.unlisted(all) {
+			own.skip(file.path, KindFile, "not in the kustomization")
+		}
+		for _, u := range own.Unchecked {
 			sort := report.Unchecked{Kind: u.Kind, Reason: u.Reason}
-			if counted[u] || i >= len(now) && counted[sort] {
+			if counted[u] || isEarlier && counted[sort] {
 				continue
 			}
-			counted[u], counted[sort], unchecked = true, i < len(now), append(unchecked, u)
+			counted[u], counted[sort], unchecked = true, !isEarlier, append(unchecked, u)
 		}
 	}
 	return unchecked, findings
 }
 
-// NameVariables gives the true cause to each finding whose field holds a ${VARIABLE}.
-func NameVariables(findings report.Findings, inputs ...*Contents) {
-	var byFile map[string][]*Document
-	for i := range findings {
-		f := &findings[i]
-		if f.Field == "" || f.Line == 0 || f.Severity == report.Note {
-			continue
-		}
-		if byFile == nil {
-			byFile = documentsByFile(inputs)
-		}
-		// The last document that starts by the finding's line.
-		documents := byFile[f.File]
-		at, _ := slices.BinarySearchFunc(documents, f.Line+1, func(d *Document, line int) int { return d.Root.Line() - line })
-		if at == 0 {
-			continue
-		}
-		if fault := unsubstitutedIn(documents[at-1].Root.at(f.Field)); fault != nil {
-			f.Message, f.Fix = strings.TrimSuffix(f.Message, ".")+"; "+fault.Message, fault.Fix
-		}
-	}
-}
-
-func documentsByFile(inputs []*Contents) map[string][]*Document {
-	byFile := map[string][]*Document{}
-	for _, c := range inputs {
-		for _, d := range c.Documents {
-			byFile[d.File] = append(byFile[d.File], d)
-		}
-	}
-	for _, documents := range byFile {
-		slices.SortStableFunc(documents, func(a, b *Document) int { return a.Root.Line() - b.Root.Line() })
-	}
-	return byFile
-}
-
 // setNamespace gives a namespace to an object that has none and may belong to a pool.
 // Of any other kind, it is not known to have one.
 func (d *Document) setNamespace(namespace string) {
+	if d.Kind == "" { // a plain pool, which has no field for it
+		d.Namespace = namespace
+		return
+	}
 	group := d.Group()
 	namespaced := strings.HasSuffix(group, "cluster.x-k8s.io") || group == "apps.cozystack.io" || group == "helm.toolkit.fluxcd.io" ||
 		group == "" && (d.Kind == "ConfigMap" || d.Kind == "Secret")

@@ -23,6 +23,9 @@ type Document struct {
 	Origin func(path string) report.Location
 
 	faults map[*Node]*Error
+	// For an object of a kustomization, source is what it was built from, and patches are all those of the build.
+	source  *Node
+	patches []patch
 }
 
 // Group returns the API group, which is empty for the core group.
@@ -172,8 +175,7 @@ func (d *Document) Check() error { return d.checkRoot(d.Root.unpacked()) }
 
 func (d *Document) checkRoot(root *Node) error {
 	fault := d.check(root, true)
-	// What a server has stored is no template, whatever its fields hold.
-	if fault == nil && d.Origin == nil && root.Get("metadata", "uid") == nil {
+	if fault == nil && d.isWritten() {
 		fault = findHelmAction(root, false)
 	}
 	if fault != nil {
@@ -183,6 +185,9 @@ func (d *Document) checkRoot(root *Node) error {
 	}
 	return nil
 }
+
+// isWritten is false for what was generated or a server has stored, which is no template, whatever its fields hold.
+func (d *Document) isWritten() bool { return d.Origin == nil && d.Root.Get("metadata", "uid") == nil }
 
 func (d *Document) check(n *Node, structural bool) *Error {
 	if fault := d.faults[n]; fault != nil {

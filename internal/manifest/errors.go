@@ -35,6 +35,8 @@ type Error struct {
 	Field   string
 	Message string
 	Fix     string
+	// InFolder is set for a file that cannot be parsed, and that the user named only by a folder above it.
+	InFolder bool
 }
 
 // Finding returns the error as a finding.

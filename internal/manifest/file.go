@@ -27,7 +27,7 @@ func (w *walker) file(path string, inFolder bool) {
 func (w *walker) read(name string, from io.Reader, inFolder bool) {
 	documents, err := w.readFile(name, from, inFolder)
 	if err != nil {
-		w.fail(name, err)
+		w.fail(name, err).InFolder = inFolder
 	}
 	w.Documents = append(w.Documents, documents...)
 }
@@ -48,11 +48,12 @@ func (w *walker) readFile(name string, from io.Reader, inFolder bool) ([]*Docume
 	case w.keepText:
 		return nil, fmt.Errorf("the input is larger than the limit of %d MiB", maxWholeBytes>>20)
 	}
-	if err := w.checkAhead(from); err != nil {
+	from, err = w.checkAhead(start, from)
+	if err != nil {
 		return nil, err
 	}
 	s := w.newStream(name)
-	roots, err := s.read(countingReader{io.MultiReader(bytes.NewReader(start), from), &w.budget})
+	roots, err := s.read(countingReader{from, &w.budget})
 	if err != nil {
 		return nil, err
 	}
@@ -60,23 +61,34 @@ func (w *walker) readFile(name string, from io.Reader, inFolder bool) ([]*Docume
 	return documents, fault.orNil()
 }
 
-// checkAhead refuses a file on a disk that would take long to parse only to be refused.
-func (w *walker) checkAhead(from io.Reader) error {
-	file, ok := from.(*os.File)
-	if !ok {
-		return nil
+// checkAhead refuses a file that would take long to parse only to be refused. Of a pipe it looks at
+// as much as it may keep in memory. It returns all of the file, of which start was read already.
+func (w *walker) checkAhead(start []byte, rest io.Reader) (io.Reader, error) {
+	whole := io.MultiReader(bytes.NewReader(start), &stickyReader{from: rest})
+	var kept chunks
+	ahead := io.TeeReader(io.LimitReader(whole, maxWholeBytes), &kept)
+	if file, ok := rest.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			if w.budget.bytes+info.Size() > maxBytes {
+				w.budget.bytes += info.Size()
+				return nil, tooLarge()
+			}
+			ahead = io.NewSectionReader(file, 0, info.Size())
+		}
 	}
-	info, err := file.Stat()
-	switch {
-	case err != nil || !info.Mode().IsRegular():
-	case w.budget.bytes+info.Size() > maxBytes:
-		w.budget.bytes += info.Size()
-		return tooLarge()
-	case countYAML(io.NewSectionReader(file, 0, info.Size()), maxDocuments+1) > maxDocuments:
+	if countYAML(ahead, maxDocuments+1) > maxDocuments {
 		w.budget.documents = maxDocuments + 1
-		return tooManyDocuments()
+		return nil, tooManyDocuments()
 	}
-	return nil
+	return io.MultiReader(append(kept, whole)...), nil
+}
+
+// chunks keeps what is written in pieces, which an io.MultiReader lets go of as it reads them.
+type chunks []io.Reader
+
+func (c *chunks) Write(p []byte) (int, error) {
+	*c = append(*c, bytes.NewReader(bytes.Clone(p)))
+	return len(p), nil
 }
 
 func (w *walker) newStream(name string) *stream {

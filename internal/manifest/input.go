@@ -39,13 +39,9 @@ func (r *Reader) InputOf(paths, existing []string) Input {
 func (in Input) At(revision string) Input {
 	return Input{in.paths, func(ctx context.Context) (*Contents, error) {
 		contents, err := in.Load(ctx)
-		for _, fault := range Errors(err) {
-			fault.Message = "at " + revision + ": " + fault.Message
-		}
-		if contents != nil {
-			contents.paths = nil // the user did not type them, and they may have held nothing yet
-		}
-		return contents, err
+		// The user did not type the paths, and they may have held nothing yet.
+		contents.paths, contents.revision = nil, revision
+		return contents, contents.Trace(err)
 	}}
 }
 
@@ -67,10 +63,14 @@ func (in Input) And(other Input) Input {
 		b, bErr := other.Load(ctx)
 		both := &Contents{
 			Documents: slices.Concat(a.Documents, b.Documents), Unchecked: slices.Concat(a.Unchecked, b.Unchecked),
-			Findings: slices.Concat(a.Findings, b.Findings), paths: slices.Concat(a.paths, b.paths), sources: map[string][]string{},
+			Findings: slices.Concat(a.Findings, b.Findings), paths: slices.Concat(a.paths, b.paths),
+			folderFiles: slices.Concat(a.folderFiles, b.folderFiles), revision: cmp.Or(a.revision, b.revision),
+			sources: map[string][]string{}, used: map[string]bool{},
 		}
-		maps.Copy(both.sources, a.sources)
-		maps.Copy(both.sources, b.sources)
+		for _, c := range []*Contents{a, b} {
+			maps.Copy(both.sources, c.sources)
+			maps.Copy(both.used, c.used)
+		}
 		return both, errors.Join(aErr, bErr)
 	}}
 }

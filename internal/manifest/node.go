@@ -127,12 +127,17 @@ func (n *Node) field(name string) *Node {
 	if n.Type() == Map && n.packed {
 		return n.packedField(name)
 	}
+	_, value := n.entry(name)
+	return value
+}
+
+func (n *Node) entry(name string) (key, value *Node) {
 	for key, value := range n.Entries() {
 		if key.value == name {
-			return value
+			return key, value
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // LineOf returns the line of a path as a field.Path prints it, such as

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,7 @@ func (r *Reader) Load(ctx context.Context, paths ...string) (*Contents, error) {
 		}
 	}
 	w.paths = paths
+	maps.Copy(w.used, w.seen)
 	return &w.Contents, nil
 }
 
@@ -103,6 +105,7 @@ func (r *Reader) walk(ctx context.Context, paths []string, keepText bool) (*walk
 	}
 	// A read from a pipe or terminal cannot be cancelled, so it is left behind.
 	w := &walker{Reader: r, ctx: ctx, seen: map[string]bool{}, keepText: keepText}
+	w.sources, w.used = map[string][]string{}, map[string]bool{}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

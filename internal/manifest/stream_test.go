@@ -263,12 +263,14 @@ func (r *repeating) Read(p []byte) (int, error) {
 
 func TestEndlessStreams(t *testing.T) {
 	for _, tt := range []struct{ start, text, want string }{
-		{"", "---\n", "limit of 128 MiB"},
-		{"kind: List\nitems:\n", "- a\n", "limit of 128 MiB"},
+		{"", "# a comment\n", "limit of 128 MiB"},
+		{"kind: List\nitems:\n", "- " + strings.Repeat("a", 300) + "\n", "limit of 128 MiB"},
+		{"", "---\n", "limit of 600000 documents"},
+		{"kind: List\nitems:\n", "- {kind: A\n", "limit of 600000 documents"}, // so it was not parsed
 		{`{"items":[{"kind":"A"},`, " ", "limit of 128 MiB"},
 		{`{"items":[`, `{"kind":"A"},`, "limit of 600000 documents"},
 		{"", `{"kind":"List","items":[]}`, "limit of 600000 documents"},
-		{"kind: List\nitems:\n- a: b: c\n", "- kind: A\n", ":3: not valid YAML"},
+		{"kind: List\nitems:\n- a: b: c\n", "- kind: " + strings.Repeat("A", 300) + "\n", ":3: not valid YAML"},
 		{"{\"items\":[\n{\"kind\":A},", `{"kind":"A"},`, ":2: not valid JSON"},
 	} {
 		from := io.MultiReader(strings.NewReader(tt.start), &repeating{text: strings.Repeat(tt.text, 4096)})

@@ -1,8 +1,12 @@
 package manifest
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // helmAction does not match the templates that others fill in later, such as
@@ -48,6 +52,48 @@ func namesOrSelects(field string) bool {
 
 // variable is what Flux, clusterctl and envsubst replace before they apply a file.
 var variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)[^}]*\}`)
+
+// Variables returns each ${VARIABLE} that is left for Flux or clusterctl to replace, and the path of the first.
+// It passes over those that a machine fills in as it boots.
+func (d *Document) Variables() (path string, names []string) {
+	const optOut = "kustomize.toolkit.fluxcd.io/substitute"
+	metadata := d.Root.Get("metadata")
+	if !d.isWritten() || cmp.Or(metadata.Get("labels", optOut), metadata.Get("annotations", optOut)).Value() == "disabled" {
+		return "", nil
+	}
+	d.Root.visitVariables(nil, func(at *field.Path, name string) {
+		if len(names) == 0 {
+			path = at.String()
+		}
+		if name = "${" + name + "}"; !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	})
+	return path, names
+}
+
+// scriptField matches the fields whose text a shell on the machine expands.
+var scriptField = regexp.MustCompile(`(?i)(commands?|cmd|content|contents|script|userData)$`)
+
+func (n *Node) visitVariables(path *field.Path, visit func(at *field.Path, name string)) {
+	if strings.Contains(n.value, "${") && !strings.Contains(n.value, "\n") {
+		// Flux turns $${A} into ${A}. Flatcar's templates name its metadata so.
+		for _, match := range variable.FindAllStringSubmatch(strings.ReplaceAll(n.value, "$$", ""), -1) {
+			if !strings.HasPrefix(match[1], "COREOS_") {
+				visit(path, match[1])
+			}
+		}
+	}
+	for i, item := range n.Items() {
+		item.visitVariables(path.Index(i), visit)
+	}
+	for key, value := range n.Entries() {
+		mayHold := value.Len() > 0 || strings.Contains(value.value, "${")
+		if mayHold && !holdsProse(key.value) && !scriptField.MatchString(key.value) {
+			value.visitVariables(path.Child(key.value), visit)
+		}
+	}
+}
 
 // unsubstitutedIn finds a variable in a scalar, or in a key or scalar directly within a map or list.
 func unsubstitutedIn(n *Node) *Error {

@@ -134,10 +134,11 @@ func (w *walker) entry(folder string, entry fs.DirEntry, ancestors []string, inC
 	}
 }
 
-func (w *walker) fail(path string, err error) {
-	if fault, ok := errors.AsType[*Error](err); ok {
-		w.errs = append(w.errs, fault.in(path))
-		return
+func (w *walker) fail(path string, err error) *Error {
+	fault, ok := errors.AsType[*Error](err)
+	if !ok {
+		fault = &Error{Message: cause(err).Error()}
 	}
-	w.errs = append(w.errs, &Error{File: path, Message: cause(err).Error()})
+	w.errs = append(w.errs, fault.in(path))
+	return fault
 }

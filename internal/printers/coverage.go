@@ -3,6 +3,7 @@ package printers
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/nodekit/nodekit/internal/report"
@@ -23,7 +24,11 @@ func describeCoverage(coverage report.Coverage) string {
 		unchecked = append(unchecked, "workloads")
 	}
 	for i, skipped := range coverage.Skipped {
-		kinds = append(kinds, fmt.Sprintf("%d %.80s", skipped.Count, skipped.Kind))
+		counted := fmt.Sprintf("%d %.80s", skipped.Count, skipped.Kind)
+		if slices.Contains([]string{"file", "folder", "finding"}, skipped.Kind) { // words, and no API's kinds
+			counted = report.Plural(skipped.Count, skipped.Kind)
+		}
+		kinds = append(kinds, counted)
 		if i+1 == len(coverage.Skipped) || coverage.Skipped[i+1].Reason != skipped.Reason {
 			unchecked, kinds = append(unchecked, report.List(kinds)+" ("+skipped.Reason+")"), nil
 		}

@@ -56,6 +56,9 @@ func Load(in nodepool.Input) (*nodepool.Fleet, error) {
 	fleet.Pools = withoutDuplicates(fleet.Pools)
 	slices.SortFunc(fleet.Pools, nodepool.Compare)
 	addUnsupported(&in, fleet)
+	if !in.IsBefore {
+		addDeployTimeEdits(&in, fleet)
+	}
 	return fleet, nil
 }
 

@@ -13,7 +13,7 @@ func ReadPaths(ctx context.Context, contents *manifest.Contents, opts Options) (
 	documents := contents.Documents
 	set, err := Read(ctx, documents, opts)
 	if err != nil {
-		return nil, err
+		return nil, contents.Trace(err)
 	}
 	files := set.Files
 	for _, unchecked := range set.MakePods { // these are not passed over in silence

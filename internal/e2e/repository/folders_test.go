@@ -33,7 +33,7 @@ func TestWhatIsAPlainPool(t *testing.T) {
 func TestSkippedFilesAreCounted(t *testing.T) {
 	clitest.InFolder(t, map[string]string{
 		"p/a.yaml": pool, "p/eu/test/b.yaml": pool, "p/c.json": `{"minReplicas": 1}`,
-		"c/a.yaml": pool, "c/chart/Chart.yaml": "{apiVersion: v2, name: c}", "c/chart/templates/x.yaml": "{{ .Values }}", "c/templates/b.yaml": pool,
+		"c/a.yaml": pool, "c/chart/Chart.yaml": "{name: c, version: 0.1.0}", "c/chart/templates/x.yaml": "{{ .Values }}", "c/templates/b.yaml": pool,
 		"k/base/kustomization.yaml": "resources: [pool.yaml]", "k/base/pool.yaml": nodes, "k/base/edge.yaml": pool,
 		"k/prod/kustomization.yaml": "resources: [../base]", "broken/kustomization.yaml": "resources: [../k/bsae]",
 	})
@@ -63,6 +63,7 @@ func TestVariableThatWasNotSubstitutedIsNamed(t *testing.T) {
 		{"labels:\n  example.com/size: ${SIZE}", web},
 		{"instanceType: ${SIZE}", web},
 		{"labels: {example.com/size: ${SIZE}}", web},
+		{"apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: a}\nspec:\n  topology:\n    controlPlane:\n      replicas: ${SIZE}", web},
 		{pool, deployment + "  replicas: ${SIZE:=hunter2}"},
 		{pool, deployment + "      overhead:\n        cpu: ${SIZE}"},
 		{pool, deployment + "      nodeSelector:\n        size: ${SIZE}"},

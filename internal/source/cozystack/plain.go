@@ -1,6 +1,7 @@
 package cozystack
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/nodekit/nodekit/internal/manifest"
@@ -14,7 +15,8 @@ var telltales = []string{"minReplicas", "maxReplicas", "instanceType", "allocata
 
 // isPlainPool tells a pool's values from the other documents without a kind, such as renovate.json.
 func isPlainPool(d *manifest.Document) bool {
-	if manifest.IsKustomization(d.File) { // which may omit its kind, and has resources and labels
+	// A kustomization may omit its kind, and has resources and labels. A chart needs only a name and a version.
+	if manifest.IsKustomization(d.File) || filepath.Base(d.File) == "Chart.yaml" {
 		return false
 	}
 	known := plainShape.names[""]
