@@ -9,11 +9,14 @@ import (
 	"os"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodekit/nodekit/internal/config"
 	"github.com/nodekit/nodekit/internal/gitref"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/plan"
 )
 
 // mergeBase is the commit that plan --against compares the work tree with.
@@ -30,10 +33,7 @@ func (b mergeBase) inputs(t target) (planInputs, error) {
 	for _, path := range t.Pools {
 		switch was, is := exists(b.Tree, path), exists(manifest.OS{}, path); {
 		case path == "-" || manifest.IsCluster(path) || (was || is) && !b.Versioned(path):
-			// Planned as new pools, they would pass whatever had changed.
-			return planInputs{}, &manifest.Error{
-				File: manifest.FileName(path), Message: "git does not keep this, so it has no version at " + b.ref, Fix: "give BEFORE and AFTER instead of --against",
-			}
+			return planInputs{}, b.notVersioned(path, "give BEFORE and AFTER instead of --against")
 		case was && is:
 			before, after = append(before, path), append(after, path)
 		case was:
@@ -77,6 +77,55 @@ func exists(files manifest.FileSystem, path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// checkComparison looks for what git knows of a plan's paths, and their files do not show.
+func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report.Findings, err error) {
+	changes, err := b.Changes()
+	if err != nil {
+		return nil, fmt.Errorf("--against: %w", err)
+	}
+	warn := func(file, message, fix string) {
+		findings = append(findings, report.Location{File: file}.Finding(report.Warning, rules.NotEvaluated, message, fix))
+	}
+	for _, path := range changes.MissingSubmodules {
+		if holds(slices.Concat(t.Pools, t.Workloads), path) {
+			warn(path, "this submodule changes and is not checked out, so what it holds is not planned",
+				"run git submodule update --init, or check out with submodules: true")
+		}
+	}
+	created := sets.New[string]() // the real paths of the new pools
+	for _, pool := range pools {
+		if pool.Action == plan.ActionCreate {
+			created.Insert(manifest.OS{}.RealPath(pool.File))
+		}
+	}
+	if created.Len() == 0 {
+		return findings, nil
+	}
+	if ignored, err := b.Ignored(sets.List(created)); err != nil {
+		return nil, fmt.Errorf("--against: %w", err)
+	} else if len(ignored) > 0 {
+		return nil, b.notVersioned(ignored[0], "leave it out with --exclude, or give BEFORE and AFTER instead of --against")
+	}
+	for _, move := range changes.Moves {
+		isNewPool := created.Has(manifest.OS{}.RealPath(move.To)) || manifest.IsKustomization(move.To) && holds(t.Pools, move.To)
+		if isNewPool && !holds(t.Pools, move.From) {
+			warn(move.To, fmt.Sprintf("git sees this as moved from %s, which is not among the paths, so its pools are planned as new", move.From),
+				"give the old path too, so that they are compared")
+		}
+	}
+	return findings, nil
+}
+
+// notVersioned refuses pools that, planned as new, would pass whatever had changed.
+func (b mergeBase) notVersioned(path, fix string) error {
+	return &manifest.Error{File: manifest.FileName(path), Message: "git does not keep this, so it has no version at " + b.ref, Fix: fix}
+}
+
+// holds reports whether one of the paths is a file, or a folder above it.
+func holds(paths []string, file string) bool {
+	return len(manifest.PathsWithout(paths, []string{file})) < len(paths)
+}
+
 // droppedPools warns of pools that the configuration listed at the merge base and lists no longer.
 // Their deletion or move would be in no cluster's plan.
 func (b mergeBase) droppedPools(c *config.Config) (findings report.Findings) {
@@ -97,7 +146,7 @@ func (b mergeBase) droppedPools(c *config.Config) (findings report.Findings) {
 	}
 	for _, cluster := range old.Clusters {
 		for _, path := range cluster.Pools {
-			if len(manifest.PathsWithout(listed, []string{path})) == len(listed) {
+			if !holds(listed, path) {
 				findings = append(findings, report.Location{File: c.File}.Finding(report.Warning, rules.NotEvaluated,
 					fmt.Sprintf("at %s, the cluster %s had pools in %s, which is no longer listed, so what happens to them is not planned", b.ref, cluster.Name, path),
 					"keep the path in the list for this change, even if it is deleted"))

@@ -28,16 +28,27 @@ func newPlanCommand(s *streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan {BEFORE AFTER | --against REF [PATH...]}",
 		Short: "Say what a pool change does to nodes and workloads",
-		Long: `Compare two versions of a fleet: which pools change in place, which have
-their nodes replaced, and which field causes it. Only AFTER is validated.
-With --workloads, it also says what the change would stop from running.
-A path is a file, a folder, a kustomization, - for stdin, or cluster:CONTEXT.
-Without one, the clusters in nodekit.yaml are planned.`,
-		Example: `  nodekit plan --against origin/main pools/
-  nodekit plan cluster:mgmt pools/ --workloads cluster:prod
-  nodekit plan base/pools/ pools/ --workloads manifests/
-  git show main:gpu.yaml | nodekit plan - gpu.yaml --fail-on replace
-  nodekit plan base/pools/ pools/ -o markdown > comment.md`,
+		Long: `Compare two versions of your pools: which change in place, which have their nodes
+replaced, and which field causes it. With --workloads, also say what would stop
+running, and whether the nodes can be drained. Nothing is applied.
+
+BEFORE and AFTER are each a PATH. With --against, AFTER is the PATHs in the work
+tree and BEFORE the same in git. Without a PATH, the clusters in nodekit.yaml are
+planned, or else the current folder. Only AFTER is validated.
+
+An error gives exit code 1. Replacing nodes does only with --fail-on replace.
+` + pathHelp,
+		Example: `  # What does this branch do?
+  nodekit plan --against origin/main pools/ --workloads manifests/
+
+  # What would these files do to a running cluster?
+  nodekit plan cluster:mgmt pools/ -n tenant-acme --workloads cluster:prod
+
+  # Fail if nodes would be replaced or deleted
+  nodekit plan old.yaml new.yaml --fail-on replace
+
+  # Write a pull request comment
+  nodekit plan --against origin/main pools/ -o markdown > comment.md`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case cmd.Flags().Changed("against") && c.against == "":
@@ -54,7 +65,7 @@ Without one, the clusters in nodekit.yaml are planned.`,
 	}
 	addWorkloads(cmd, &c.given.Workloads)
 	cmd.Flags().StringArrayVar(&c.given.WorkloadsBefore, "workloads-before", nil, "`path` of the workloads before the change, if they change too (repeatable)")
-	cmd.Flags().StringVar(&c.given.Options.Cluster, "cluster", "", "plan only the cluster of this `name`, or namespace/name")
+	cmd.Flags().StringVar(&c.given.Options.Cluster, "cluster", "", "plan only this cluster: its `name` in the pools or in nodekit.yaml, or namespace/name")
 	cmd.Flags().StringVar(&c.against, "against", "", "take BEFORE from git, at the merge base of this `ref` and HEAD")
 	c.add(cmd)
 	addOutput(cmd, &c.output, outputMarkdown, outputGitHub)
@@ -99,8 +110,12 @@ func (c *planCommand) run(ctx context.Context) error {
 	var errs []error
 	for _, t := range targets {
 		result, err := c.analyze(ctx, t, base)
+		var fromGit report.Findings
+		if err == nil && c.usesGit(t) {
+			fromGit, err = base.checkComparison(t, result.Pools)
+		}
 		errs = append(errs, t.explain(err))
-		findings, coverage := combined.add(t, printers.PlanFindings(result), printers.PlanCoverage(result))
+		findings, coverage := combined.add(t, append(printers.PlanFindings(result), fromGit...).Sorted(), printers.PlanCoverage(result))
 		if len(targets) == 1 {
 			all = result
 			all.Pools = []plan.Pool{}
@@ -121,9 +136,12 @@ func (c *planCommand) run(ctx context.Context) error {
 	return c.write(withFindings(all, findings, coverage), clusters, c.failOnWith(c.failOn, settings))
 }
 
-// mergeBase returns the zero value if every target has its BEFORE, and --against does not override it.
+// usesGit is false of a target that has its own BEFORE, unless --against overrides it.
+func (c *planCommand) usesGit(t target) bool { return len(t.Before) == 0 || c.against != "" }
+
+// mergeBase returns the zero value if no target uses git.
 func (c *planCommand) mergeBase(ctx context.Context, settings *config.Config, targets []target) (mergeBase, error) {
-	i := slices.IndexFunc(targets, func(t target) bool { return len(t.Before) == 0 || c.against != "" })
+	i := slices.IndexFunc(targets, c.usesGit)
 	if i < 0 {
 		return mergeBase{}, nil
 	}
@@ -142,7 +160,7 @@ func (c *planCommand) analyze(ctx context.Context, t target, base mergeBase) (_ 
 		before: t.poolFiles.Input(t.Before...), after: t.poolFiles.Input(t.Pools...),
 		workloadsBefore: t.workloadFiles.Input(t.WorkloadsBefore...), workloads: t.workloadFiles.Input(t.Workloads...),
 	}
-	if len(t.Before) == 0 || c.against != "" {
+	if c.usesGit(t) {
 		if in, err = base.inputs(t); err != nil {
 			return plan.Report{}, err
 		}

@@ -53,7 +53,7 @@ func (r *repository) line(args ...string) (string, error) {
 }
 
 // findRepository returns the repository that holds a path, which need not exist.
-func findRepository(ctx context.Context, path string) (*repository, error) {
+func findRepository(ctx context.Context, path, workDir string) (*repository, error) {
 	for info, err := os.Stat(path); (err != nil || !info.IsDir()) && path != filepath.Dir(path); info, err = os.Stat(path) {
 		path = filepath.Dir(path)
 	}
@@ -66,8 +66,22 @@ func findRepository(ctx context.Context, path string) (*repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.top, err = filepath.EvalSymlinks(top)
-	return r, err
+	if r.top, err = filepath.EvalSymlinks(top); err != nil {
+		return nil, err
+	}
+	// To a user who stands outside a submodule, a ref is one of the repository around it.
+	if !r.holds(workDir) {
+		if outer, _ := r.line("rev-parse", "--show-superproject-working-tree"); outer != "" {
+			return findRepository(ctx, outer, workDir)
+		}
+	}
+	return r, nil
+}
+
+// holds takes a path with no link in it.
+func (r *repository) holds(path string) bool {
+	below, err := filepath.Rel(r.top, path)
+	return err == nil && filepath.IsLocal(below)
 }
 
 // mergeBase returns the commit at which HEAD left ref.

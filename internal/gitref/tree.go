@@ -22,6 +22,7 @@ type Tree struct {
 	root *entry
 	// workDir has no link in it.
 	workDir string
+	changes *Changes
 
 	mu           sync.Mutex
 	repositories []*repository
@@ -29,7 +30,14 @@ type Tree struct {
 
 // MergeBase returns the files at the merge base of ref and HEAD, in the repository that holds a path.
 func MergeBase(ctx context.Context, path, ref string) (*Tree, error) {
-	r, err := findRepository(ctx, path)
+	workDir, err := os.Getwd()
+	if err == nil {
+		workDir, err = filepath.EvalSymlinks(workDir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r, err := findRepository(ctx, path, workDir)
 	if err != nil {
 		return nil, err
 	}
@@ -37,12 +45,8 @@ func MergeBase(ctx context.Context, path, ref string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	workDir, err := os.Getwd()
-	if err == nil {
-		workDir, err = filepath.EvalSymlinks(workDir)
-	}
 	root := &entry{repository: r, id: base, name: filepath.Base(r.top), mode: fs.ModeDir}
-	return &Tree{root: root, workDir: workDir, repositories: []*repository{r}}, err
+	return &Tree{root: root, workDir: workDir, repositories: []*repository{r}}, nil
 }
 
 // Close ends the processes of git.
@@ -76,10 +80,7 @@ func (t *Tree) Tracked(path string) bool {
 	return len(listed) > 0
 }
 
-func (t *Tree) holds(resolved string) bool {
-	below, err := filepath.Rel(t.root.repository.top, resolved)
-	return err == nil && filepath.IsLocal(below)
-}
+func (t *Tree) holds(resolved string) bool { return t.root.repository.holds(resolved) }
 
 // RealPath implements manifest.FileSystem.
 func (t *Tree) RealPath(path string) string {
@@ -189,7 +190,7 @@ func (t *Tree) children(folder *entry, path string) ([]*entry, error) {
 		return folder.children, nil
 	}
 	if folder.submodule {
-		if _, err := os.Stat(filepath.Join(path, ".git")); err != nil {
+		if !isCheckedOut(path) {
 			return nil, nil // it is empty in the work tree too
 		}
 		isOfOuter := func(setting string) bool {
@@ -219,7 +220,7 @@ func parseTree(folder *entry, content []byte) ([]*entry, error) {
 		switch strings.TrimLeft(mode, "0") {
 		case "40000":
 			child.mode = fs.ModeDir
-		case "160000":
+		case submoduleMode:
 			child.mode, child.submodule = fs.ModeDir, true
 		case "120000":
 			child.mode = fs.ModeSymlink

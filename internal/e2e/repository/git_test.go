@@ -110,7 +110,7 @@ func TestAgainst(t *testing.T) {
 		"plan --against main pools/a.yaml --fail-on replace": "1 a:replace",
 		"plan --against main pools --exclude a.yaml":         "0 b:none (1 file, excluded)",
 		"plan --against main prod":                           "0 prod-md0:replace",
-		"plan --against main new":                            "0 c:create",
+		"plan --against main new":                            "0 c:create [not-evaluated new/c.yaml]",
 		"plan --against main old":                            "0 c:delete [not-evaluated old]",
 		"plan --against main old new":                        "0 c:none",
 		"plan --against main nowhere":                        "2 nowhere: no such file",
@@ -130,7 +130,51 @@ func TestAgainst(t *testing.T) {
 		t.Errorf("the index or the work tree has changed:\n%s", git("status", "--short"))
 	}
 	t.Chdir("pools")
-	expect(t, map[string]string{"plan --against main": "0 a:replace b:none", "plan --against main ../new": "0 c:create"})
+	expect(t, map[string]string{"plan --against main": "0 a:replace b:none", "plan --against main ../base": "0 prod-md0:none"})
+}
+
+func TestAgainstSaysWhatItCannotCompare(t *testing.T) {
+	long := pool + "labels:\n  example.com/a: a\n  example.com/b: b\n  example.com/c: c\n"
+	branch(t, map[string]string{
+		"old/c.yaml": long, ".gitignore": "rendered\n", "typo/p.yaml": strings.Replace(nodes, "KubernetesNodes", "KubernetesNode", 1),
+		"base/kustomization.yaml": "resources: [pool.yaml]", "base/pool.yaml": nodes, "prod/kustomization.yaml": "resources: [../base]",
+		"was-remote/kustomization.yaml": "resources: [p.yaml, 'https://example.invalid/a']", "was-remote/p.yaml": nodes,
+	}, map[string]string{
+		"old": "", "new/c.yaml": strings.Replace(long, "large", "xlarge", 1), "pools/rendered/e.yaml": pool, "typo/p.yaml": nodes,
+		"prod": "", "live/kustomization.yaml": "resources: [../base]", "was-remote/kustomization.yaml": "resources: [p.yaml]",
+	})
+	expect(t, map[string]string{
+		"plan --against main new":                      "0 c:create [not-evaluated new/c.yaml]",
+		"plan --against main new old":                  "0 c:replace",
+		"plan --against main live":                     "0 prod-md0:create [not-evaluated live/kustomization.yaml]",
+		"plan --against main pools":                    "2 pools/rendered/e.yaml: git does not keep this",
+		"plan --against main pools --exclude rendered": "0 a:none b:none (1 folder, excluded)",
+		"plan --against main typo":                     "2 typo/p.yaml:2: at main: ",
+	})
+	if got := clitest.Run(t, "", "plan", "--against", "main", "was-remote").Stdout; !strings.Contains(got, "at main: this is not built") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAgainstWithASubmodule(t *testing.T) {
+	git := branch(t, nil, map[string]string{"pools/a.yaml": resized})
+	module := git("rev-parse", "--show-toplevel")
+	clitest.InFolder(t, map[string]string{"own.yaml": pool})
+	git("init")
+	git("submodule", "add", module, "fleet")
+	git("-C", "fleet", "checkout", "origin/change^")
+	git("add", "--all")
+	git("commit", "--message", "add the fleet")
+	git("switch", "--create", "change")
+	git("-C", "fleet", "checkout", "origin/change")
+	git("commit", "--all", "--message", "update the fleet")
+	expect(t, map[string]string{"plan --against main fleet/pools": "0 a:replace b:none"})
+	git("submodule", "deinit", "fleet")
+	expect(t, map[string]string{
+		"plan --against main":          "0 own:none [not-evaluated fleet]",
+		"plan --against main own.yaml": "0 own:none",
+		"plan --against change":        "0 own:none",
+	})
 }
 
 func TestAgainstInAShallowClone(t *testing.T) {
