@@ -150,7 +150,7 @@ func (c *client) list(ctx context.Context, kind schema.GroupKind) ([]*manifest.D
 			c.pages.Forbid(kind.Kind, c.namespace)
 		}
 	}
-	return documents, c.settle(kind, err)
+	return documents, c.unlessForbiddenOrAbsent(kind, err)
 }
 
 func (c *client) listIn(ctx context.Context, r *resource, namespace string) (all []*manifest.Document, err error) {
@@ -182,11 +182,11 @@ func (c *client) get(ctx context.Context, ref reference) ([]*manifest.Document, 
 		return nil, err
 	}
 	documents, _, err := c.read(ctx, c.request(r, ref.namespace).Name(ref.name))
-	return documents, c.settle(ref.GroupKind, err)
+	return documents, c.unlessForbiddenOrAbsent(ref.GroupKind, err)
 }
 
-// settle keeps the errors that must end the command.
-func (c *client) settle(kind schema.GroupKind, err error) error {
+// unlessForbiddenOrAbsent returns the errors that must end the command.
+func (c *client) unlessForbiddenOrAbsent(kind schema.GroupKind, err error) error {
 	switch {
 	case err == nil, apierrors.IsNotFound(err):
 	case apierrors.IsForbidden(err):

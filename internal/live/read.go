@@ -25,8 +25,10 @@ var (
 		kinds(clusterAPI, "Cluster", "ClusterClass", "MachinePool", "MachineSet", "Machine", "MachineDrainRule"),
 		kinds("karpenter.sh", "NodePool", "NodeClaim"),
 	)
-	nodeKinds     = slices.Concat(kinds("", "Node", "Pod"), kinds("storage.k8s.io", "CSINode"))
-	workloadKinds = slices.Concat(
+	// instanceTypeKinds size Cozystack's pools.
+	instanceTypeKinds = kinds("instancetype.kubevirt.io", "VirtualMachineClusterInstancetype")
+	nodeKinds         = slices.Concat(kinds("", "Node", "Pod"), kinds("storage.k8s.io", "CSINode"))
+	workloadKinds     = slices.Concat(
 		nodeKinds,
 		kinds("", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "ReplicationController"),
 		kinds("apps", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"),
@@ -86,11 +88,17 @@ func (o Options) Pools(ctx context.Context, name string, into *manifest.Pages) e
 		return err
 	}
 	into.Add(documents...)
-	managesClusters := slices.ContainsFunc(documents, func(d *manifest.Document) bool { return d.Group() == clusterAPI || d.Group() == cozystack })
-	if !o.WithNodes || managesClusters {
+	has := func(group string) bool {
+		return slices.ContainsFunc(documents, func(d *manifest.Document) bool { return d.Group() == group })
+	}
+	switch {
+	case has(cozystack):
+		documents, err = c.listAll(ctx, instanceTypeKinds)
+	case o.WithNodes && !has(clusterAPI):
+		documents, err = c.listAll(ctx, nodeKinds)
+	default:
 		return nil
 	}
-	documents, err = c.listAll(ctx, nodeKinds)
 	into.Add(documents...)
 	return err
 }

@@ -166,6 +166,8 @@ func TestLiveCluster(t *testing.T) {
 		kubectl(nodes, "create -n tenant -f -")
 		kubectl("", "annotate -n tenant machinedeployment work meta.helm.sh/release-name=kubernetes-nodes-prod-md0")
 		expect(t, map[string]string{"plan cluster: nodes.yaml -n tenant --kubeconfig " + reader: "0 prod-md0:none"})
+		write(t, map[string]string{"md0.yaml": "{cluster: prod, version: v1.34}"})
+		expect(t, map[string]string{"plan cluster: md0.yaml -n tenant --kubeconfig " + reader: "0 md0:replace"})
 	})
 
 	log, err := os.ReadFile("audit.log")

@@ -24,8 +24,17 @@ type instanceTypes struct {
 
 func findInstanceTypes(in *nodepool.Input) instanceTypes {
 	types := instanceTypes{in.InstanceTypes, map[string]*manifest.Document{}}
+	isType := func(d *manifest.Document) bool {
+		return d.Kind == "VirtualMachineClusterInstancetype" && d.Group() == "instancetype.kubevirt.io"
+	}
+	// A type that the cluster has stored is still there when the files do not hold it.
+	for _, d := range in.Others {
+		if isType(d) && d.Root.Get("metadata", "uid") != nil {
+			types.objects[d.Name] = d
+		}
+	}
 	for _, d := range in.Documents {
-		if d.Kind == "VirtualMachineClusterInstancetype" && d.Group() == "instancetype.kubevirt.io" {
+		if isType(d) {
 			types.objects[d.Name] = d
 			in.Used.Insert(d)
 		}

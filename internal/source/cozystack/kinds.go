@@ -158,6 +158,9 @@ func (a *application) readPlain() *poolspec.Pool {
 	p.Anonymous = given == "" && !a.document.InFolder
 	p.Own().Get("name").Scalar()
 	p.ID = nodepool.ID{Cluster: p.Own().Get("cluster").Scalar(), Pool: p.Name}
+	if p.ID.Cluster != "" { // with -n, it is the KubernetesNodes that it would become
+		p.ID.Namespace = a.document.Namespace
+	}
 	a.readValues(p, plainShape, nil)
 	return p
 }
