@@ -179,11 +179,24 @@ func (p *parser) each(into *[]string, read func(*string) reader) reader {
 	})
 }
 
+// globs also takes each pattern of several parts as a path from the file's folder, wherever the command runs.
+func (p *parser) globs(into *[]string) reader {
+	escape := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+	return p.list(func(n *manifest.Node, path string) {
+		var glob string
+		p.text(&glob)(n, path)
+		*into = append(*into, glob)
+		if strings.Contains(glob, "/") && !filepath.IsAbs(glob) {
+			*into = append(*into, filepath.Join(escape.Replace(filepath.Dir(p.file)), glob))
+		}
+	})
+}
+
 func (p *parser) options(o *Options) fields {
 	return fields{
 		"syncLabels": p.each(&o.SyncLabels, p.text), "allowKeys": p.each(&o.AllowKeys, p.text),
 		"reserveKeys": p.each(&o.ReserveKeys, p.text), "startupTaints": p.each(&o.StartupTaints, p.text),
-		"exclude": p.each(&o.Exclude, p.text), "instanceTypes": p.path(&o.InstanceTypes),
+		"exclude": p.globs(&o.Exclude), "instanceTypes": p.path(&o.InstanceTypes),
 		"os": p.text(&o.OS), "format": p.text(&o.Format), "namespace": p.text(&o.Namespace),
 	}
 }
@@ -210,6 +223,12 @@ func (p *parser) waivers(into *[]*Waiver) reader {
 	return p.list(func(n *manifest.Node, path string) {
 		w := &Waiver{Location: report.Location{File: p.file, Line: n.Line(), Field: path}}
 		p.object(n, path, fields{"rule": p.text(&w.Rule), "pool": p.text(&w.Pool), "object": p.text(&w.Object), "reason": p.text(&w.Reason)}, "rule", "reason")
+		// Left without a value, these would widen the waiver to everything.
+		for _, key := range []string{"pool", "object"} {
+			if value := n.Get(key); value != nil && value.Type() == manifest.Null {
+				p.fail(value, path+"."+key, "this is empty", "give a value, or remove the key to waive the rule everywhere")
+			}
+		}
 		*into = append(*into, w)
 	})
 }

@@ -39,7 +39,7 @@ func (ws *Waivers) Unused() (notes report.Findings) {
 	for _, w := range ws.offered {
 		if ws.matches[w] == 0 {
 			notes = append(notes, w.Location.Finding(report.Note, rules.WaiverUnused,
-				"this waiver of "+w.Rule+" matches nothing", "remove it, or correct its rule, pool or object"))
+				"this waiver of "+w.Rule+" matches nothing", "correct its rule, pool or object, or remove it if no other command needs it"))
 		}
 	}
 	return notes

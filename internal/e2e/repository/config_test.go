@@ -24,7 +24,8 @@ func TestConfig(t *testing.T) {
 	branch(t, map[string]string{"nodekit.yaml": twoClusters, "apps/web.yaml": web, "lab/a.yaml": zoned}, map[string]string{
 		"pools/a.yaml": tainted, "waived.yaml": twoClusters + waiver + "- {rule: workload-stranded, object: Deployment/default/api, reason: gone}\n",
 		"ci/moved.yaml":  "version: 1\nfailOn: replace\nclusters: [{name: prod, before: [../pools/b.yaml], pools: [../pools/a.yaml]}]",
-		"ci/no-ref.yaml": "version: 1\nclusters: [{name: prod, pools: [../pools]}]", "ci/waivers.yaml": "version: 1\n" + waiver,
+		"ci/no-ref.yaml": "version: 1\nclusters: [{name: prod, pools: [../pools]}]",
+		"ci/less.yaml":   "version: 1\nclusters: [{name: prod, pools: [../pools], exclude: [../pools/a.yaml]}]", "ci/waivers.yaml": "version: 1\n" + waiver,
 	})
 	const stranded = " [workload-stranded apps/web.yaml:2]"
 	expect(t, map[string]string{
@@ -41,6 +42,7 @@ func TestConfig(t *testing.T) {
 		"plan --config ci/waivers.yaml":               "2 this lists no cluster",
 		"plan --config gone.yaml":                     "2 gone.yaml: no such file",
 		"validate":                                    "0 a a",
+		"validate --config ci/less.yaml":              "0 b (1 file, excluded)",
 		"validate lab":                                "1 a [label-owned lab/a.yaml:3]",
 		"schedule":                                    "2 choose one with --cluster",
 		"schedule --cluster prod":                     "1 a",
@@ -68,20 +70,21 @@ func TestConfig(t *testing.T) {
 
 func TestConfigFaultsHaveTheirLine(t *testing.T) {
 	for edit, want := range map[[2]string]string{
-		{"version: 1", "version: 2"}:                          ":1: version: this nodekit reads only version 1",
-		{"version: 1\n", ""}:                                  ":1: version:",
-		{"workloads:", "worklods:"}:                           ":6: clusters[0].worklods: there is no such key; write workloads",
-		{"against: main", "kubeconfig: x"}:                    ":2: kubeconfig: there is no such key",
-		{"against: main", "failOn: often"}:                    `:2: failOn: "often" is not one of`,
-		{"against: main", "exclude: ['[']"}:                   ":2: exclude[0]:",
-		{"against: main", "ignore: [{rule: a}]"}:              ":2: ignore[0]: this needs reason",
-		{"against: main", "ignore: [{rule: a, reason: ' '}]"}: ":2: ignore[0].reason: this is empty",
-		{"against: main", "clusters: []"}:                     ":3: the key \"clusters\" is repeated",
-		{"name: lab", "name: prod"}:                           ":7: clusters[1].name: the cluster on line 4",
-		{"[lab]", "lab"}:                                      ":8: clusters[1].pools: this is a string, not a list",
-		{"[lab]", "[]"}:                                       ":7: clusters[1]: this needs pools",
-		{"[lab]", "['-']"}:                                    ":8: clusters[1].pools[0]: a configuration cannot name standard input",
-		{"topology.kubernetes.io/zone", "a b"}:                ":9: clusters[1].allowKeys[0]:",
+		{"version: 1", "version: 2"}:                                ":1: version: this nodekit reads only version 1",
+		{"version: 1\n", ""}:                                        ":1: version:",
+		{"workloads:", "worklods:"}:                                 ":6: clusters[0].worklods: there is no such key; write workloads",
+		{"against: main", "kubeconfig: x"}:                          ":2: kubeconfig: there is no such key",
+		{"against: main", "failOn: often"}:                          `:2: failOn: "often" is not one of`,
+		{"against: main", "exclude: ['[']"}:                         ":2: exclude[0]:",
+		{"against: main", "ignore: [{rule: a}]"}:                    ":2: ignore[0]: this needs reason",
+		{"against: main", "ignore: [{rule: a, reason: ' '}]"}:       ":2: ignore[0].reason: this is empty",
+		{"against: main", "ignore: [{rule: a, reason: b, pool: }]"}: ":2: ignore[0].pool: this is empty",
+		{"against: main", "clusters: []"}:                           ":3: the key \"clusters\" is repeated",
+		{"name: lab", "name: prod"}:                                 ":7: clusters[1].name: the cluster on line 4",
+		{"[lab]", "lab"}:                                            ":8: clusters[1].pools: this is a string, not a list",
+		{"[lab]", "[]"}:                                             ":7: clusters[1]: this needs pools",
+		{"[lab]", "['-']"}:                                          ":8: clusters[1].pools[0]: a configuration cannot name standard input",
+		{"topology.kubernetes.io/zone", "a b"}:                      ":9: clusters[1].allowKeys[0]:",
 	} {
 		clitest.InFolder(t, map[string]string{"nodekit.yaml": strings.Replace(twoClusters, edit[0], edit[1], 1)})
 		expect(t, map[string]string{"validate": "2 nodekit.yaml" + want})
