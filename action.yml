@@ -5,7 +5,7 @@ branding:
   color: blue
 inputs:
   pools:
-    description: The path of the pools. Without it, nodekit.yaml is read.
+    description: Paths of the pools, one a line. Without any, nodekit.yaml is read.
     default: ""
   workloads:
     description: Paths of workloads, one a line.
@@ -14,7 +14,7 @@ inputs:
     description: Further arguments of nodekit plan, one a line, such as --fail-on=replace.
     default: ""
   against:
-    description: The ref to compare with. The default is the pull request's base, or the commit before a push.
+    description: The ref to compare with. The default is the pull request's base, the commit before a push, or else the default branch.
     default: ""
   comment:
     description: Whether to keep a comment on the pull request.
@@ -51,4 +51,5 @@ runs:
         GH_TOKEN: ${{ inputs.token }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         BASE_COMMIT: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}

@@ -15,8 +15,10 @@ base() {
     echo "${parents[0]}"
     return
   fi
+  # In a run by hand or on a schedule, nodekit.yaml says what to compare with.
+  if [ -z "$against${INPUT_POOLS:-}" ]; then return 0; fi
   # The first push to a branch has forty zeros before it.
-  [[ $against =~ ^0*$ ]] && return
+  if [[ $against =~ ^0*$ ]]; then against=origin/${DEFAULT_BRANCH:-HEAD}; fi
   if is_shallow; then git fetch --quiet --no-tags --unshallow origin "$head" >&2 || return; fi
   if ! has_commit "$against"; then
     git fetch --quiet --no-tags origin --end-of-options "${against#origin/}" >&2 || return
@@ -51,7 +53,7 @@ comment() {
 }
 
 plan() {
-  local arguments=(plan) against line
+  local arguments=(plan) pools=(--) against line
   against=$(base) || return 2
   if [ -n "$against" ]; then arguments+=("--against=$against"); fi
   while read -r line; do
@@ -60,8 +62,11 @@ plan() {
   while read -r line; do
     if [ -n "$line" ]; then arguments+=("$line"); fi
   done <<<"${INPUT_ARGS:-}"
-  "$NODEKIT" "${arguments[@]}" -o markdown -- ${INPUT_POOLS:+"$INPUT_POOLS"} >"$work/plan.md" 2>/dev/null
-  "$NODEKIT" "${arguments[@]}" -o github -- ${INPUT_POOLS:+"$INPUT_POOLS"}
+  while read -r line; do
+    if [ -n "$line" ]; then pools+=("$line"); fi
+  done <<<"${INPUT_POOLS:-}"
+  "$NODEKIT" "${arguments[@]}" -o markdown "${pools[@]}" >"$work/plan.md" 2>/dev/null
+  "$NODEKIT" "${arguments[@]}" -o github "${pools[@]}"
 }
 
 work=$(mktemp -d)

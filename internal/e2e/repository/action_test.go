@@ -109,4 +109,7 @@ func TestAction(t *testing.T) {
 	check("another workflow", 0, onlyOurs, "4", code, log)
 	code, log = run("merge", "PULL_REQUEST=", "PULL_REQUEST_HEAD=")
 	check("a push", 0, "2 to replace", "4", code, log)
+	code, log = run("change", "PULL_REQUEST=", "PULL_REQUEST_HEAD=", "BASE_COMMIT="+strings.Repeat("0", 40), "DEFAULT_BRANCH=main",
+		"INPUT_POOLS=pools/a.yaml\npools/b.yaml\n")
+	check("the first push of a branch, with two paths", 0, onlyOurs, "4", code, log)
 }
