@@ -18,7 +18,7 @@ import (
 )
 
 func newCSINodeCommand(s *streams) *cobra.Command {
-	return groupCommand("csinode", "Mirror CSINodes from a physical cluster to a virtual one",
+	return groupCommand("csinode", "Mirror CSINodes from a physical cluster to a virtual one (Kubeocean)",
 		newCSINodeDiffCommand(s), newCSINodeSyncCommand(s))
 }
 
@@ -40,8 +40,8 @@ func (f *csinodeFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.virtual.Kubeconfig, "virtual-kubeconfig", "", "kubeconfig `file` of the virtual cluster (default: in-cluster)")
 	flags.StringVar(&f.virtual.Context, "virtual-context", "", "`name` of a context in that file")
 	flags.StringVar(&f.clusterID, "cluster-id", "", "the physical cluster's `ID` on the virtual Nodes (required)")
-	flags.StringVar(&f.binding, "binding", "", "the binding's `name` on the virtual Nodes (required)")
-	flags.IntVar(&f.options.MaxMissingSources, "max-missing-sources", 0, "hold deletions when more Nodes lack a source (default: half)")
+	flags.StringVar(&f.binding, "binding", "", "the ClusterBinding's `name` on the virtual Nodes (required)")
+	flags.IntVar(&f.options.MaxMissingSources, "max-missing-sources", 0, "delete no mirror while more Nodes than this lack a source (default: half)")
 	flags.BoolVar(&f.options.AllowMassDelete, "allow-mass-delete", false, "delete however many sources are missing")
 	flags.DurationVar(&f.options.RequestTimeout, "request-timeout", 30*time.Second, "time limit of one request")
 	flags.Float32Var(&f.qps, "qps", 0, "limit of requests a second to each cluster (default: none)")

@@ -15,7 +15,7 @@ import (
 )
 
 func newFieldsCommand(s *streams) *cobra.Command {
-	return groupCommand("fields", "Explain and migrate field ownership", newExplainCommand(s), newMigrateCommand(s))
+	return groupCommand("fields", "Explain and migrate server-side apply's field ownership", newExplainCommand(s), newMigrateCommand(s))
 }
 
 // kubectlFlags choose a cluster and a namespace as kubectl's do.

@@ -63,7 +63,7 @@ Strategies:
 	flags.BoolVar(&c.write, "write", false, "write the plan instead of previewing it")
 	flags.StringArrayVar(&c.options.SpecAnnotations, "spec-annotation", nil, "annotation `key` to keep from --metadata-manager; may be repeated")
 	flags.StringVar(&c.options.TriggerLabel, "trigger-label", "", "label `key` by which orphan knows an old object (default Cluster API's)")
-	flags.BoolVar(&c.options.Offline, "offline", false, "send no dry run, and use the offline rule")
+	flags.BoolVar(&c.options.Offline, "offline", false, "send no dry run; selective may then leave a stale field")
 	flags.StringVarP(&c.selection.Selector, "selector", "l", "", "label selector")
 	flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	flags.Int64Var(&c.selection.PageSize, "chunk-size", 100, "objects to list at a time")

@@ -46,9 +46,10 @@ func newRenderCommand(s *streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render PATH",
 		Short: "Print a pool's bootstrap config for Talos or Kairos",
-		Long: `Print the bootstrap config that gives a pool's nodes their labels and taints, and
-nothing else, so that it can be piped. With -o json, also print each pool's
-machine labels, autoscaler annotations and fingerprint.`,
+		Long: `Print the bootstrap config that gives a pool's nodes their labels and taints.
+Findings go to standard error, so the config can be piped. With -o json, also
+print each pool's machine labels, autoscaler annotations and fingerprint.
+PATH is a file, a folder, a kustomization, or - for standard input.`,
 		Example: `  nodekit render gpu.yaml > patch.yaml
   nodekit render pools/ --pool prod-gpu --base worker.yaml
   nodekit render gpu.yaml --format talos-1.14

@@ -32,7 +32,7 @@ func Load(path, context string) (config *rest.Config, namespace string, err erro
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 	config, namespace, err = resolve(loader, "kubeconfig")
 	if errors.Is(err, errNoContext) {
-		err = errors.New("no cluster is configured: set KUBECONFIG, or use --kubeconfig and --context")
+		err = errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, and choose a context")
 	}
 	return config, namespace, err
 }
