@@ -73,9 +73,10 @@ func unknownFields(d *manifest.Document, object *manifest.Node, path *field.Path
 // Validate returns every fault of the catalogue.
 func (c Catalog) Validate(path *field.Path) (errs field.ErrorList) {
 	seen := make(map[string]bool, len(c))
+	validLabels := map[[2]string]bool{} // the entries of a large catalogue share nearly all
 	for i, t := range c {
 		at := path.Index(i)
-		errs = append(errs, t.validate(at)...)
+		errs = append(errs, t.validate(at, validLabels)...)
 		identity := fmt.Sprint(t.Name, t.Labels)
 		if seen[identity] {
 			errs = append(errs, rules.Invalid(rules.InvalidValue, at.Child("name"), t.Name,
@@ -86,7 +87,7 @@ func (c Catalog) Validate(path *field.Path) (errs field.ErrorList) {
 	return errs
 }
 
-func (t Type) validate(path *field.Path) (errs field.ErrorList) {
+func (t Type) validate(path *field.Path, validLabels map[[2]string]bool) (errs field.ErrorList) {
 	fail := func(at *field.Path, cause, fix string) {
 		errs = append(errs, rules.Invalid(rules.InvalidValue, at, t.Name, cause, fix))
 	}
@@ -109,8 +110,13 @@ func (t Type) validate(path *field.Path) (errs field.ErrorList) {
 		fail(path.Child("price"), "the price is negative, or no number", "give the price of an hour, or leave it out")
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
+		label := [2]string{key, t.Labels[key]}
+		if validLabels[label] {
+			continue
+		}
 		at := path.Child("labels").Key(key)
-		errs = slices.Concat(errs, rules.CheckKey(rules.LabelKey, key, at), rules.CheckValue(rules.LabelValue, t.Labels[key], at))
+		faults := append(rules.CheckKey(rules.LabelKey, key, at), rules.CheckValue(rules.LabelValue, t.Labels[key], at)...)
+		errs, validLabels[label] = append(errs, faults...), len(faults) == 0
 	}
 	return errs
 }

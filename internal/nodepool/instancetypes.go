@@ -1,6 +1,7 @@
 package nodepool
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -141,15 +142,19 @@ var labelAliases = map[string][]string{
 	corev1.LabelTopologyZone:       {corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone"},
 }
 
-// StableKey returns the key that has replaced an older one, or else the key itself.
-func StableKey(key string) string {
+// stableKeys is the inverse of labelAliases.
+var stableKeys = func() map[string]string {
+	keys := map[string]string{}
 	for stable, aliases := range labelAliases {
-		if slices.Contains(aliases, key) {
-			return stable
+		for _, alias := range aliases {
+			keys[alias] = stable
 		}
 	}
-	return key
-}
+	return keys
+}()
+
+// StableKey returns the key that has replaced an older one, or else the key itself.
+func StableKey(key string) string { return cmp.Or(stableKeys[key], key) }
 
 // WithAliases returns a stable key, and the older ones for it.
 func WithAliases(key string) []string { return append([]string{key}, labelAliases[key]...) }

@@ -23,6 +23,8 @@ type Rollout struct {
 
 	// PlacesPodsFirst is set if a node is replaced only once each of its pods has another place to go.
 	PlacesPodsFirst bool
+	// ChecksDaemons is set if DrainRules and budgets also let the pod of a DaemonSet keep its node from being replaced.
+	ChecksDaemons bool
 	// SkipDrain is set if a node is deleted with its pods on it.
 	SkipDrain bool
 	// DrainTimeout is how long a drain may take before the node is deleted anyway. Zero is for ever.
@@ -70,8 +72,6 @@ type DrainRule struct {
 	// Pods selects a pod if any one of them does.
 	Pods     []PodSelector
 	Behavior DrainBehavior
-	// Daemons is set if the pod of a DaemonSet, which no drain evicts, also keeps its node from being replaced.
-	Daemons bool
 	// Order parts a node's pods into batches. Each waits until those of a lower order are gone.
 	Order int
 }

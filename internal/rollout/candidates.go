@@ -1,16 +1,20 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
-	"github.com/nodekit/nodekit/scheduling"
+	"github.com/nodekit/nodekit/internal/workload"
 )
 
 // This file reports the outdated nodes that a platform does not even begin to drain.
@@ -44,42 +48,62 @@ func (a *analysis) reportPodsWithoutPlace() {
 	}
 }
 
-// reportWaitsForDaemons reports the DaemonSets whose pods keep their nodes from being replaced.
-func (a *analysis) reportWaitsForDaemons() {
+// reportBlockingDaemons reports the DaemonSets whose pods keep their nodes from being replaced.
+func (a *analysis) reportBlockingDaemons() {
+	pools := slices.DeleteFunc(slices.Clone(a.pools), func(p *pool) bool {
+		return !p.isReplaced() || !p.isDrained() || !p.settings.ChecksDaemons
+	})
+	if len(pools) == 0 {
+		return
+	}
 	for _, daemon := range a.Set.Daemons {
 		if daemon.Invalid || daemon.Alternative {
 			continue
 		}
-		var rule nodepool.DrainRule
-		pools := slices.DeleteFunc(slices.Clone(a.pools), func(p *pool) bool {
-			if !p.isReplaced() || !p.isDrained() {
-				return true
-			}
-			own := a.drainRule(p, &pod{object: daemon.Pod})
-			if own.Daemons {
-				rule = own
-			}
-			return !own.Daemons
-		})
-		if len(pools) == 0 {
-			continue
-		}
 		explanation, _ := a.before.ExplainDaemonSet(daemon.DaemonSet) // it is valid
-		pools = slices.DeleteFunc(pools, func(p *pool) bool {
-			return !slices.ContainsFunc(explanation.Runs, func(fit scheduling.Fit) bool { return a.byName[fit.Pool] == p })
-		})
-		if len(pools) == 0 {
+		treated := map[nodepool.DrainBehavior][]*pool{}
+		for _, fit := range explanation.Runs {
+			if of := a.byName[fit.Pool]; slices.Contains(pools, of) {
+				behavior := a.drainRule(of, &pod{object: daemon.Pod}).Behavior
+				treated[behavior] = append(treated[behavior], of)
+			}
+		}
+		if waiting := treated[nodepool.Wait]; len(waiting) > 0 {
+			rule := a.drainRule(waiting[0], &pod{object: daemon.Pod})
+			a.reportDaemon(daemon, waiting, daemon.Location(daemon.Field("metadata")),
+				rule.Name+" is on the pods of "+daemon.Object(), rule.Fix)
+		}
+		if b := a.budgetThatCountsReplicas(daemon.Pod); b != nil && len(treated[nodepool.Evict]) > 0 {
+			a.reportDaemon(daemon, treated[nodepool.Evict], a.locateLimit(b),
+				"the budget allows no eviction, as it cannot count the replicas of "+daemon.Object(),
+				"write minAvailable as a number, or take the DaemonSet out of the budget")
+		}
+	}
+}
+
+func (a *analysis) reportDaemon(daemon *workload.Workload, pools []*pool, at report.Location, cause, fix string) {
+	var certainIn *pool
+	for _, p := range pools {
+		if p.settings.DrainTimeout == 0 && selectsEveryNode(daemon.Pod, p.Before) {
+			certainIn = cmp.Or(certainIn, p)
+		}
+	}
+	a.reportBlocked(pools, certainIn, at, cause, "no node that runs it is replaced", fix)
+}
+
+// budgetThatCountsReplicas returns one that selects a pod and has maxUnavailable or a percentage, or nil.
+func (a *analysis) budgetThatCountsReplicas(object *corev1.Pod) *policyv1.PodDisruptionBudget {
+	for _, b := range a.cluster.PodDisruptionBudgets {
+		counts := b.Spec.MaxUnavailable != nil || b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String
+		if !counts || b.Namespace != object.Namespace {
 			continue
 		}
-		var certainIn *pool
-		if i := slices.IndexFunc(pools, func(p *pool) bool {
-			return p.settings.DrainTimeout == 0 && selectsEveryNode(daemon.Pod, p.Before)
-		}); i >= 0 {
-			certainIn = pools[i]
+		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+		if err == nil && selector.Matches(labels.Set(object.Labels)) {
+			return b
 		}
-		a.reportBlocked(pools, certainIn, daemon.Location(daemon.Field("metadata")),
-			rule.Name+" is on the pods of "+daemon.Object(), "no node that runs it is replaced", rule.Fix)
 	}
+	return nil
 }
 
 // selectsEveryNode reports whether a pod asks only for labels that all the nodes of a pool share.

@@ -115,7 +115,7 @@ func (a *analysis) rehearse(ctx context.Context) error {
 	// The later ones leave out the pods that the earlier ones have reported.
 	for _, step := range []func(){
 		a.reportUnmatchedPools, a.reportLocalVolumes,
-		a.reportPodsWithoutPlace, a.reportWaitsForDaemons,
+		a.reportPodsWithoutPlace, a.reportBlockingDaemons,
 		a.reportRefusals, a.reportWaits, a.reportUnmatchedBudgets,
 		func() { a.reportStalls(ctx, observed.stalls) },
 		a.reportBarePods, a.reportDrainLoops,

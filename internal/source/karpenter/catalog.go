@@ -63,34 +63,29 @@ func (all catalogs) of(in *nodepool.Input, class *nodeClass) *catalog {
 	return c
 }
 
-// labelsOf adds to a type's labels those that the provider derives.
+// labelsOf adds to a type's labels its name, the older keys, and what the provider derives.
 func (c *nodeClass) labelsOf(t instancetype.Type) map[string]string {
-	labels := map[string]string{}
-	if !c.onAWS() {
-		maps.Copy(labels, t.Labels)
-		return labels
-	}
-	for _, given := range []map[string]string{awsLabels(t), t.Labels} {
-		for key, value := range given {
-			labels[c.fromAWSKey(key)] = value
+	labels := make(map[string]string, len(t.Labels)+16)
+	if c.onAWS() {
+		for key, value := range awsLabels(t) {
+			nodepool.SetLabel(labels, c.fromAWSKey(key), value)
 		}
 	}
 	if c.isAutoMode() {
 		labels[computeType] = "auto"
 	}
+	for key, value := range t.Labels {
+		stable := nodepool.StableKey(key)
+		nodepool.SetLabel(labels, c.fromAWSKey(stable), cmp.Or(t.Labels[stable], value))
+	}
+	nodepool.SetLabel(labels, corev1.LabelInstanceTypeStable, t.Name)
 	return labels
 }
 
 func (c *catalog) add(t nodepool.InstanceType) {
-	labels := make(map[string]string, len(t.Labels)+8)
-	for key, value := range t.Labels {
-		key = nodepool.StableKey(key)
-		nodepool.SetLabel(labels, key, cmp.Or(t.Labels[key], value))
-		c.keys.Insert(key)
+	for key := range t.Labels {
+		c.keys[key] = sets.Empty{}
 	}
-	nodepool.SetLabel(labels, corev1.LabelInstanceTypeStable, t.Name)
-	c.keys.Insert(corev1.LabelInstanceTypeStable)
-	t.Labels = labels
 	c.types = append(c.types, t)
 }
 
@@ -118,7 +113,7 @@ func (c *catalog) addNodes(nodes []*corev1.Node, class *nodeClass) {
 		}
 		for key, value := range node.Labels {
 			if class.isWellKnown(key) && !offeringKeys.Has(key) {
-				t.Labels[key] = value
+				nodepool.SetLabel(t.Labels, key, value)
 			}
 		}
 		c.add(t)

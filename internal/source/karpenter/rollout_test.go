@@ -27,6 +27,7 @@ func TestRollout(t *testing.T) {
 		return edit(deployment("agent", 1, "10m", "nodeSelector: {"+selector+"}"),
 			"Deployment", "DaemonSet", "  replicas: 1\n", "", "metadata: {labels:", "metadata: {"+annotation+", labels:")
 	}
+	underBudget := edit(daemon(""), annotation+", ", "") + edit(budget, "maxUnavailable: 0", "maxUnavailable: 1", "app: web", "app: agent")
 	podOn := func(node string) string {
 		return "---\napiVersion: v1\nkind: Pod\nmetadata: {name: p, " + annotation + "}\nspec: {nodeName: " + node + ", containers: [{name: c, image: c}]}\n"
 	}
@@ -56,11 +57,13 @@ func TestRollout(t *testing.T) {
 		"replicas below the limit":  {static("3"), relabel(static("3")), "", "unknown 2 1 3", ""},
 		"Auto Mode's grace period":  {autoMode(amd64), relabel(autoMode(amd64)), pinned, "completes 1 1 2", report.Warning},
 
-		"a pod without a place":       {nodePool, inTemplate("taints: [{key: a, effect: NoSchedule}]"), web, "blocked 1 1 2", report.Warning},
-		"a daemon's annotation":       {nodePool, relabel(nodePool), web + daemon(""), "blocked 1 1 2", report.Error},
-		"a daemon on some nodes":      {nodePool, relabel(nodePool), web + daemon("karpenter.k8s.aws/instance-category: g"), "unknown 1 1 2", report.Warning},
-		"a daemon elsewhere":          {nodePool, relabel(nodePool), web + daemon("team: c"), "completes 1 1 2", ""},
-		"a daemon and a grace period": {grace, relabel(grace), web + daemon(""), "completes 1 1 2", report.Warning},
+		"a pod without a place":        {nodePool, inTemplate("taints: [{key: a, effect: NoSchedule}]"), web, "blocked 1 1 2", report.Warning},
+		"a daemon's annotation":        {nodePool, relabel(nodePool), web + daemon(""), "blocked 1 1 2", report.Error},
+		"a daemon on some nodes":       {nodePool, relabel(nodePool), web + daemon("karpenter.k8s.aws/instance-category: g"), "unknown 1 1 2", report.Warning},
+		"a daemon's budget":            {nodePool, relabel(nodePool), web + underBudget, "blocked 1 1 2", report.Error},
+		"a daemon that is not evicted": {nodePool, relabel(nodePool), web + edit(underBudget, "nodeSelector: {}", "tolerations: [{operator: Exists}]"), "completes 1 1 2", ""},
+		"a daemon elsewhere":           {nodePool, relabel(nodePool), web + daemon("team: c"), "completes 1 1 2", ""},
+		"a daemon and a grace period":  {grace, relabel(grace), web + daemon(""), "completes 1 1 2", report.Warning},
 
 		"some nodes":               {zones("a", "b") + eleven, zones("a"), podOn("n0"), "completes 2 2 13", ""},
 		"some nodes, with the pod": {zones("a", "b") + eleven, zones("a"), podOn("n10"), "blocked 2 2 13", report.Error},
