@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nodekit/nodekit/internal/storageclass"
 	"github.com/nodekit/nodekit/scheduling/internal/disruption"
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
@@ -85,13 +86,13 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 		}),
 		validateObjects(cluster.PersistentVolumeClaims, "persistentVolumeClaims", readClaim),
 		validateObjects(cluster.PersistentVolumes, "persistentVolumes", readVolume),
-		validateObjects(cluster.StorageClasses, "storageClasses", func(c *storagev1.StorageClass) (string, storagev1.StorageClass) {
-			return c.Name, storagev1.StorageClass{Provisioner: c.Provisioner, AllowedTopologies: c.AllowedTopologies}
-		}))
+		validateObjects(cluster.StorageClasses, "storageClasses", readStorageClass))
 }
 
 func readClaim(c *corev1.PersistentVolumeClaim) (string, corev1.PersistentVolumeClaimSpec) {
-	read := corev1.PersistentVolumeClaimSpec{VolumeName: c.Spec.VolumeName, StorageClassName: c.Spec.StorageClassName}
+	const unnamed = "(default)" // no class can have this name
+	class := storageclass.OfClaim(c.Annotations, &c.Spec, unnamed)
+	read := corev1.PersistentVolumeClaimSpec{VolumeName: c.Spec.VolumeName, StorageClassName: &class}
 	return cmp.Or(c.Namespace, corev1.NamespaceDefault) + "/" + c.Name, read
 }
 
@@ -103,6 +104,10 @@ type volumeContent struct {
 
 func readVolume(v *corev1.PersistentVolume) (string, volumeContent) {
 	return v.Name, volumeContent{v.Spec.CSI, v.Spec.NodeAffinity, podspec.ZoneLabelsOf(v)}
+}
+
+func readStorageClass(c *storagev1.StorageClass) (string, storagev1.StorageClass) {
+	return c.Name, storagev1.StorageClass{Provisioner: c.Provisioner, AllowedTopologies: c.AllowedTopologies}
 }
 
 // A price is within these bounds, or zero, so that sums and ratios of prices stay exact enough to compare.

@@ -31,6 +31,8 @@ persistentVolumeClaims:
 - {metadata: {name: in-tree}, spec: {volumeName: in-tree}}
 - {metadata: {name: unbound}, spec: {storageClassName: only-b}}
 - {metadata: {name: annotated, annotations: {volume.beta.kubernetes.io/storage-class: only-b}}}
+- {metadata: {name: by-default}}
+- {metadata: {name: may-find-annotated}, spec: {storageClassName: has-annotated}}
 - {metadata: {name: bound-to-unknown}, spec: {storageClassName: only-b, volumeName: unknown}}
 - {metadata: {name: may-find-one}, spec: {storageClassName: has-volumes}}
 persistentVolumes:
@@ -42,8 +44,14 @@ persistentVolumes:
     {matchExpressions: [{key: failure-domain.beta.kubernetes.io/zone, operator: In, values: [a]}]}]}}}}
 - {metadata: {name: named-by-volume}, spec: {claimRef: {name: not-given}, nodeAffinity: *b}}
 - {metadata: {name: free}, spec: {storageClassName: has-volumes}}
+- {metadata: {name: annotated, annotations: {volume.beta.kubernetes.io/storage-class: has-annotated}}}
 storageClasses:
 - {metadata: {name: only-b}, provisioner: disk, allowedTopologies: &t [{matchLabelExpressions: [{key: zone, values: [b]}]}]}
+- {metadata: {name: earlier, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}, provisioner: disk}
+- metadata: {name: later, creationTimestamp: "2020-01-01T00:00:00Z", annotations: {storageclass.beta.kubernetes.io/is-default-class: "true"}}
+  provisioner: disk
+  allowedTopologies: *t
+- {metadata: {name: has-annotated}, provisioner: disk, allowedTopologies: *t}
 - {metadata: {name: has-volumes}, provisioner: disk, allowedTopologies: *t}
 `
 
@@ -69,12 +77,17 @@ func TestVolumesAreHardRules(t *testing.T) {
 			"pool a cannot get the volume data, as the storage class only-b allows only zone In [b] (it has zone=a)",
 			"spec.volumes[0]: the claim is not bound, so its zone is checked only against its storage class",
 		},
-		"in-tree":          {unchecked},
-		"not-given":        {notInA},
-		"malformed":        {unchecked},
-		"bound-to-unknown": {unchecked},
-		"may-find-one":     {unchecked},
-		"missing":          {unchecked + ", nor its attach limit, as its driver is not known"},
+		"by-default": {
+			"pool a cannot get the volume data, as the storage class later allows only zone In [b] (it has zone=a)",
+			"spec.volumes[0]: the claim is not bound, so its zone is checked only against its storage class",
+		},
+		"may-find-annotated": {unchecked},
+		"in-tree":            {unchecked},
+		"not-given":          {notInA},
+		"malformed":          {unchecked},
+		"bound-to-unknown":   {unchecked},
+		"may-find-one":       {unchecked},
+		"missing":            {unchecked + ", nor its attach limit, as its driver is not known"},
 	} {
 		t.Run(claim, func(t *testing.T) {
 			e := explain(t, s, claiming("db", claim))

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/utils/ptr"
 
 	"github.com/nodekit/nodekit/internal/report"
+	"github.com/nodekit/nodekit/internal/storageclass"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -37,6 +37,7 @@ type volumes struct {
 	all   []*localVolume
 	// localClasses are the names of the classes that make local volumes.
 	localClasses sets.Set[string]
+	defaultClass string
 }
 
 // readVolumes finds the volume of each claim, from either end. A local volume whose
@@ -48,6 +49,7 @@ func (a *analysis) readVolumes() {
 	*v = volumes{
 		claims: map[claimName]*corev1.PersistentVolumeClaim{}, byClaim: map[claimName]*corev1.PersistentVolume{},
 		local: map[string]*localVolume{}, localClasses: localClasses(a.cluster.StorageClasses),
+		defaultClass: storageclass.Default(a.cluster.StorageClasses),
 	}
 	claimOf := map[string]claimName{}
 	for _, claim := range a.cluster.PersistentVolumeClaims {
@@ -76,23 +78,17 @@ func (a *analysis) readVolumes() {
 	a.cluster.PersistentVolumes = all
 }
 
-// localClasses knows the usual provisioners of local volumes. The default class is also listed without a name.
+// localClasses knows the usual provisioners of local volumes.
 func localClasses(classes []*storagev1.StorageClass) sets.Set[string] {
 	names := sets.New[string]()
 	for _, class := range classes {
 		switch class.Provisioner {
 		case "rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "zfs.csi.openebs.io", "topolvm.io":
 			names.Insert(class.Name)
-			if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
-				names.Insert(defaultClass)
-			}
 		}
 	}
 	return names
 }
-
-// defaultClass stands for the class of a claim that names none. No class can have this name.
-const defaultClass = "(default)"
 
 func requiredTerms(volume *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
@@ -161,18 +157,19 @@ func (x nodeIndex) matching(volume *corev1.PersistentVolume) []string {
 func (v *volumes) findLocal(p *pod) {
 	for i, volume := range p.object.Spec.Volumes {
 		var local *localVolume
-		var spec *corev1.PersistentVolumeClaimSpec
+		var class string
 		if source := volume.PersistentVolumeClaim; source != nil {
 			name := claimName{p.object.Namespace, source.ClaimName}
 			if bound := v.byClaim[name]; bound != nil {
 				local = v.local[bound.Name]
 			} else if claim := v.claims[name]; claim != nil {
-				spec = &claim.Spec
+				class = storageclass.OfClaim(claim.Annotations, &claim.Spec, v.defaultClass)
 			}
 		} else if p.workload.IsClaimTemplate(i) && !p.bound {
-			spec = &volume.Ephemeral.VolumeClaimTemplate.Spec
+			template := volume.Ephemeral.VolumeClaimTemplate
+			class = storageclass.OfClaim(template.Annotations, &template.Spec, v.defaultClass)
 		}
-		if spec != nil && v.localClasses.Has(ptr.Deref(spec.StorageClassName, defaultClass)) {
+		if class != "" && v.localClasses.Has(class) {
 			local = v.ofClass(p, volume.Name)
 		}
 		if local != nil {

@@ -29,7 +29,8 @@ func (c *Cluster) claims(pod *corev1.Pod) (all []claim) {
 				return other.Name == v.PersistentVolumeClaim.ClaimName && orDefault(other.Namespace) == pod.Namespace
 			})
 		case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
-			object = &corev1.PersistentVolumeClaim{Spec: v.Ephemeral.VolumeClaimTemplate.Spec}
+			template := v.Ephemeral.VolumeClaimTemplate
+			object = &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 			object.Name = pod.Name + "-" + v.Name
 		}
 		if object == nil {
@@ -44,16 +45,29 @@ func (c *Cluster) claims(pod *corev1.Pod) (all []claim) {
 		})
 		found.unbound = object.Spec.VolumeName == ""
 		if found.volume == nil {
-			found.class = find(c.given.StorageClasses, func(class *storagev1.StorageClass) bool {
-				if object.Spec.StorageClassName == nil {
-					return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
-				}
-				return class.Name == *object.Spec.StorageClassName
-			})
+			found.class = c.classOf(object)
 		}
 		all = append(all, found)
 	}
 	return all
+}
+
+// classOf goes by the beta annotation, then by the spec, and then takes the newest default class.
+func (c *Cluster) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	name, named := claim.Annotations[corev1.BetaStorageClassAnnotation]
+	if !named && claim.Spec.StorageClassName != nil {
+		name, named = *claim.Spec.StorageClassName, true
+	}
+	classes := slices.SortedFunc(slices.Values(c.given.StorageClasses), func(a, b *storagev1.StorageClass) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return find(classes, func(class *storagev1.StorageClass) bool {
+		if named {
+			return class.Name == name
+		}
+		return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+	})
 }
 
 func (c *Cluster) attachments(driver string, pods ...*corev1.Pod) sets.Set[string] {
@@ -96,7 +110,11 @@ func (c *Cluster) volumesReach(pod *corev1.Pod, n *Node) bool {
 func (c *Cluster) provisions(class *storagev1.StorageClass) bool {
 	isFree := func(v *corev1.PersistentVolume) bool {
 		named := func(claim *corev1.PersistentVolumeClaim) bool { return claim.Spec.VolumeName == v.Name }
-		return v.Spec.StorageClassName == class.Name && v.Spec.ClaimRef == nil && find(c.given.PersistentVolumeClaims, named) == nil
+		name, annotated := v.Annotations[corev1.BetaStorageClassAnnotation]
+		if !annotated {
+			name = v.Spec.StorageClassName
+		}
+		return name == class.Name && v.Spec.ClaimRef == nil && find(c.given.PersistentVolumeClaims, named) == nil
 	}
 	return class.Provisioner != "kubernetes.io/no-provisioner" && find(c.given.PersistentVolumes, isFree) == nil
 }

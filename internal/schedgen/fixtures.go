@@ -117,7 +117,11 @@ func addStorage(c *scheduling.Cluster) {
 			claim.Spec.AccessModes, claim.Spec.Resources.Requests = modes, size
 			c.PersistentVolumeClaims = append(c.PersistentVolumeClaims, claim)
 			if slices.Contains(unboundClaims, name) {
-				claim.Spec.StorageClassName = &name
+				if namespace == Namespaces[0] {
+					claim.Annotations = map[string]string{corev1.BetaStorageClassAnnotation: name}
+				} else {
+					claim.Spec.StorageClassName = &name
+				}
 				continue
 			}
 			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: namespace + "-" + name, Labels: places[name].labels}}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodekit/nodekit/internal/storageclass"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
@@ -64,10 +65,11 @@ func (m *Model) driversOf(pod *corev1.Pod) (drivers []string) {
 		case volume.CSI != nil:
 			drivers = append(drivers, volume.CSI.Driver)
 		case volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil:
-			drivers = append(drivers, m.storage.driverOf(&volume.Ephemeral.VolumeClaimTemplate.Spec))
+			template := volume.Ephemeral.VolumeClaimTemplate
+			drivers = append(drivers, m.storage.driverOf(template.Annotations, &template.Spec))
 		case volume.PersistentVolumeClaim != nil:
 			if claim := m.storage.claims[pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName]; claim != nil {
-				drivers = append(drivers, m.storage.driverOf(claim))
+				drivers = append(drivers, m.storage.driverOf(claim.Annotations, &claim.Spec))
 			}
 		}
 	}
@@ -76,15 +78,18 @@ func (m *Model) driversOf(pod *corev1.Pod) (drivers []string) {
 
 // storage indexes claims by namespace and name, and drivers by the name of a volume or class.
 type storage struct {
-	claims             map[string]*corev1.PersistentVolumeClaimSpec
-	ofVolume, ofClass  map[string]string
-	defaultProvisioner string
+	claims            map[string]*corev1.PersistentVolumeClaim
+	ofVolume, ofClass map[string]string
+	defaultClass      string
 }
 
 func newStorage(cluster *scheduling.Cluster) *storage {
-	s := &storage{claims: map[string]*corev1.PersistentVolumeClaimSpec{}, ofVolume: map[string]string{}, ofClass: map[string]string{}}
+	s := &storage{
+		claims: map[string]*corev1.PersistentVolumeClaim{}, ofVolume: map[string]string{}, ofClass: map[string]string{},
+		defaultClass: storageclass.Default(cluster.StorageClasses),
+	}
 	for _, claim := range cluster.PersistentVolumeClaims {
-		s.claims[cmp.Or(claim.Namespace, corev1.NamespaceDefault)+"/"+claim.Name] = &claim.Spec
+		s.claims[cmp.Or(claim.Namespace, corev1.NamespaceDefault)+"/"+claim.Name] = claim
 	}
 	for _, volume := range cluster.PersistentVolumes {
 		if s.ofVolume[volume.Name] = ""; volume.Spec.CSI != nil {
@@ -93,19 +98,13 @@ func newStorage(cluster *scheduling.Cluster) *storage {
 	}
 	for _, class := range cluster.StorageClasses {
 		s.ofClass[class.Name] = class.Provisioner
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
-			s.defaultProvisioner = class.Provisioner
-		}
 	}
 	return s
 }
 
-func (s *storage) driverOf(claim *corev1.PersistentVolumeClaimSpec) string {
+func (s *storage) driverOf(annotations map[string]string, claim *corev1.PersistentVolumeClaimSpec) string {
 	if driver, bound := s.ofVolume[claim.VolumeName]; bound {
 		return driver
 	}
-	if claim.StorageClassName == nil {
-		return s.defaultProvisioner
-	}
-	return s.ofClass[*claim.StorageClassName]
+	return s.ofClass[storageclass.OfClaim(annotations, claim, s.defaultClass)]
 }

@@ -8,6 +8,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodekit/nodekit/internal/storageclass"
 )
 
 // Storage finds the driver and the place of a claimed volume.
@@ -77,7 +79,7 @@ func NewStorage(claims []*corev1.PersistentVolumeClaim, volumes []*corev1.Persis
 		s.volumes[volume.Name] = newStoredVolume(volume)
 		switch ref := volume.Spec.ClaimRef; {
 		case ref == nil && !named.Has(volume.Name):
-			hasFreeVolumes.Insert(volume.Spec.StorageClassName)
+			hasFreeVolumes.Insert(storageclass.OfVolume(volume))
 		case ref != nil && volume.Status.Phase != corev1.VolumeReleased && volume.Status.Phase != corev1.VolumeFailed:
 			name := claimName(ref.Namespace, ref.Name)
 			if _, contested := s.reserved[name]; contested {
@@ -87,18 +89,10 @@ func NewStorage(claims []*corev1.PersistentVolumeClaim, volumes []*corev1.Persis
 			}
 		}
 	}
-	// Of several default classes, admission takes the newest, and then the first by name.
-	var newest *storagev1.StorageClass
 	for _, class := range classes {
 		s.classes[class.Name] = newClassVolume(class, hasFreeVolumes.Has(class.Name))
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true" {
-			continue
-		}
-		if newest == nil || newest.CreationTimestamp.Before(&class.CreationTimestamp) ||
-			newest.CreationTimestamp.Equal(&class.CreationTimestamp) && class.Name < newest.Name {
-			newest, s.defaultClass = class, class.Name
-		}
 	}
+	s.defaultClass = storageclass.Default(classes)
 	return s
 }
 
@@ -136,13 +130,7 @@ func (s *Storage) resolve(namespace string, v *corev1.Volume) (found storedVolum
 		return found
 	}
 
-	className := s.defaultClass
-	if annotated, ok := annotations[corev1.BetaStorageClassAnnotation]; ok { // deprecated, but it still comes first
-		className = annotated
-	} else if spec.StorageClassName != nil {
-		className = *spec.StorageClassName
-	}
-	if class := s.classes[className]; class != nil {
+	if class := s.classes[storageclass.OfClaim(annotations, spec, s.defaultClass)]; class != nil {
 		found = *class
 		if spec.VolumeName != "" { // the class may have changed since the volume was made
 			found.topologies, found.binding = nil, UnknownPlace
