@@ -70,6 +70,9 @@ func (c *cause) rejection(node string) Rejection {
 // Error returns the message.
 func (r Rejection) Error() string { return r.Message() }
 
+// Unwrap returns [ErrUnschedulable].
+func (r Rejection) Unwrap() error { return ErrUnschedulable }
+
 // String returns the message.
 func (r Rejection) String() string { return r.Message() }
 

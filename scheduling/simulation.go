@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -27,6 +28,16 @@ type Simulation struct {
 	cluster *filter.Cluster
 	state   *simulation.Simulation
 }
+
+// Binding is where a [Simulation] put a pod.
+type Binding struct {
+	Fit
+	NotEvaluated []Caveat
+}
+
+// ErrUnschedulable says that a valid pod has no place. [Simulation.ExplainNodes]
+// and [Simulation.Explain] say why. Test for it with [errors.Is].
+var ErrUnschedulable = errors.New("the pod is unschedulable")
 
 // Simulate returns a working copy with the nodes that the cluster starts with.
 // The pending pods count under their budgets; other pods can be placed too.
@@ -92,16 +103,24 @@ func (m *Simulation) NodeOf(pod *corev1.Pod) string {
 // maximum and limits, as a surge does. It takes the cheapest instance type of
 // that name or, for "", of the pool.
 func (m *Simulation) AddNode(pool, instanceType string) (name string, err error) {
-	i := slices.IndexFunc(m.cluster.Pools, func(p *filter.Pool) bool { return p.Name == pool })
-	if i < 0 {
-		return "", fmt.Errorf("there is no pool %q", pool)
+	p, err := m.pool(pool)
+	if err != nil {
+		return "", err
 	}
-	for _, t := range m.cluster.Pools[i].Templates {
+	for _, t := range p.Templates {
 		if instanceType == "" || instanceType == t.InstanceType.Name {
 			return m.state.Name(m.state.AddNode(t)), nil
 		}
 	}
 	return "", fmt.Errorf("pool %q has no instance type %q", pool, instanceType)
+}
+
+func (m *Simulation) pool(name string) (*filter.Pool, error) {
+	i := slices.IndexFunc(m.cluster.Pools, func(p *filter.Pool) bool { return p.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no pool %q", name)
+	}
+	return m.cluster.Pools[i], nil
 }
 
 // Taint adds a taint to a node, and evicts nothing. It refuses an invalid taint,
@@ -170,49 +189,69 @@ func (m *Simulation) compile(pod *corev1.Pod) (*simulation.Pod, *filter.Pod, fie
 
 // Place puts a pod on the node with the fewest soft taints, then the most
 // preferences met, and then on the newest. Like kube-scheduler, it weighs the
-// preferences about other pods on at most 100 nodes. It returns false for a pod
-// that fits nowhere, is invalid, or is on a node already.
-func (m *Simulation) Place(pod *corev1.Pod) (Fit, bool) { return m.place(pod, m.state.Place) }
-
-// Grow adds a node for a pod, within the maximum and limits of one of the pools,
-// and puts the pod on it. No names stand for all the pools. It chooses as
-// [Scheduler.Solve] does for one pod, and returns false as [Simulation.Place] does.
-func (m *Simulation) Grow(pod *corev1.Pod, pools ...string) (Fit, bool) {
-	named := slices.DeleteFunc(slices.Clone(m.cluster.Pools), func(p *filter.Pool) bool {
-		return len(pools) > 0 && !slices.Contains(pools, p.Name)
+// preferences about other pods on at most 100 nodes. The error is [ErrUnschedulable]
+// if no node takes the pod. Any other is for a pod that is invalid or on a node already.
+func (m *Simulation) Place(pod *corev1.Pod) (Binding, error) {
+	return m.place(pod, func(p *simulation.Pod) (simulation.Verdict, error) {
+		return orUnschedulable(m.state.Place(p))
 	})
-	return m.place(pod, func(p *simulation.Pod) (simulation.Verdict, bool) { return m.state.Grow(p, named) })
 }
 
-func (m *Simulation) place(pod *corev1.Pod, place func(*simulation.Pod) (simulation.Verdict, bool)) (Fit, bool) {
-	p, compiled, errs := m.compile(pod)
-	if len(errs) > 0 || m.state.NodeOf(p) != nil {
-		return Fit{}, false
-	}
-	verdict, placed := place(p)
-	if !placed {
-		return Fit{}, false
-	}
-	return fitOf(compiled, verdict), true
-}
-
-// PlaceOn puts a pod on one node. The error is a [Rejection] if a hard rule forbids that.
-func (m *Simulation) PlaceOn(pod *corev1.Pod, node string) error {
+// PlaceOn is [Simulation.Place] for one node. If a hard rule keeps the pod off it,
+// the error is a [Rejection], which wraps [ErrUnschedulable].
+func (m *Simulation) PlaceOn(pod *corev1.Pod, node string) (Binding, error) {
 	n, err := m.state.Node(node)
 	if err != nil {
-		return err
+		return Binding{}, err
 	}
-	p, _, errs := m.compile(pod)
+	return m.place(pod, func(p *simulation.Pod) (simulation.Verdict, error) {
+		verdict := m.state.PlaceOn(p, n)
+		if !verdict.Fits() {
+			return verdict, rejectionOf(verdict)
+		}
+		return verdict, nil
+	})
+}
+
+// Grow is [Simulation.Place] on a new node, within the maximum and limits of one of
+// the named pools, or of any if none is named. It chooses as [Scheduler.Solve] does for one pod.
+func (m *Simulation) Grow(pod *corev1.Pod, pools ...string) (Binding, error) {
+	var named []*filter.Pool
+	for _, name := range pools {
+		pool, err := m.pool(name)
+		if err != nil {
+			return Binding{}, err
+		}
+		named = append(named, pool)
+	}
+	if named == nil {
+		named = m.cluster.Pools
+	}
+	return m.place(pod, func(p *simulation.Pod) (simulation.Verdict, error) {
+		return orUnschedulable(m.state.Grow(p, named))
+	})
+}
+
+func orUnschedulable(verdict simulation.Verdict, placed bool) (simulation.Verdict, error) {
+	if !placed {
+		return verdict, ErrUnschedulable
+	}
+	return verdict, nil
+}
+
+func (m *Simulation) place(pod *corev1.Pod, place func(*simulation.Pod) (simulation.Verdict, error)) (Binding, error) {
+	p, compiled, errs := m.compile(pod)
 	if len(errs) > 0 {
-		return errs.ToAggregate()
+		return Binding{}, errs.ToAggregate()
 	}
 	if at := m.state.NodeOf(p); at != nil {
-		return fmt.Errorf("pod %q is on node %q already", pod.Name, m.state.Name(at))
+		return Binding{}, fmt.Errorf("pod %q is on node %q already", pod.Name, m.state.Name(at))
 	}
-	if verdict := m.state.PlaceOn(p, n); !verdict.Fits() {
-		return rejectionOf(verdict)
+	verdict, err := place(p)
+	if err != nil {
+		return Binding{}, err
 	}
-	return nil
+	return Binding{fitOf(compiled, verdict), newCaveats(compiled.Caveats)}, nil
 }
 
 // ExplainNodes says which nodes could take the pod now. One that is on a node is

@@ -25,6 +25,9 @@ func check(t tester, err error) {
 	}
 }
 
+// errorOf drops the first of two results.
+func errorOf(_ any, err error) error { return err }
+
 func canDrain(t tester, m *scheduling.Simulation, nodes ...string) scheduling.Drain {
 	t.Helper()
 	d, err := m.CanDrain(t.Context(), nodes...)
@@ -113,10 +116,28 @@ func TestADrainSaysWhatItDidNotEvaluate(t *testing.T) {
 	equal(t, d.NotEvaluated[db][0].Kind, scheduling.CaveatVolume)
 }
 
+func TestEachWayToPlaceAnswersAlike(t *testing.T) {
+	m := over(t, sized(pool("p"), 1, 2)).Simulate()
+	for name, place := range map[string]func(*corev1.Pod) (scheduling.Binding, error){
+		"Place":   m.Place,
+		"PlaceOn": func(p *corev1.Pod) (scheduling.Binding, error) { return m.PlaceOn(p, "p-sim-1") },
+		"Grow":    func(p *corev1.Pod) (scheduling.Binding, error) { return m.Grow(p) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			equal(t, errors.Is(errorOf(place(pod("large", "5"))), scheduling.ErrUnschedulable), true)
+			db := claiming("db", "not-given")
+			binding, err := place(db)
+			check(t, err)
+			equal(t, []string{binding.Pool, binding.Node}, []string{"p", m.NodeOf(db)})
+			equal(t, binding.NotEvaluated[0].Kind, scheduling.CaveatVolume)
+		})
+	}
+}
+
 func TestRejectionsOutliveChanges(t *testing.T) {
 	web := replicas(2, pod("web", "3", near("podAntiAffinity", "zone", "web", "")))
 	m := over(t, sized(pool("p", "zone=a"), 2, 2)).Simulate()
-	check(t, m.PlaceOn(web[0], "p-sim-1"))
+	check(t, errorOf(m.PlaceOn(web[0], "p-sim-1")))
 	onNodes, _ := m.ExplainNodes(web[1])
 	m.Remove(web[0])
 	equal(t, texts(onNodes.Rejected), []string{
@@ -132,9 +153,9 @@ func TestAPlacedPodIsHealthyOnlyWhileReady(t *testing.T) {
 	cluster := scheduling.Cluster{Pools: []scheduling.Pool{sized(pool("p"), 1, 1)}}
 	cluster.PodDisruptionBudgets = append(cluster.PodDisruptionBudgets, budget("web", "1"))
 	m := compile(t, cluster).Simulate(web...)
-	m.Place(web[0])
+	check(t, errorOf(m.Place(web[0])))
 	equal(t, m.CanEvict(web[0]).Code, 429)
-	m.Place(web[1])
+	check(t, errorOf(m.Place(web[1])))
 	equal(t, m.CanEvict(web[0]).Code, 201)
 	m.SetReady(web[1], false)
 	equal(t, m.CanEvict(web[0]).Code, 429)
@@ -144,19 +165,19 @@ func TestAPlacedPodIsHealthyOnlyWhileReady(t *testing.T) {
 func TestSimulationRefusesBadInput(t *testing.T) {
 	web := pod("web", "1")
 	m := over(t, sized(pool("p", "k=v:NoSchedule"), 1, 1), sized(pool("q"), 1, 1)).Simulate(nil)
-	check(t, m.PlaceOn(web, "q-sim-1"))
-	second := func(_ any, err error) error { return err }
+	check(t, errorOf(m.PlaceOn(web, "q-sim-1")))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for want, err := range map[string]error{
-		`there is no pool "x"`:                                second(m.AddNode("x", "")),
-		`pool "p" has no instance type "x"`:                   second(m.AddNode("p", "x")),
+		`there is no pool "x"`:                                errorOf(m.AddNode("x", "")),
+		`pool "p" has no instance type "x"`:                   errorOf(m.AddNode("p", "x")),
 		`there is no node "a"`:                                m.Cordon("a"),
-		`there is no node "b"`:                                second(m.RemoveNode("b")),
-		`there is no node "c"`:                                second(m.Drain(t.Context(), "q-sim-1", "c")),
-		`context canceled`:                                    second(m.CanDrain(cancelled, "q-sim-1")),
+		`there is no node "b"`:                                errorOf(m.RemoveNode("b")),
+		`there is no node "c"`:                                errorOf(m.Drain(t.Context(), "q-sim-1", "c")),
+		`context canceled`:                                    errorOf(m.CanDrain(cancelled, "q-sim-1")),
 		`taints[0].key: Required value`:                       m.Taint("p-sim-1", corev1.Taint{Effect: "NoSchedule"}),
-		`pod "web" is on node "q-sim-1" already`:              m.PlaceOn(web, "q-sim-1"),
+		`pod "web" is on node "q-sim-1" already`:              errorOf(m.PlaceOn(web, "q-sim-1")),
+		`there is no pool "y"`:                                errorOf(m.Grow(pod("db", "1"), "q", "y")),
 		`node "p-sim-1" already has the taint k=v:NoSchedule`: m.Taint("p-sim-1", corev1.Taint{Key: "k", Effect: "NoSchedule"}),
 	} {
 		equal(t, fmt.Sprint(err), want)
@@ -164,9 +185,11 @@ func TestSimulationRefusesBadInput(t *testing.T) {
 	equal(t, m.NodeOf(web), "q-sim-1")
 	equal(t, m.Node("q-sim-1").Spec.Unschedulable, false)
 	for _, invalid := range []*corev1.Pod{nil, pod("negative", "-1")} {
-		_, placed := m.Place(invalid)
 		_, errs := m.ExplainNodes(invalid)
-		equal(t, []bool{placed, len(errs) == 0, errors.As(m.PlaceOn(invalid, "q-sim-1"), new(scheduling.Rejection))}, make([]bool, 3))
+		for _, err := range []error{errorOf(m.Place(invalid)), errorOf(m.PlaceOn(invalid, "q-sim-1")), errorOf(m.Grow(invalid))} {
+			equal(t, err.Error(), errs.ToAggregate().Error())
+			equal(t, errors.Is(err, scheduling.ErrUnschedulable), false)
+		}
 	}
 
 	_, errs := scheduling.New(scheduling.Cluster{
@@ -190,7 +213,7 @@ func TestClonesRunAtOnce(t *testing.T) {
 	for i := range stories {
 		clone := m.Clone()
 		group.Go(func() {
-			clone.Grow(owned(pod("w2", "1", near("podAntiAffinity", "HOST", "w1", "")), "ReplicaSet"))
+			equal(t, errorOf(clone.Grow(owned(pod("w2", "1", near("podAntiAffinity", "HOST", "w1", "")), "ReplicaSet"))), nil)
 			stories[i] = story(canDrain(t, clone, "node-0", "node-1"))
 		})
 	}

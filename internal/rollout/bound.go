@@ -104,7 +104,7 @@ func (a *analysis) roomFor(pods []*pod, enough int, drained sets.Set[*pool]) int
 	placed := 0
 	for ; placed < moving && staying+placed < enough; placed++ {
 		replica := *template
-		if _, fits := sim.Place(&replica); fits {
+		if _, err := sim.Place(&replica); err == nil {
 			continue
 		}
 		var growing []string
@@ -116,8 +116,8 @@ func (a *analysis) roomFor(pods []*pod, enough int, drained sets.Set[*pool]) int
 		if len(growing) == 0 {
 			break
 		}
-		fit, fits := sim.Grow(&replica, growing...)
-		if !fits {
+		fit, err := sim.Grow(&replica, growing...)
+		if err != nil {
 			break
 		}
 		limits[a.byName[fit.Pool]]--

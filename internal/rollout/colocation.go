@@ -59,7 +59,7 @@ func (c *colocation) place(p *pod, used map[*pool]sets.Set[string], next map[*po
 			if !used[of].Has(node) && used[of].Len() >= of.atOnce() {
 				break
 			}
-			if c.sim.PlaceOn(p.object, node) == nil {
+			if _, err := c.sim.PlaceOn(p.object, node); err == nil {
 				return of, node
 			}
 			next[of]++

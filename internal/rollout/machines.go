@@ -133,11 +133,12 @@ func (r *run) autoscale(p *pod) bool {
 	if len(pools) == 0 {
 		return false
 	}
-	fit, grown := r.sim.Grow(p.object, pools...)
-	if grown {
-		m := r.machines[r.byName[fit.Pool].index]
-		m.replicas++
-		r.nodeAdded(m, fit.Node)
+	fit, err := r.sim.Grow(p.object, pools...)
+	if err != nil {
+		return false
 	}
-	return grown
+	m := r.machines[r.byName[fit.Pool].index]
+	m.replicas++
+	r.nodeAdded(m, fit.Node)
+	return true
 }

@@ -55,10 +55,10 @@ const nodesTried = 4
 
 func placeOnAny(sim *scheduling.Simulation, p *pod, attempts int, choose func(attempt int) string) bool {
 	for attempt := range attempts {
-		if sim.PlaceOn(p.object, choose(attempt)) == nil {
+		if _, err := sim.PlaceOn(p.object, choose(attempt)); err == nil {
 			return true
 		}
 	}
-	_, placed := sim.Place(p.object)
-	return placed
+	_, err := sim.Place(p.object)
+	return err == nil
 }

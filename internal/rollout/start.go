@@ -61,7 +61,7 @@ func (a *analysis) findStart(ctx context.Context) error {
 	for _, i := range solution.Order {
 		// A change in place may keep the pod off its node. It then starts as pending.
 		p, node := unbound[i], names[solution.Pods[i].Node.Name]
-		if a.start.placed.PlaceOn(p.object, node) == nil {
+		if _, err := a.start.placed.PlaceOn(p.object, node); err == nil {
 			p.node, a.start.unbound = node, append(a.start.unbound, p)
 		}
 	}

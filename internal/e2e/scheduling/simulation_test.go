@@ -123,10 +123,12 @@ func (x *twins) Place(t *rapid.T) {
 		fewest = min(fewest, schedcheck.SoftTaints(replacement, x.checker.Node(name)))
 	}
 	e, _ := x.engine.ExplainNodes(pod)
-	fit, placed := x.engine.Place(pod)
-	if !placed && feasible == nil {
+	binding, err := x.engine.Place(pod)
+	if errors.Is(err, scheduling.ErrUnschedulable) && feasible == nil {
 		return
 	}
+	ok(t, err)
+	fit := binding.Fit
 	if !slices.Contains(feasible, fit.Node) || schedcheck.SoftTaints(replacement, x.checker.Node(fit.Node)) > fewest {
 		t.Fatalf("placed on %q, of %v", fit.Node, feasible)
 	}
@@ -139,7 +141,7 @@ func (x *twins) Place(t *rapid.T) {
 func (x *twins) PlaceOn(t *rapid.T) {
 	n, pod := x.node(t), x.evictedPod(t)
 	broken := x.checker.Broken(x.checker.Replacement(pod), n)
-	switch err := x.engine.PlaceOn(pod, n.Name); {
+	switch _, err := x.engine.PlaceOn(pod, n.Name); {
 	case err == nil && broken == nil:
 		x.checker.Bind(pod, n)
 	case broken == nil || !errors.As(err, new(scheduling.Rejection)):
@@ -162,11 +164,12 @@ func (x *twins) Grow(t *rapid.T) {
 	if want := slices.Compact(possible); len(e.Feasible) != len(want) {
 		t.Fatalf("%v, want %v", e, want)
 	}
-	fit, grown := x.engine.Grow(pod)
-	if grown != (possible != nil) {
-		t.Fatalf("grew %q, of %v", fit.Pool, possible)
+	fit, err := x.engine.Grow(pod)
+	if errors.Is(err, scheduling.ErrUnschedulable) != (possible == nil) {
+		t.Fatalf("grew %q, of %v: %v", fit.Pool, possible, err)
 	}
-	if grown {
+	if possible != nil {
+		ok(t, err)
 		before := x.checker.With()
 		n := x.follow(t, fit.Pool, fit.Node)
 		if broken := x.checker.Broken(replacement, n); broken != nil || !before.MayAdd(n) {
@@ -196,7 +199,7 @@ func (x *twins) Clone(t *rapid.T) {
 	original, n, pod := x.engine, x.node(t), x.pod(t)
 	x.engine = original.Clone()
 	original.Remove(pod)
-	original.Grow(pod)
+	_, _ = original.Grow(pod) // the pod may have no place
 	_, err := original.Drain(t.Context(), n.Name)
 	ok(t, err)
 }
