@@ -7,10 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,24 +56,6 @@ func (s *objectSorter) add(object runtime.Object) error {
 		s.addPod(o)
 	case *storagev1.CSINode:
 		s.addLimits(o)
-	case *appsv1.DaemonSet:
-		s.DaemonSets = append(s.DaemonSets, o)
-	case *corev1.Namespace:
-		s.Namespaces = append(s.Namespaces, o)
-	case *schedulingv1.PriorityClass:
-		s.PriorityClasses = append(s.PriorityClasses, o)
-	case *nodev1.RuntimeClass:
-		s.RuntimeClasses = append(s.RuntimeClasses, o)
-	case *corev1.PersistentVolumeClaim:
-		s.PersistentVolumeClaims = append(s.PersistentVolumeClaims, o)
-	case *corev1.PersistentVolume:
-		s.PersistentVolumes = append(s.PersistentVolumes, o)
-	case *storagev1.StorageClass:
-		s.StorageClasses = append(s.StorageClasses, o)
-	case *resourcev1.DeviceClass:
-		s.DeviceClasses = append(s.DeviceClasses, o)
-	case *policyv1.PodDisruptionBudget:
-		s.PodDisruptionBudgets = append(s.PodDisruptionBudgets, o)
 	case *appsv1.Deployment:
 		s.addController("Deployment", o, o.Spec.Replicas)
 	case *appsv1.ReplicaSet:
@@ -87,11 +65,29 @@ func (s *objectSorter) add(object runtime.Object) error {
 	case *corev1.ReplicationController:
 		s.addController("ReplicationController", o, o.Spec.Replicas)
 	default:
-		if meta.IsListType(object) {
+		if !s.addToList(object) && meta.IsListType(object) {
 			return meta.EachListItem(object, s.add)
 		}
 	}
 	return nil
+}
+
+// addToList reports whether the object is of a kind that a Cluster takes as it is.
+func (s *objectSorter) addToList(object runtime.Object) bool {
+	return appendTo(&s.DaemonSets, object) || appendTo(&s.Namespaces, object) ||
+		appendTo(&s.PriorityClasses, object) || appendTo(&s.RuntimeClasses, object) ||
+		appendTo(&s.PersistentVolumeClaims, object) || appendTo(&s.PersistentVolumes, object) ||
+		appendTo(&s.StorageClasses, object) || appendTo(&s.DeviceClasses, object) ||
+		appendTo(&s.PodDisruptionBudgets, object)
+}
+
+// appendTo appends the object if it is of the list's type.
+func appendTo[T runtime.Object](list *[]T, object runtime.Object) bool {
+	typed, ok := object.(T)
+	if ok {
+		*list = append(*list, typed)
+	}
+	return ok
 }
 
 func (s *objectSorter) addPod(pod *corev1.Pod) {
