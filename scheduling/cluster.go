@@ -143,6 +143,7 @@ type Node struct {
 	Starting bool
 
 	// InstanceType names that of a starting node. It may be left out if the
-	// node's labels tell which it is.
+	// node's labels tell which it is. A node that several types fit inherits
+	// the labels that they share, and the least of each resource.
 	InstanceType string
 }

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
 // isUninitialized reports whether only a node that has never been ready has the taint.
@@ -49,8 +51,11 @@ func (n Node) onceReady(pool *Pool) Node {
 		}
 	}
 
-	t, _ := n.instanceType(pool)
-	expected := labels.Merge(pool.Labels, t.Labels)
+	t := InstanceType{Labels: pool.Labels, Allocatable: pool.Allocatable}
+	if possible := n.instanceTypes(pool); len(possible) > 0 {
+		t = commonPart(possible)
+	}
+	expected := labels.Merge(nil, t.Labels)
 	expected[corev1.LabelHostname] = object.Name
 	object.Labels = labels.Merge(expected, object.Labels)
 
@@ -71,27 +76,42 @@ func (n Node) onceReady(pool *Pool) Node {
 	return n
 }
 
-// instanceType finds the one type that agrees with the node's name for it and with its labels.
-func (n *Node) instanceType(pool *Pool) (found InstanceType, ok bool) {
-	if len(pool.InstanceTypes) == 0 {
-		return InstanceType{Allocatable: pool.Allocatable}, n.InstanceType == ""
+// instanceTypes returns those that agree with the node's name for its type and with its labels.
+// Each has the pool's labels beside its own.
+func (n *Node) instanceTypes(pool *Pool) (possible []InstanceType) {
+	if len(pool.InstanceTypes) == 0 && n.InstanceType == "" {
+		return []InstanceType{{Labels: pool.Labels, Allocatable: pool.Allocatable}}
 	}
 	name := n.InstanceType
 	label := n.Object.Labels[corev1.LabelInstanceTypeStable]
 	if slices.ContainsFunc(pool.InstanceTypes, func(t InstanceType) bool { return t.Name == label }) {
 		name = cmp.Or(name, label)
 	}
-	matches := 0
 	for _, t := range pool.InstanceTypes {
 		if (name == "" || t.Name == name) && !labels.Conflicts(t.Labels, n.Object.Labels) {
-			found = t
-			matches++
+			t.Labels = labels.Merge(pool.Labels, t.Labels)
+			possible = append(possible, t)
 		}
 	}
-	if matches != 1 {
-		return InstanceType{}, false
+	return possible
+}
+
+// commonPart returns what a node is sure to have if it is of one of the types: the
+// labels that they agree on, and the least of each resource.
+func commonPart(types []InstanceType) InstanceType {
+	common := InstanceType{Labels: maps.Clone(types[0].Labels), Allocatable: maps.Clone(types[0].Allocatable)}
+	for _, t := range types[1:] {
+		maps.DeleteFunc(common.Labels, func(key, value string) bool {
+			other, ok := t.Labels[key]
+			return !ok || other != value
+		})
+		for name, least := range common.Allocatable {
+			if other := t.Allocatable[name]; podspec.Milli(&other) < podspec.Milli(&least) {
+				common.Allocatable[name] = other
+			}
+		}
 	}
-	return found, true
+	return common
 }
 
 // validateStarting refuses a starting node of which nothing would be known.
@@ -99,7 +119,7 @@ func (n *Node) validateStarting(pool *Pool, path *field.Path) field.ErrorList {
 	if pool == nil || !n.Starting || len(n.Object.Status.Allocatable) > 0 && n.InstanceType == "" {
 		return nil
 	}
-	if _, ok := n.instanceType(pool); !ok {
+	if len(n.instanceTypes(pool)) != 1 {
 		const detail = "must name, together with the node's labels, exactly one instance type of the pool"
 		return field.ErrorList{field.Invalid(path.Child("instanceType"), n.InstanceType, detail)}
 	}

@@ -65,3 +65,13 @@ func TestTheTypeOfAStartingNode(t *testing.T) {
 	equal(t, size("large"), "nodes[0].instanceType")
 	equal(t, size("medium"), "nodes[0].instanceType")
 }
+
+func TestAStartingNodeOfSeveralPossibleTypes(t *testing.T) {
+	gpus := selling(pool("p", "zone=a"),
+		offering("one", 1, "kind=gpu", "example.com/gpu~1"), offering("four", 4, "kind=gpu", "zone=b", "example.com/gpu~4", "cpu~16"))
+	node := nodeLike(pool("n", "karpenter.sh/unregistered:NoExecute"))
+	node.Pool, node.Object.Status.Allocatable = "p", nil
+	got := compile(t, scheduling.Cluster{Pools: []scheduling.Pool{gpus}, Nodes: []scheduling.Node{node}}).Simulate().Node("n")
+	equal(t, got.Labels, map[string]string{"kind": "gpu", corev1.LabelHostname: "n"})
+	equal(t, got.Status.Allocatable, gpus.InstanceTypes[0].Allocatable)
+}
