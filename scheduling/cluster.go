@@ -88,8 +88,9 @@ type Pool struct {
 	Priority int
 
 	// MinNodes is the size that the pool starts at. Empty nodes make up for
-	// what [Cluster.Nodes] lacks, and are not counted as new. A cluster may
-	// start with at most 100,000 such nodes.
+	// what [Cluster.Nodes] lacks, as far as Limits leave room, and are not
+	// counted as new. [New] refuses Limits that are too low for them alone.
+	// A cluster may start with at most 100,000 such nodes.
 	MinNodes int
 
 	// MaxNodes is the size that the pool may grow to, existing nodes included.
@@ -99,6 +100,14 @@ type Pool struct {
 	// Limits caps the sum of the allocatable resources of the pool's nodes,
 	// existing ones included. A resource that is not listed has no limit.
 	Limits corev1.ResourceList
+}
+
+// sizes returns the instance types, or one without a name for a pool of one size.
+func (p *Pool) sizes() []InstanceType {
+	if len(p.InstanceTypes) == 0 {
+		return []InstanceType{{Allocatable: p.Allocatable}}
+	}
+	return p.InstanceTypes
 }
 
 // InstanceType is one kind of node that a [Pool] can add.

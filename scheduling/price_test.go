@@ -175,6 +175,27 @@ func TestLimitIsNamed(t *testing.T) {
 	})
 }
 
+func TestEmptyNodesStayWithinTheLimits(t *testing.T) {
+	p := selling(sized(pool("p"), 3, 9), offering("spot", 1, "cpu~8"), offering("small", 2, "cpu~2"))
+	old := nodeLike(pool("old", "cpu~8"))
+	old.Pool = "p"
+	start := func(limit string, nodes ...scheduling.Node) string {
+		s, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{limitedTo(p, "cpu", limit)}, Nodes: nodes})
+		if len(errs) > 0 {
+			return errs[0].Error()
+		}
+		var types []string
+		for _, n := range solve(t, s).Nodes[len(nodes):] {
+			types = append(types, n.InstanceType)
+		}
+		return fmt.Sprint(types)
+	}
+	equal(t, start("24"), "[spot spot spot]")
+	equal(t, start("6"), "[small small small]")
+	equal(t, start("10", old), "[small]")
+	equal(t, start("5"), "pools[0].limits[cpu]: Invalid value: \"5\": must be at least 3 times 2, for the nodes that `minNodes` adds")
+}
+
 func TestNewRefusesBadInstanceTypes(t *testing.T) {
 	p := limitedTo(pool("p"), "cpu", "-1")
 	p.InstanceTypes = []scheduling.InstanceType{offering("", 1), offering("a", -1), offering("b", math.NaN()), offering("c", math.Inf(1), "cpu~-1")}

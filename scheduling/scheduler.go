@@ -71,8 +71,7 @@ func newPool(p *Pool) *filter.Pool {
 	if p.MaxNodes != nil {
 		pool.MaxNodes = min(*p.MaxNodes, filter.Unlimited)
 	}
-	pool.InstanceTypes[0].Allocatable = p.Allocatable
-	for i, t := range p.InstanceTypes {
+	for i, t := range p.sizes() {
 		pool.InstanceTypes[i] = filter.InstanceType{Name: t.Name, Labels: t.Labels, Allocatable: t.Allocatable, Price: t.Price}
 	}
 	return pool

@@ -79,15 +79,12 @@ func (n Node) onceReady(pool *Pool) Node {
 // instanceTypes returns those that agree with the node's name for its type and with its labels.
 // Each has the pool's labels beside its own.
 func (n *Node) instanceTypes(pool *Pool) (possible []InstanceType) {
-	if len(pool.InstanceTypes) == 0 && n.InstanceType == "" {
-		return []InstanceType{{Labels: pool.Labels, Allocatable: pool.Allocatable}}
-	}
 	name := n.InstanceType
 	label := n.Object.Labels[corev1.LabelInstanceTypeStable]
 	if slices.ContainsFunc(pool.InstanceTypes, func(t InstanceType) bool { return t.Name == label }) {
 		name = cmp.Or(name, label)
 	}
-	for _, t := range pool.InstanceTypes {
+	for _, t := range pool.sizes() {
 		if (name == "" || t.Name == name) && !labels.Conflicts(t.Labels, n.Object.Labels) {
 			t.Labels = labels.Merge(pool.Labels, t.Labels)
 			possible = append(possible, t)

@@ -30,6 +30,10 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 	var errs field.ErrorList
 	pools := sets.New[string]()
 	byName := map[string]*Pool{}
+	existing := map[string]int{}
+	for _, node := range cluster.Nodes {
+		existing[node.Pool]++
+	}
 	starting := 0
 	for i := range cluster.Pools {
 		pool, path := &cluster.Pools[i], field.NewPath("pools").Index(i)
@@ -49,6 +53,7 @@ func validateCluster(cluster *Cluster) field.ErrorList {
 				fmt.Sprintf("the pools may start with at most %d nodes in all", maxStartingNodes)))
 		default:
 			starting += pool.MinNodes
+			errs = append(errs, validateRoomForEmptyNodes(pool, pool.MinNodes-existing[pool.Name], path)...)
 		}
 		if pool.MaxNodes != nil && *pool.MaxNodes < max(pool.MinNodes, 0) {
 			errs = append(errs, field.Invalid(path.Child("maxNodes"), *pool.MaxNodes,
@@ -132,6 +137,26 @@ func validateInstanceTypes(pool *Pool, poolPath *field.Path) (errs field.ErrorLi
 	return errs
 }
 
+// validateRoomForEmptyNodes refuses a limit that is too low for the nodes that MinNodes adds, whatever their types.
+func validateRoomForEmptyNodes(pool *Pool, nodes int, path *field.Path) (errs field.ErrorList) {
+	if nodes <= 0 {
+		return nil
+	}
+	for _, limit := range podspec.AppendAmounts(nil, pool.Limits) {
+		least := int64(podspec.TooLarge)
+		for _, t := range pool.sizes() {
+			least = min(least, podspec.Milli(new(t.Allocatable[limit.Name])))
+		}
+		if limit.Value >= 0 && least > limit.Value/int64(nodes) {
+			detail := fmt.Sprintf("must be at least %d times %s, for the nodes that `minNodes` adds",
+				nodes, podspec.FormatMilli(limit.Name, least))
+			value := podspec.FormatMilli(limit.Name, limit.Value)
+			errs = append(errs, field.Invalid(path.Child("limits").Key(string(limit.Name)), value, detail))
+		}
+	}
+	return errs
+}
+
 func validateBudgets(cluster *Cluster) (errs field.ErrorList) {
 	const list = "podDisruptionBudgets"
 	for i, b := range cluster.PodDisruptionBudgets {
@@ -148,7 +173,7 @@ func validateBudgets(cluster *Cluster) (errs field.ErrorList) {
 			errs = append(errs, field.Duplicate(path.Child("name"), c.Name))
 		}
 		if c.Replicas < 0 {
-			errs = append(errs, field.Invalid(path.Child("replicas"), c.Replicas, "must be greater than or equal to 0"))
+			errs = append(errs, field.Invalid(path.Child("replicas"), c.Replicas, notNegative))
 		}
 		seen[key] = c
 	}

@@ -38,7 +38,7 @@ func (a *analysis) findStart(ctx context.Context) error {
 			unbound, objects = append(unbound, p), append(objects, p.object)
 		}
 	}
-	scheduler, err := a.compile(a.withWhatNodesShow(oldPools), nodes)
+	scheduler, err := a.compile(withoutExceededLimits(a.withWhatNodesShow(oldPools), nodes), nodes)
 	if err != nil {
 		return err
 	}
@@ -83,6 +83,28 @@ func (a *analysis) runningNodes() []scheduling.Node {
 		}
 	}
 	return nodes
+}
+
+// withoutExceededLimits lets a pool that is above its limits start with all its nodes. It cannot grow.
+func withoutExceededLimits(pools []scheduling.Pool, nodes []scheduling.Node) []scheduling.Pool {
+	pools = slices.Clone(pools)
+	for i, unlisted := range pools {
+		if len(unlisted.Limits) == 0 {
+			continue
+		}
+		for _, node := range nodes {
+			if node.Pool == unlisted.Name {
+				unlisted.MinNodes--
+			}
+		}
+		if unlisted.MinNodes <= 0 {
+			continue
+		}
+		if _, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{unlisted}}); len(errs) > 0 {
+			pools[i].Limits, pools[i].MaxNodes = nil, new(pools[i].MinNodes)
+		}
+	}
+	return pools
 }
 
 // newPools returns the pools that nodes are added to. One that is held stays as it was.

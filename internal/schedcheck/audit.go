@@ -69,7 +69,8 @@ func (a Auditor) checkNodes(p Plan) *Violation {
 		existing[e.Pool]++
 	}
 	for _, pool := range a.start.given.Pools {
-		if got, want := p.Count(pool.Name, false), max(existing[pool.Name], pool.MinNodes); got != want {
+		got, want := p.Count(pool.Name, false), max(existing[pool.Name], pool.MinNodes)
+		if got > want || got < want && a.mayStartLarger(p, &pool) {
 			return violated(RuleNodes, "pool %s starts with %d nodes instead of %d", pool.Name, got, want)
 		}
 		if v := a.checkSize(p, &pool); v != nil {
@@ -79,7 +80,15 @@ func (a Auditor) checkNodes(p Plan) *Violation {
 	return nil
 }
 
-// checkSize lets a pool start above its maximum or a limit, so long as no new node adds to the excess.
+// mayStartLarger reports whether the limits leave room for another node beside those that the pool starts with.
+func (a Auditor) mayStartLarger(p Plan, pool *scheduling.Pool) bool {
+	start := a.Nodes(Plan{Nodes: slices.DeleteFunc(slices.Clone(p.Nodes), func(n PlannedNode) bool { return n.New })})
+	return slices.ContainsFunc(Types(pool), func(t scheduling.InstanceType) bool {
+		return start.MayAdd(start.NewNode(pool, t, pool.Name+"-fresh"))
+	})
+}
+
+// checkSize lets existing nodes exceed the maximum or a limit, so long as no other node adds to the excess.
 func (a Auditor) checkSize(p Plan, pool *scheduling.Pool) *Violation {
 	added := p.Count(pool.Name, true)
 	if size := added + p.Count(pool.Name, false); added > 0 && pool.MaxNodes != nil && size > *pool.MaxNodes {
@@ -92,7 +101,7 @@ func (a Auditor) checkSize(p Plan, pool *scheduling.Pool) *Violation {
 			if n.Pool == pool.Name {
 				size := a.node(n).Status.Allocatable[name]
 				total.Add(size)
-				grows = grows || n.New && !size.IsZero()
+				grows = grows || !n.Existing && !size.IsZero()
 			}
 		}
 		if grows && total.Cmp(limit) > 0 {

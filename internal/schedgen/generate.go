@@ -180,6 +180,9 @@ func Batches(given Feature, scale int) *rapid.Generator[*World] {
 			if p.Growth > 0 {
 				p.Growth *= max(1, scale/3)
 			}
+			if limit, ok := p.Limits[corev1.ResourceCPU]; ok {
+				p.Spare = min(p.Spare, int(limit.MilliValue()/max(p.Types[0].Allocatable.Cpu().MilliValue(), 1)))
+			}
 			d.addNodes(&p, pick(d, 0, 0, 1, 2), 2)
 			w.Pools = append(w.Pools, p)
 		}

@@ -60,13 +60,40 @@ func (c *Cluster) newSnapshot() *Snapshot {
 		s.AddNode(t).Cordoned = t.Object.Spec.Unschedulable
 	}
 	for _, pool := range c.Pools {
-		// The cheapest type that holds its daemons, if any does.
-		i := slices.IndexFunc(pool.Templates, func(t *Template) bool { return !t.isOvercommitted() })
 		for s.Size(pool) < pool.MinNodes {
-			s.AddNode(pool.Templates[max(i, 0)])
+			t, nodes := s.typeOfEmptyNodes(pool, pool.MinNodes-s.Size(pool))
+			if nodes == 0 {
+				break
+			}
+			for range nodes {
+				s.AddNode(t)
+			}
 		}
 	}
 	return s
+}
+
+// typeOfEmptyNodes returns the type of which the limits allow most nodes, up to a number, and how many those are.
+// Among equals it takes the cheapest that holds its daemons, if any does.
+func (s *Snapshot) typeOfEmptyNodes(pool *Pool, nodes int) (best *Template, most int) {
+	for _, t := range pool.Templates {
+		allowed := min(nodes, s.addable(t))
+		if allowed > most || allowed == most && best != nil && best.isOvercommitted() && !t.isOvercommitted() {
+			best, most = t, allowed
+		}
+	}
+	return best, most
+}
+
+// addable returns the number of nodes of the instance type that the pool's limits leave room for.
+func (s *Snapshot) addable(t *Template) int {
+	nodes := int64(Unlimited)
+	for i, usage := range t.Usage {
+		if usage > 0 {
+			nodes = min(nodes, max(s.headroom[t.Pool.offset+i], 0)/usage)
+		}
+	}
+	return int(nodes)
 }
 
 // Clone returns a copy that can be edited by itself.
