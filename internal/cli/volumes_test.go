@@ -82,7 +82,7 @@ func TestScheduleExplainsAReplicaByItsOwnVolume(t *testing.T) {
 	})
 	result := clitest.Run(t, "", "schedule", "--pools", "pools.yaml", "--workloads", "work.yaml", "-o", "json")
 	got := clitest.JSON[report.Schedule](t, result).Workloads[0]
-	if !slices.Equal(got.Feasible, []string{"a", "b"}) || got.Placed["b"] != 1 || len(got.Rejected) != 3 {
+	if !slices.Equal(got.Feasible, []string{"b"}) || got.Placed["b"] != 1 || len(got.Rejected) != 3 {
 		t.Fatalf("got %+v", got)
 	}
 	for _, r := range got.Rejected {

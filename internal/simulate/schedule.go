@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/nodekit/nodekit/internal/coverage"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -162,13 +161,15 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 	entry.Unplaced, unplaced = s.solution.Unplaced(index)
 	placed := entry.Placed
 	if !s.brief {
-		entry.Explain = func() ([]string, []report.Rejection) { return s.explain(w, s.Explain(w.Pod), placed, unplaced) }
+		entry.Explain = func() ([]string, []report.Rejection) {
+			return s.explain(w, s.explainReplicas(w, placements), placed, unplaced)
+		}
 	}
 	if len(placements) > 0 && entry.Unplaced == 0 {
 		s.result.Findings = append(s.result.Findings, w.NotEvaluated(placements[len(placements)-1].NotEvaluated)...)
 		return
 	}
-	explanation := s.Explain(w.Pod)
+	explanation := s.explainReplicas(w, placements)
 	if len(w.WithOwnClaims) > 0 { // the replicas without a claim, of which the least is known, come last
 		explanation.NotEvaluated = placements[len(placements)-1].NotEvaluated
 	}
@@ -176,6 +177,28 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 	if s.brief {
 		entry.Feasible, entry.Rejected = s.explain(w, explanation, placed, unplaced)
 	}
+}
+
+// explainReplicas calls a pool feasible if it takes one of the pending replicas. Those of a StatefulSet go by their
+// own volumes, and the template stands for any others. The reasons are an unplaced replica's, if there is one.
+func (s *scheduler) explainReplicas(w *workload.Workload, placements []scheduling.Placement) scheduling.Explanation {
+	if len(w.WithOwnClaims) == 0 {
+		return s.Explain(w.Pod)
+	}
+	unplaced := slices.IndexFunc(placements, func(p scheduling.Placement) bool { return p.Node == nil })
+	explanation := s.Explain(w.Replica(w.Pod, max(unplaced, 0)))
+	fits := map[string]scheduling.Fit{}
+	for i := range min(len(w.WithOwnClaims)+1, len(placements)) {
+		for _, fit := range s.Explain(w.Replica(w.Pod, i)).Feasible {
+			fits[fit.Pool] = fit
+		}
+	}
+	explanation.Feasible = slices.Collect(maps.Values(fits))
+	explanation.Rejected = slices.DeleteFunc(explanation.Rejected, func(r scheduling.Rejection) bool {
+		_, feasible := fits[r.Pool]
+		return feasible
+	})
+	return explanation
 }
 
 // explain returns the pools that could take a workload's pod, and why the others do not.
@@ -186,23 +209,16 @@ func (s *scheduler) explain(w *workload.Workload, explanation scheduling.Explana
 	for _, fit := range explanation.Feasible {
 		feasible[fit.Pool] = true
 	}
-	// The explanation is that of the template, whose storage class says nothing of a replica's own volume.
-	ownVolume := map[string]bool{}
-	reasons := sync.OnceValue(unplaced.Rejections)
 	for _, r := range explanation.Rejected {
-		byTemplate := r.Reason == scheduling.ReasonVolumeTopology && len(w.WithOwnClaims) > 0
-		switch {
-		case placed[r.Pool] > 0 && (byTemplate || r.Reason == scheduling.ReasonPodAffinity):
-			feasible[r.Pool] = true // its own volume, or another workload's pod, let it in
-		case byTemplate && len(reasons()) > 0:
-			ownVolume[r.Pool] = true
-		default:
+		if placed[r.Pool] > 0 && r.Reason == scheduling.ReasonPodAffinity {
+			feasible[r.Pool] = true // another workload's pod let it in
+		} else {
 			reject(r)
 		}
 	}
-	if len(feasible)+len(ownVolume) > 0 {
-		for _, r := range reasons() {
-			if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] || ownVolume[r.Pool] {
+	if len(feasible) > 0 {
+		for _, r := range unplaced.Rejections() {
+			if r.Pool = cmp.Or(r.Pool, r.Node); feasible[r.Pool] {
 				reject(r)
 			}
 		}
