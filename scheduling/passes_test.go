@@ -95,6 +95,10 @@ func TestEachPassIsNeeded(t *testing.T) {
 			daemon: pod("web", "0", `nodeSelector: {zone: a}`),
 			pods:   batch{replicas(2, pod("web", "3", overZones)), replicas(5, pod("db", "1", `nodeSelector: {zone: a}`, overHosts))},
 		},
+		"cheaper-types": {
+			pools: pools{limitedTo(labelled(selling(pool("p"), offering("small", 1, "cpu~2"), offering("large", 2, "cpu~8")), "zone", "a"), "cpu", "8")},
+			pods:  batch{replicas(2, pod("web", "1500m", near("podAntiAffinity", "zone", "web", ""))), {pod("db", "3", near("podAffinity", "HOST", "none", ""))}},
+		},
 		"without-host-preferences": {
 			pools: pools{sized(pool("p"), 2, 9)},
 			pods:  batch{replicas(2, pod("web", "1", webRatherApart)), {pod("large", "4", `priority: -1`)}},

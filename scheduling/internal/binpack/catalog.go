@@ -155,9 +155,12 @@ func atMost(a, b []int64) bool {
 }
 
 // rightsize gives each new node the cheapest instance type that is alike and holds its pods.
-func (r *run) rightsize() {
-	// A pod that did not get its first choice must not find that room has come free.
-	careful := r.hasLosses()
+// A pod that did not get its first choice must not find that room has come free,
+// so a run with losses leaves such changes to retryOnCheaperTypes.
+func (r *run) rightsize() { r.retype(r.hasLosses()) }
+
+// retype reports whether a node changed. If careful, it frees no room on a node or under a limit.
+func (r *run) retype(careful bool) (changed bool) {
 	var used filter.Resources
 	for _, n := range r.Nodes[len(r.start.Nodes):] {
 		current := n.Template
@@ -178,8 +181,10 @@ func (r *run) rightsize() {
 			}
 			if r.covers(&t.Resources, &used) && r.CanRetype(n, t) {
 				r.Retype(n, t)
+				changed = true
 				break
 			}
 		}
 	}
+	return changed
 }

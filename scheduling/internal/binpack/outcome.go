@@ -65,6 +65,10 @@ func (r *run) notWorse(other *run) *run {
 	return other.better(r)
 }
 
+func (r *run) losesLessThan(other *run) bool {
+	return slices.Compare(r.outcome().losses, other.outcome().losses) < 0
+}
+
 // leftSomeOut reports whether a pod is unplaced that would have had a place by itself.
 func (r *run) leftSomeOut() bool {
 	return slices.ContainsFunc(r.groups, func(g group) bool { return g.left > 0 && g.choices > 0 })

@@ -31,6 +31,8 @@ func Passes() []Pass {
 		{"unschedulable", (*solver).retryUnschedulable},
 		// This one solves the batch anew, with all the passes above.
 		{"without-host-preferences", (*solver).tryWithoutHostPreferences},
+		// This one comes last, since any other may end on a run that needs it.
+		{"cheaper-types", (*solver).retryOnCheaperTypes},
 	}
 }
 
@@ -172,7 +174,7 @@ func (s *solver) retryUntaintedPools(best *run) *run {
 		if next == nil {
 			break
 		}
-		if slices.Compare(next.outcome().losses, best.outcome().losses) < 0 {
+		if next.losesLessThan(best) {
 			best, i = next, -1
 		}
 	}
@@ -196,6 +198,23 @@ func (s *solver) retryUnschedulable(best *run) *run {
 		probes++
 		if next := best.better(s.replay(best, t)); next != best {
 			best, i = next, -1
+		}
+	}
+	return best
+}
+
+// retryOnCheaperTypes makes the changes of type that rightsize left out, and offers
+// the room that they free to the pods that did not get their first choice.
+func (s *solver) retryOnCheaperTypes(best *run) *run {
+	st := best.strategy
+	for probes := 0; probes < maxProbes && best.hasLosses() && best.retype(false); probes++ {
+		best = s.retryUnschedulable(cmp.Or(s.replay(best), best))
+		if !best.hasLosses() {
+			break
+		}
+		other := s.converge(plan{strategy: st, ahead: best.added(), nodesOnly: true})
+		if other != nil && other.losesLessThan(best) {
+			best = s.retryUnschedulable(other)
 		}
 	}
 	return best
