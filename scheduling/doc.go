@@ -10,6 +10,9 @@
 //   - [Scheduler.Solve]: where does each pod of a batch go, and which nodes must be added?
 //   - [Scheduler.Simulate]: what if nodes come and go, and can these be drained within the budgets?
 //
+// A [Pool] has one size, or priced [InstanceType]s to choose from. Package
+// schedulingtest generates clusters for property tests, and checks the answers.
+//
 // [Validate] checks a pod's scheduling fields as the API server does,
 // [Scheduler.Admit] shows what admission makes of a template, and [Relax]
 // applies the steps of an answer to a copy of the pod. Calling them is

@@ -36,11 +36,11 @@ type DrainAction string
 
 const (
 	// DrainEvict evicts the pod from the node.
-	DrainEvict DrainAction = simulation.ActionEvict
+	DrainEvict DrainAction = "evict"
 	// DrainPlace puts the pod's replacement on the node.
-	DrainPlace DrainAction = simulation.ActionPlace
+	DrainPlace DrainAction = "place"
 	// DrainRemove removes the node, with its DaemonSet and static pods.
-	DrainRemove DrainAction = simulation.ActionRemove
+	DrainRemove DrainAction = "remove"
 )
 
 // Blocker is a pod that cannot be evicted, or whose replacement fits nowhere.
@@ -103,7 +103,7 @@ func (m *Simulation) drain(ctx context.Context, names []string, run drainFunc) (
 	result.NotRecreated = d.NotRecreated
 	for _, step := range d.Steps {
 		result.Steps = append(result.Steps, DrainStep{DrainAction(step.Action), step.Pod, step.Node})
-		if step.Action != simulation.ActionPlace {
+		if DrainAction(step.Action) != DrainPlace {
 			continue
 		}
 		if _, compiled, _ := m.compile(step.Pod); len(compiled.Caveats) > 0 {

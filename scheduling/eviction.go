@@ -43,11 +43,12 @@ type Eviction struct {
 
 // Budget is a PodDisruptionBudget, with the status that its controller would give it.
 type Budget struct {
-	Object                                                           *policyv1.PodDisruptionBudget
+	Object *policyv1.PodDisruptionBudget
+	// These four are as in [policyv1.PodDisruptionBudgetStatus].
 	ExpectedPods, CurrentHealthy, DesiredHealthy, DisruptionsAllowed int
-	// NoScale names an owner whose replicas cannot be counted, such as "Job
-	// backup". The budget then allows no disruption.
-	NoScale string
+	// OwnerWithoutScale names an owner whose replicas cannot be counted, such as
+	// "Job backup". The budget then allows no disruption.
+	OwnerWithoutScale string
 	// Assumed is set if ExpectedPods rests on an owner that [Cluster.Controllers]
 	// lacks, and that is taken to want as many pods as it has.
 	Assumed bool
@@ -81,8 +82,8 @@ func (e Eviction) Message() string {
 
 func (b Budget) refusal() string {
 	switch {
-	case b.NoScale != "":
-		return "cannot count the replicas of " + b.NoScale + ", and so allows no eviction"
+	case b.OwnerWithoutScale != "":
+		return "cannot count the replicas of " + b.OwnerWithoutScale + ", and so allows no eviction"
 	case b.Object.Spec.MinAvailable == nil && b.Object.Spec.MaxUnavailable == nil:
 		return "has neither minAvailable nor maxUnavailable, and so allows no eviction"
 	case b.ExpectedPods == 0:

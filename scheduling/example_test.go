@@ -7,11 +7,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/scheduling"
@@ -138,55 +135,91 @@ func ExampleValidate() {
 	// spec.template.spec.tolerations[0].operator: Invalid value: "true": `value` must be empty when `operator` is Exists
 }
 
-func ExampleSimulation_CanDrain() {
-	web := map[string]string{"app": "web"}
-	objects := []runtime.Object{&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Name: "web"},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: &metav1.LabelSelector{MatchLabels: web}, MinAvailable: new(intstr.FromInt32(1)),
+// A pool with instance types buys the cheapest mix that it finds.
+func ExampleInstanceType() {
+	s, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{{
+		Name: "general",
+		InstanceTypes: []scheduling.InstanceType{
+			{Name: "small", Allocatable: nodeOf("2"), Price: 0.10},
+			{Name: "large", Allocatable: nodeOf("8"), Price: 0.30},
 		},
-	}}
-	for _, name := range []string{"a", "b"} {
-		pod := podOf("web-"+name, "2")
-		pod.Labels, pod.Spec.NodeName = web, name
-		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}}
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: nodeOf("4")}}
-		objects = append(objects, node, pod)
+		Limits: corev1.ResourceList{"cpu": resource.MustParse("100")},
+	}}})
+	if len(errs) > 0 {
+		log.Fatal(errs.ToAggregate())
 	}
-	cluster, pending, err := scheduling.FromObjects(objects...)
+	var pods []*corev1.Pod
+	for i := range 5 {
+		pods = append(pods, podOf(fmt.Sprint("web-", i), "2"))
+	}
+	solution, err := s.Solve(context.Background(), pods)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, node := range solution.Nodes {
+		fmt.Println(node.InstanceType, node.Pods)
+	}
+	fmt.Printf("cost: %.2f\n", solution.Cost)
+	// Output:
+	// large [0 1 2 3]
+	// small [4]
+	// cost: 0.40
+}
+
+// An autoscaler lists the nodes that it has asked for, so that it does not buy them again.
+func ExampleNode_starting() {
+	s, errs := scheduling.New(scheduling.Cluster{
+		Pools: []scheduling.Pool{{Name: "general", Allocatable: nodeOf("4")}},
+		Nodes: []scheduling.Node{{
+			Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "requested"}}, Pool: "general", Starting: true,
+		}},
+	})
+	if len(errs) > 0 {
+		log.Fatal(errs.ToAggregate())
+	}
+	solution, err := s.Solve(context.Background(), []*corev1.Pod{podOf("web", "3")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("web waits for", solution.Pods[0].Node.Name, "and needs", len(solution.NewNodes), "new nodes")
+	// Output: web waits for requested and needs 0 new nodes
+}
+
+// Why is a pod pending? The objects would come from listers, or from a client's lists.
+func ExampleFromObjects() {
+	running := podOf("db", "3")
+	running.Spec.NodeName = "a"
+	cluster, pending, err := scheduling.FromObjects(
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: corev1.NodeStatus{Allocatable: nodeOf("4")}},
+		&corev1.PodList{Items: []corev1.Pod{*running, *podOf("web", "2")}},
+	)
 	if err != nil {
 		log.Fatal(err)
 	}
 	s, errs := scheduling.New(cluster)
 	if len(errs) > 0 {
-		log.Fatal(errs)
+		log.Fatal(errs.ToAggregate())
 	}
+	for _, pod := range pending {
+		explanation, errs := s.ExplainNodes(pod)
+		if len(errs) > 0 {
+			log.Fatal(errs.ToAggregate())
+		}
+		fmt.Println(pod.Name, explanation.Rejected)
+	}
+	// Output: web [node a has 1 of 4 cpu free, and the pod needs 2]
+}
 
-	simulation := s.Simulate(pending...)
-	for _, nodes := range [][]string{{"a"}, {"a", "b"}} {
-		drain, err := simulation.CanDrain(context.Background(), nodes...)
-		if err != nil {
-			log.Fatal(err)
-		}
-		fmt.Println(nodes, "can go:", len(drain.Blockers) == 0)
-		for _, step := range drain.Steps {
-			if step.Action == scheduling.DrainPlace {
-				fmt.Println(" ", step.Pod.Name, "moves to", step.Node)
-			}
-		}
-		for _, blocker := range drain.Blockers {
-			if blocker.Eviction != nil {
-				fmt.Println(" ", blocker.Pod.Name, "stays:", blocker.Eviction)
-			} else {
-				why, _ := blocker.Explain()
-				fmt.Println(" ", blocker.Pod.Name, "fits nowhere:", why.Rejected)
-			}
-		}
+func ExampleCluster_WithoutInvalidDaemonSets() {
+	broken := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "logs"}}
+	broken.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "spot", Effect: "Never"}}
+	cluster, faults := scheduling.Cluster{DaemonSets: []*appsv1.DaemonSet{broken}}.WithoutInvalidDaemonSets()
+	for _, fault := range faults {
+		fmt.Println("left out for", fault.Field)
 	}
+	_, errs := scheduling.New(cluster)
+	fmt.Println(len(errs), "errors")
 	// Output:
-	// [a] can go: true
-	//   web-a moves to b
-	// [a b] can go: false
-	//   web-b stays: the budget web needs 1 healthy pod, and has 1
-	//   web-a fits nowhere: [node b is cordoned]
+	// left out for daemonSets[0].spec.template.spec.tolerations[0].effect
+	// 0 errors
 }

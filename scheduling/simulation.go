@@ -164,8 +164,8 @@ func (m *Simulation) Delete(pod *corev1.Pod) {
 	}
 }
 
-// Remove deletes a pod and leaves no replacement.
-func (m *Simulation) Remove(pod *corev1.Pod) {
+// Forget is [Simulation.Delete] without a replacement. The pod's controller still wants as many replicas.
+func (m *Simulation) Forget(pod *corev1.Pod) {
 	if pod != nil {
 		m.state.Remove(m.state.Pod(pod))
 	}

@@ -139,7 +139,7 @@ func TestRejectionsOutliveChanges(t *testing.T) {
 	m := over(t, sized(pool("p", "zone=a"), 2, 2)).Simulate()
 	check(t, errorOf(m.PlaceOn(web[0], "p-sim-1")))
 	onNodes, _ := m.ExplainNodes(web[1])
-	m.Remove(web[0])
+	m.Forget(web[0])
 	equal(t, texts(onNodes.Rejected), []string{
 		"node p-sim-1 has 1 of 4 cpu free, and the pod needs 3",
 		"node p-sim-2 has 1 pod with app=web in zone=a, which the pod's anti-affinity forbids",

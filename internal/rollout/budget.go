@@ -159,8 +159,8 @@ func (b *budget) explainRefusal(p *pod) (why, fix string) {
 	switch {
 	case text == "":
 		return "it sets neither minAvailable nor maxUnavailable", "set " + b.looserLimit()
-	case b.NoScale != "":
-		return fmt.Sprintf("%s needs the replicas of %s, which cannot be counted", text, b.NoScale), byCount
+	case b.OwnerWithoutScale != "":
+		return fmt.Sprintf("%s needs the replicas of %s, which cannot be counted", text, b.OwnerWithoutScale), byCount
 	case b.ExpectedPods == 0:
 		return text + " needs a controller's replicas, and its pods have no controller", byCount
 	case !b.isStrict() && p.isUnready():

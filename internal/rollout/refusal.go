@@ -63,7 +63,7 @@ func (a *analysis) reportRefusals() {
 		switch {
 		case !slices.ContainsFunc(pods, func(p *pod) bool { return !p.finishes() }):
 			found.unless = "the pod finishes"
-		case len(p.budgets) == 1 && b.NoScale != "" && slices.ContainsFunc(b.pods, (*pod).finishes):
+		case len(p.budgets) == 1 && b.OwnerWithoutScale != "" && slices.ContainsFunc(b.pods, (*pod).finishes):
 			found.unless = "the Job's pods are deleted"
 		case len(p.budgets) == 1 && b.mayGainReplicas():
 			found.unless = "the HorizontalPodAutoscaler adds a replica"

@@ -1,13 +1,8 @@
 package schedulingtest_test
 
 import (
-	"context"
-	"fmt"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"github.com/nodekit/nodekit/scheduling"
@@ -53,24 +48,4 @@ func TestGeneratedCasesAreSolvedAndChecked(t *testing.T) {
 			}
 		}
 	})
-}
-
-// A solution is out of date once its pool has been tainted.
-func ExampleCheckSolution() {
-	size := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
-	cluster := scheduling.Cluster{Pools: []scheduling.Pool{{Name: "general", Allocatable: size}}}
-	pods := []*corev1.Pod{{
-		ObjectMeta: metav1.ObjectMeta{Name: "web"},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web"}}},
-	}}
-	s, _ := scheduling.New(cluster)
-	solution, _ := s.Solve(context.Background(), pods)
-	fmt.Println(schedulingtest.CheckSolution(cluster, pods, solution))
-
-	tainted := cluster.Pools[0]
-	tainted.Taints = []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}
-	fmt.Println(schedulingtest.CheckSolution(scheduling.Cluster{Pools: []scheduling.Pool{tainted}}, pods, solution))
-	// Output:
-	// <nil>
-	// hard taint: web may not go on general-sim-1
 }

@@ -198,7 +198,7 @@ func (x *twins) Drain(t *rapid.T) {
 func (x *twins) Clone(t *rapid.T) {
 	original, n, pod := x.engine, x.node(t), x.pod(t)
 	x.engine = original.Clone()
-	original.Remove(pod)
+	original.Forget(pod)
 	_, _ = original.Grow(pod) // the pod may have no place
 	_, err := original.Drain(t.Context(), n.Name)
 	ok(t, err)

@@ -72,7 +72,7 @@ func (c *Counts) addToShare(n *count, share int, controller *Controller, pods in
 type Status struct {
 	Object                                                           *policyv1.PodDisruptionBudget
 	ExpectedPods, CurrentHealthy, DesiredHealthy, DisruptionsAllowed int
-	NoScale                                                          string
+	OwnerWithoutScale                                                string
 	Assumed                                                          bool
 }
 
@@ -103,11 +103,11 @@ func (s *Status) countReplicas(n *count) {
 	switch {
 	case len(n.noScale) > 0:
 		first := slices.MinFunc(n.noScale, compareControllers)
-		s.NoScale = first.Kind + " " + first.Name
+		s.OwnerWithoutScale = first.Kind + " " + first.Name
 	case n.assumed == 0:
 		s.ExpectedPods = n.replicas
 	case condition != nil && condition.Reason == policyv1.SyncFailedReason:
-		s.NoScale = "a controller of its pods"
+		s.OwnerWithoutScale = "a controller of its pods"
 	case live.ExpectedPods > 0 && live.ObservedGeneration >= s.Object.Generation:
 		s.ExpectedPods = int(live.ExpectedPods)
 	default:

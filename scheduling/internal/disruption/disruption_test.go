@@ -112,7 +112,7 @@ func (c *recordedCase) replay(t *testing.T) {
 	_, statuses := counts.Judge(&members[0], health[0])
 	for i, s := range statuses {
 		got := [4]int{s.ExpectedPods, s.CurrentHealthy, s.DesiredHealthy, s.DisruptionsAllowed}
-		if c.SyncFailed != (s.NoScale != "") || !c.SyncFailed && got != c.Status[i] {
+		if c.SyncFailed != (s.OwnerWithoutScale != "") || !c.SyncFailed && got != c.Status[i] {
 			t.Errorf("budget %d: %+v, want %v", i, s, c.Status)
 		}
 	}
@@ -141,7 +141,7 @@ func TestControllersThatAreNotListed(t *testing.T) {
 		"the Deployment, by the hash":       {controllers: deployment, want: Status{ExpectedPods: 7}},
 		"the live status":                   {live: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 5}, want: Status{ExpectedPods: 5}},
 		"a live failure": {
-			live: policyv1.PodDisruptionBudgetStatus{Conditions: failed}, want: Status{NoScale: "a controller of its pods"},
+			live: policyv1.PodDisruptionBudgetStatus{Conditions: failed}, want: Status{OwnerWithoutScale: "a controller of its pods"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
