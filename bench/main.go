@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -53,12 +54,13 @@ func main() {
 	}
 }
 
-func run(ctx context.Context) error {
+func run(ctx context.Context) (err error) {
 	s := settings{compareUpTo: 10_000, podsInTurn: 100_000}
 	folder := flag.String("loads", "", "run the loads in this `folder`'s JSON files")
-	only := flag.String("run", "", "run only the loads whose name matches this `regexp`")
+	only := flag.String("run", "", "run only the loads whose name/pods, such as topo/1000, matches this `regexp`")
 	alone := flag.Bool("alone", false, "leave Karpenter out, which takes minutes")
 	smoke := flag.Bool("smoke", false, "run only loads of up to 1,000 pods, once each")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.DurationVar(&s.least, "time", 3*time.Second, "CPU time for each solver and load, at the least; 0 runs each once")
 	flag.Parse()
 	if flag.NArg() > 0 {
@@ -81,12 +83,35 @@ func run(ctx context.Context) error {
 	} else if priced, err = readLoads(*folder); err != nil {
 		return err
 	}
-	skipped := func(p problem) bool { return !pattern.MatchString(p.name) || *smoke && p.size > 1000 }
+	skipped := func(p problem) bool {
+		return !pattern.MatchString(fmt.Sprintf("%s/%d", p.name, p.size)) || *smoke && p.size > 1000
+	}
 	synthetic, priced = slices.DeleteFunc(synthetic, skipped), slices.DeleteFunc(priced, skipped)
 	if len(synthetic)+len(priced) == 0 {
 		return errors.New("no load is selected")
 	}
+	if *profile != "" {
+		stop, failure := startProfile(*profile)
+		if failure != nil {
+			return failure
+		}
+		defer func() { err = errors.Join(err, stop()) }()
+	}
 	return errors.Join(printCores(ctx, os.Stdout, synthetic, s), printPrices(ctx, os.Stdout, priced, s))
+}
+
+func startProfile(path string) (stop func() error, err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() error {
+		pprof.StopCPUProfile()
+		return file.Close()
+	}, nil
 }
 
 // compare measures both sides. Karpenter's result is nil if it was left out.

@@ -1,9 +1,11 @@
 package scheduling_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -121,6 +123,31 @@ func BenchmarkSolveAwkward(b *testing.B) {
 			benchmarkSolve(b, cluster, pods)
 		})
 	}
+}
+
+// stopwatch is a context that times the longest gap between two looks at it.
+type stopwatch struct {
+	context.Context
+	last    time.Time
+	longest time.Duration
+}
+
+func (s *stopwatch) Err() error {
+	now := time.Now()
+	s.last, s.longest = now, max(s.longest, now.Sub(s.last))
+	return nil
+}
+
+// BenchmarkCancellation reports the longest that Solve could take to notice that it is cancelled.
+func BenchmarkCancellation(b *testing.B) {
+	s, pods := over(b, load.Pools()...), eachApartFromAllOthers(4000, 3)
+	ctx := &stopwatch{Context: b.Context()}
+	for b.Loop() {
+		ctx.last = time.Now()
+		check(b, errorOf(s.Solve(ctx, pods)))
+		check(b, ctx.Err())
+	}
+	b.ReportMetric(float64(ctx.longest.Milliseconds()), "ms-to-notice")
 }
 
 func manyPools() (pools []scheduling.Pool) {

@@ -226,15 +226,21 @@ func TestAnswersIgnoreTheOrderOfInstanceTypes(t *testing.T) {
 	})
 }
 
+// eachApartFromAllOthers returns workloads whose anti-affinity selects every pod but their own.
+func eachApartFromAllOthers(workloads, replicaCount int) (pods []*corev1.Pod) {
+	const rule = `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST,
+		labelSelector: {matchExpressions: [{key: app, operator: NotIn, values: [%s]}]}}]}}`
+	for i := range workloads {
+		name := fmt.Sprint("w", i)
+		pods = append(pods, replicas(replicaCount, pod(name, "200m", fmt.Sprintf(rule, name)))...)
+	}
+	return pods
+}
+
 // TestCancellationAmongRulesThatSelectEveryPod has work that grows with the square of the batch before a pod is placed.
 func TestCancellationAmongRulesThatSelectEveryPod(t *testing.T) {
 	const workloads = 640
-	template := pod("w", "1", `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {matchExpressions: [{key: app, operator: NotIn, values: [w]}]}}]}}`)
-	pods := replicas(workloads, template)
-	for _, p := range pods {
-		p.Labels["app"] = p.Name
-		p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchExpressions[0].Values[0] = p.Name
-	}
+	pods := eachApartFromAllOthers(workloads, 1)
 	s := over(t, pool("p"))
 	looks := func(pods []*corev1.Pod, allowed int64) (int64, error) {
 		ctx := &countdown{Context: t.Context()}
