@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nodekit/nodekit/internal/toleration"
 	"github.com/nodekit/nodekit/scheduling/internal/filter"
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
@@ -65,7 +66,7 @@ func (s *Scheduler) ExplainDaemonSet(daemonSet *appsv1.DaemonSet) (DaemonExplana
 		causes = append(causes, cause{Rejection: pod.OnTemplate(t), asPool: t.IsSimulated()})
 		excluded := Exclusion{Rejection: causes[len(causes)-1].rejection(t.NodeName()), Taints: rules.Untolerated(t, false)}
 		for _, taint := range excluded.Taints {
-			excluded.Tolerations = append(excluded.Tolerations, tolerationFor(taint))
+			excluded.Tolerations = append(excluded.Tolerations, toleration.For(taint))
 		}
 		result.Excluded = append(result.Excluded, excluded)
 	}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodekit/nodekit/internal/toleration"
 	"github.com/nodekit/nodekit/scheduling/internal/filter"
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
@@ -83,7 +84,7 @@ func Relax(pod *corev1.Pod, steps []Step) *corev1.Pod {
 	}), StepDropSpread)
 	for _, s := range steps {
 		if s.Kind == StepTolerateTaint && s.Taint.Effect == corev1.TaintEffectPreferNoSchedule && !filter.Tolerates(spec.Tolerations, &s.Taint) {
-			spec.Tolerations = append(spec.Tolerations, tolerationFor(s.Taint))
+			spec.Tolerations = append(spec.Tolerations, toleration.For(s.Taint))
 		}
 	}
 	return pod
@@ -97,14 +98,6 @@ func drop[T any](list *[]T, steps []Step, kind StepKind) {
 		}
 	}
 	*list = kept
-}
-
-// tolerationFor returns a toleration of just this key and effect, and value if it has one.
-func tolerationFor(taint corev1.Taint) corev1.Toleration {
-	if taint.Value == "" {
-		return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect}
-	}
-	return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
 }
 
 // newSteps returns what a pod gives up on a template, given the rules between pods that it misses there.

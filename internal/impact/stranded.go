@@ -11,6 +11,7 @@ import (
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/internal/toleration"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -139,11 +140,7 @@ func (j *judgement) remedy(o obstacle) (field, fix string) {
 // tolerationsFor returns a toleration for each taint.
 func tolerationsFor(taints []corev1.Taint) (tolerations []corev1.Toleration) {
 	for _, taint := range taints {
-		toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
-		if taint.Value == "" {
-			toleration.Operator = corev1.TolerationOpExists
-		}
-		tolerations = append(tolerations, toleration)
+		tolerations = append(tolerations, toleration.For(taint))
 	}
 	return tolerations
 }
