@@ -14,6 +14,8 @@ import (
 const (
 	// maxCandidates is the number of items that a fill chooses among at a time, however many there are.
 	maxCandidates = 128
+	// fewCandidates takes its place in a fill that is only an estimate.
+	fewCandidates = 24
 	// maxScan is the number of items after which the search for candidates for a new node gives up.
 	maxScan = 2048
 	// stepWork is what a step of a top-up costs beside its looks at items.
@@ -141,7 +143,11 @@ func (p *packer) fill(b *bin, price float64, start []pick) float64 {
 func (p *packer) findCandidates(b *bin, start int) (next int) {
 	p.candidates = p.candidates[:0]
 	end := min(start+maxScan, len(p.live))
-	for next = start; next < end && len(p.candidates) < maxCandidates; next++ {
+	most := maxCandidates
+	if b.estimated {
+		most = fewCandidates
+	}
+	for next = start; next < end && len(p.candidates) < most; next++ {
 		it := p.live[next]
 		if it.left == 0 || !p.free.HoldsSize(it.cpu, it.memory) {
 			continue
@@ -220,12 +226,9 @@ func (p *packer) topUp(except *item) (gain float64) {
 	return gain
 }
 
-// larger is max without its care for NaN, which is slow.
+// larger is max for numbers that are not negative, whose bits have their order. It needs no branch.
 func larger(a, b float64) float64 {
-	if a > b {
-		return a
-	}
-	return b
+	return math.Float64frombits(max(math.Float64bits(a), math.Float64bits(b)))
 }
 
 // keep makes the latest top-up part of the fill.

@@ -79,6 +79,8 @@ type bin struct {
 	// picks is its latest fill, and ratio the value of that for its cost.
 	picks []pick
 	ratio float64
+	// estimated is set if that fill chose among few candidates. It is redone before it is taken.
+	estimated bool
 }
 
 // A limit bounds the nodes of a pool.
@@ -117,6 +119,8 @@ const (
 	patience = 12
 	// The whole budget is for a packing that is farOff above the bound, with manyTypes to choose from.
 	farOff, manyTypes = 0.05, 12
+	// With more than estimateFrom types, most fills are only compared. Past the budget, they are estimated.
+	estimateFrom = 48
 )
 
 // pack returns the fills of existing nodes first.
@@ -237,6 +241,10 @@ func (p *packer) round() (result packing) {
 		case b.available() == 0:
 			b.ratio = 0
 		case len(b.picks) == 0 || repeats == 0:
+			b.estimated = p.work > p.budget && len(p.types) > estimateFrom && len(p.live) > fewCandidates
+			b.ratio = p.fill(b, b.price(), nil) / b.price()
+		case b.estimated:
+			b.estimated = false
 			b.ratio = p.fill(b, b.price(), nil) / b.price()
 		default:
 			b.charge(repeats)
