@@ -31,7 +31,7 @@ func Decode[T any](d *Document, into *T, keys ...string) error {
 	}
 	// The JSON decoder names no line, and can spend minutes on one quantity.
 	fault := conform(node, reflect.TypeFor[T](), false)
-	if value := reflect.ValueOf(into).Elem(); fault == nil && d.Root.packed && value.IsZero() { // one of very many
+	if value := reflect.ValueOf(into).Elem(); fault == nil && value.IsZero() {
 		if assign(node, value) {
 			return nil
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 )
@@ -16,14 +15,11 @@ import (
 // has the same values for the labels that rules ask about, costs no more, has no less of any
 // resource, and uses no more of any limit. That is most of a cloud's catalogue. Solve does the same
 // for its batch, but compiling a cluster and explaining a pod take time for every type.
-func withoutDominated(launch *nodepool.Launch, askedKeys []string) (kept []*nodepool.InstanceType) {
+func withoutDominated(node *nodepool.NodeTemplate, askedKeys []string) (kept []*nodepool.InstanceType) {
+	launch := node.Launch
 	types := make([]*nodepool.InstanceType, len(launch.InstanceTypes))
-	names := sets.New[corev1.ResourceName]()
 	for i := range types {
 		types[i] = &launch.InstanceTypes[i]
-		for name := range types[i].Allocatable {
-			names.Insert(name)
-		}
 	}
 	slices.SortStableFunc(types, func(a, b *nodepool.InstanceType) int {
 		if a.Price == b.Price {
@@ -32,9 +28,10 @@ func withoutDominated(launch *nodepool.Launch, askedKeys []string) (kept []*node
 		return cmp.Compare(cmp.Or(a.Price, math.Inf(1)), cmp.Or(b.Price, math.Inf(1)))
 	})
 
-	resources, limits := sets.List(names), slices.Sorted(maps.Keys(launch.Limits))
+	resources, limits := slices.Sorted(maps.Keys(node.Allocatable)), slices.Sorted(maps.Keys(launch.Limits))
 	// A size has the resources, and then the usage of the limits as negative numbers, so that more is better.
 	var size []float64
+	var labels []byte
 	keptSizes := map[string][][]float64{}
 	for _, t := range types {
 		size = size[:0]
@@ -44,14 +41,15 @@ func withoutDominated(launch *nodepool.Launch, askedKeys []string) (kept []*node
 		for _, name := range limits {
 			size = append(size, -amountOf(t.Capacity, name))
 		}
-		labels := nameWithLabels("", t.Labels, askedKeys)
-		if !slices.ContainsFunc(keptSizes[labels], func(other []float64) bool {
+		labels = appendLabels(labels[:0], t.Labels, askedKeys)
+		others := keptSizes[string(labels)]
+		if !slices.ContainsFunc(others, func(other []float64) bool {
 			if t.Price == 0 { // a larger one may cost more
 				return slices.Equal(other, size)
 			}
 			return slices.EqualFunc(other, size, func(a, b float64) bool { return a >= b })
 		}) {
-			kept, keptSizes[labels] = append(kept, t), append(keptSizes[labels], slices.Clone(size))
+			kept, keptSizes[string(labels)] = append(kept, t), append(others, slices.Clone(size))
 		}
 	}
 	return kept

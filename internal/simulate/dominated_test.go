@@ -16,6 +16,7 @@ func TestWithoutDominated(t *testing.T) {
 		number := func(most int64) int64 { return rapid.Int64Range(0, most).Draw(t, "number") }
 		zone := rapid.SampledFrom([]map[string]string{nil, {"zone": "a"}, {"zone": "b", "other": "x"}, {"zone": "b"}})
 		launch := &nodepool.Launch{Limits: corev1.ResourceList{corev1.ResourceCPU: nodepool.Count(number(6))}}
+		node := &nodepool.NodeTemplate{Launch: launch, Allocatable: corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}}
 		var all []*nodepool.InstanceType
 		for range 1 + number(12) {
 			cpu := 1 + number(3)
@@ -39,7 +40,7 @@ func TestWithoutDominated(t *testing.T) {
 			}
 			return price, found
 		}
-		kept := withoutDominated(launch, []string{"zone"})
+		kept := withoutDominated(node, []string{"zone"})
 		wantPrice, wantFound := cheapest(all)
 		if price, found := cheapest(kept); price != wantPrice || found != wantFound {
 			t.Fatalf("want %v %v, got %v %v", wantPrice, wantFound, price, found)
@@ -49,7 +50,7 @@ func TestWithoutDominated(t *testing.T) {
 		dearer := launch.InstanceTypes[0]
 		dearer.Name, dearer.Price = "dearer", 2*dearer.Price
 		launch.InstanceTypes = append(launch.InstanceTypes, dearer)
-		if slices.ContainsFunc(withoutDominated(launch, []string{"zone"}), func(it *nodepool.InstanceType) bool { return it.Name == "dearer" }) {
+		if slices.ContainsFunc(withoutDominated(node, []string{"zone"}), func(it *nodepool.InstanceType) bool { return it.Name == "dearer" }) {
 			t.Fatal("the dearer copy is kept")
 		}
 	})

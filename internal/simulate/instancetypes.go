@@ -30,7 +30,7 @@ func (m *Model) addInstanceTypes(described *scheduling.Pool, p *nodepool.Pool) {
 	var types []scheduling.InstanceType
 	if len(launch.InstanceTypes) > 0 {
 		described.Limits = m.remainingLimits(p)
-		for _, t := range withoutDominated(launch, slices.Sorted(maps.Keys(m.askedLabels()))) {
+		for _, t := range withoutDominated(&p.Node, slices.Sorted(maps.Keys(m.askedLabels()))) {
 			size := maps.Clone(t.Allocatable)
 			m.addAssumed(size, p, gpu.Has(size, gpu.NVIDIA))
 			for name := range launch.Limits {
@@ -114,20 +114,21 @@ func (m *Model) withUniqueTypeNames(pools []scheduling.Pool) []scheduling.Pool {
 		}
 		keys, types := slices.Sorted(maps.Keys(m.askedLabels())), slices.Clone(pools[i].InstanceTypes)
 		for j := range types {
-			types[j].Name = nameWithLabels(types[j].Name, types[j].Labels, keys)
+			types[j].Name = string(appendLabels([]byte(types[j].Name), types[j].Labels, keys))
 		}
 		pools[i].InstanceTypes = types
 	}
 	return pools
 }
 
-func nameWithLabels(name string, labels map[string]string, keys []string) string {
+// appendLabels appends " key=value" for each of the keys that the labels have.
+func appendLabels(text []byte, labels map[string]string, keys []string) []byte {
 	for _, key := range keys {
 		if value, has := labels[key]; has {
-			name += " " + key + "=" + value
+			text = append(append(append(append(text, ' '), key...), '='), value...)
 		}
 	}
-	return name
+	return text
 }
 
 func withEachValue(types []scheduling.InstanceType, key string, values []string, optional bool) (variants []scheduling.InstanceType) {

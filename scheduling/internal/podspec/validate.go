@@ -59,7 +59,7 @@ func validateNodeRules(spec *corev1.PodSpec, path *field.Path) (errs field.Error
 func validateToleration(t *corev1.Toleration, path *field.Path) (errs field.ErrorList) {
 	operator := path.Child("operator")
 	if t.Key != "" {
-		errs = append(errs, metavalidation.ValidateLabelName(t.Key, path.Child("key"))...)
+		errs = append(errs, validateLabelKey(t.Key, path.Child("key"))...)
 	} else if t.Operator != corev1.TolerationOpExists {
 		errs = append(errs, field.Invalid(operator, t.Operator, "must be Exists when `key` is empty"))
 	}
@@ -69,7 +69,7 @@ func validateToleration(t *corev1.Toleration, path *field.Path) (errs field.Erro
 	// The API server reports a bad value at the operator's path, too.
 	switch t.Operator {
 	case corev1.TolerationOpEqual, "":
-		errs = append(errs, invalid(operator, t.Value, validation.IsValidLabelValue)...)
+		errs = append(errs, invalid(operator, t.Value, labelValueFaults)...)
 	case corev1.TolerationOpExists:
 		if t.Value != "" {
 			errs = append(errs, field.Invalid(operator, t.Value, "`value` must be empty when `operator` is Exists"))
@@ -102,10 +102,10 @@ func validateNodeTerm(term *corev1.NodeSelectorTerm, required bool, path *field.
 		default:
 			errs = append(errs, field.Invalid(path.Child("operator"), r.Operator, "must be In, NotIn, Exists, DoesNotExist, Gt or Lt"))
 		}
-		errs = append(errs, metavalidation.ValidateLabelName(r.Key, path.Child("key"))...)
+		errs = append(errs, validateLabelKey(r.Key, path.Child("key"))...)
 		// The API server lets any value pass in a preferred term.
 		for j := 0; required && j < len(r.Values); j++ {
-			errs = append(errs, invalid(path.Child("values").Index(j), r.Values[j], validation.IsValidLabelValue)...)
+			errs = append(errs, invalid(path.Child("values").Index(j), r.Values[j], labelValueFaults)...)
 		}
 	}
 	for i, r := range term.MatchFields {
@@ -141,7 +141,7 @@ func validatePodRules(pod *corev1.Pod, path *field.Path) (errs field.ErrorList) 
 		if t.TopologyKey == "" {
 			errs = append(errs, field.Required(path.Child("topologyKey"), ""))
 		} else {
-			errs = append(errs, metavalidation.ValidateLabelName(t.TopologyKey, path.Child("topologyKey"))...)
+			errs = append(errs, validateLabelKey(t.TopologyKey, path.Child("topologyKey"))...)
 		}
 	}
 	for i := range pod.Spec.TopologySpreadConstraints {
@@ -189,7 +189,7 @@ func validateLabelKeys(pod *corev1.Pod, selector *metav1.LabelSelector, match, m
 			return
 		}
 		for i, key := range keys {
-			errs = append(errs, metavalidation.ValidateLabelName(key, path.Child(name).Index(i))...)
+			errs = append(errs, validateLabelKey(key, path.Child(name).Index(i))...)
 		}
 	}
 	check("matchLabelKeys", match)
@@ -228,15 +228,6 @@ func validateSelector(selector *metav1.LabelSelector, path *field.Path) field.Er
 	errs := validateLabels(selector.MatchLabels, path.Child("matchLabels"))
 	for i, r := range selector.MatchExpressions {
 		errs = append(errs, metavalidation.ValidateLabelSelectorRequirement(r, metavalidation.LabelSelectorValidationOptions{}, path.Child("matchExpressions").Index(i))...)
-	}
-	return errs
-}
-
-// validateLabels is apimachinery's ValidateLabels with its errors in a stable order.
-func validateLabels(labels map[string]string, path *field.Path) (errs field.ErrorList) {
-	for _, l := range AppendLabels(nil, labels) {
-		errs = append(errs, metavalidation.ValidateLabelName(l.Key, path)...)
-		errs = append(errs, invalid(path, l.Value, validation.IsValidLabelValue)...)
 	}
 	return errs
 }
