@@ -2,7 +2,6 @@ package plan_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -14,25 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/nodekit/nodekit/internal/cli/clitest"
 	"github.com/nodekit/nodekit/plan"
 )
-
-func TestAReportIsTheCommandsJSON(t *testing.T) {
-	t.Chdir("../examples/fleet")
-	report, err := plan.Analyze(t.Context(), plan.Files("before"), plan.Files("after"), plan.Options{Workloads: plan.Files("workloads")})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var ours map[string]any
-	if err := json.Unmarshal([]byte(asJSON(t, report)), &ours); err != nil {
-		t.Fatal(err)
-	}
-	printed := clitest.JSON[map[string]any](t, clitest.Run(t, "", "plan", "before", "after", "--workloads", "workloads", "-o", "json"))
-	if diff := cmp.Diff(printed, ours); diff != "" {
-		t.Error(diff)
-	}
-}
 
 func TestTypedObjectsNeedNoKindAndStayAsTheyAre(t *testing.T) {
 	old := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: clusterv1.MachineDeploymentSpec{ClusterName: "c"}}

@@ -61,6 +61,20 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	}
 }
 
+// An importer's "go mod tidy" also resolves what our public packages' tests import. Only plan/clusterapi
+// may reach the packages that Cluster API v1.14 has moved.
+func TestPublicTestsLeaveOutClusterAPIsInternals(t *testing.T) {
+	const module = "github.com/nodekit/nodekit/"
+	public := slices.DeleteFunc(goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./..."), func(path string) bool {
+		return strings.Contains(path, "/internal/") || path == module+"plan/clusterapi"
+	})
+	for _, imported := range goList(t, append([]string{"-deps", "-test"}, public...)...) {
+		if imported == module+"internal/source/clusterapi/upstream" || strings.HasPrefix(imported, "sigs.k8s.io/cluster-api/webhooks") {
+			t.Errorf("a public package or its test imports %s", imported)
+		}
+	}
+}
+
 // Data flows one way: documents, sources, the neutral model, the analysis, the result, printers.
 func TestInternalPackagesImportOnlyEarlierLayers(t *testing.T) {
 	const module = "github.com/nodekit/nodekit/"
