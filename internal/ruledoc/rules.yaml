@@ -19,7 +19,7 @@
       meaning: A field has the wrong shape, such as `labels` as a list.
       fix: Write it as shown.
     - name: invalid-value
-      severity: error
+      severity: error; warning for a node class name that seems misspelt
       meaning: A number, quantity or name is out of range.
       fix: Correct it.
     - name: misspelt-field
