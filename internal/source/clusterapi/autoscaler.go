@@ -16,26 +16,10 @@ import (
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
-	"github.com/nodekit/nodekit/taints"
+	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
 var labelOwners = rules.LabelOwners()
-
-func labelItems(labels map[string]string) sets.Set[string] {
-	items := sets.New[string]()
-	for key, value := range labels {
-		items.Insert(key + "=" + value)
-	}
-	return items
-}
-
-func taintItems(list []corev1.Taint) sets.Set[string] {
-	items := sets.New[string]()
-	for _, t := range list {
-		items.Insert(taints.Format(t))
-	}
-	return items
-}
 
 // compareAnnotations checks the labels and taints that the autoscaler is told of. It
 // comes before the machine's labels, which a pool need not repeat.
@@ -52,12 +36,13 @@ func (d *deployment) compareAnnotations() {
 			d.Node.Labels[key] = value
 		}
 	}
-	d.compareAnnotation(autoscaler.Labels, labelItems(d.annotations.labels), labelItems(d.Node.Labels))
+	d.compareAnnotation(autoscaler.Labels, poolspec.LabelItems(d.annotations.labels), poolspec.LabelItems(d.Node.Labels))
 	lasting, _ := d.in.SplitTaints(d.annotations.taints)
-	d.compareAnnotation(autoscaler.Taints, taintItems(lasting), taintItems(d.Node.Taints))
+	d.compareAnnotation(autoscaler.Taints, poolspec.TaintItems(lasting), poolspec.TaintItems(d.Node.Taints))
 }
 
-func (d *deployment) compareAnnotation(name string, advertised, actual sets.Set[string]) {
+func (d *deployment) compareAnnotation(name string, advertisedItems, actualItems []string) {
+	advertised, actual := sets.New(advertisedItems...), sets.New(actualItems...)
 	at := d.annotation(name)
 	if scalesFromZero := d.Min == 0 && d.Max > 0 && !d.scaledByCloud; at.Absent() && !scalesFromZero || advertised.Equal(actual) {
 		return
@@ -93,12 +78,12 @@ func (d *deployment) advertise() {
 		a.Allocatable = autoscaler.WithoutKubeProxy(capacity)
 	}
 
-	a.Fixes.Taints = setAnnotation(autoscaler.Taints, taintItems(nodepool.ValidTaints(d.Node.Taints)))
+	a.Fixes.Taints = setAnnotation(autoscaler.Taints, poolspec.TaintItems(nodepool.ValidTaints(d.Node.Taints)))
 	labels := d.Node.DistinctLabels()
 	if d.Node.Zone != "" {
 		labels[corev1.LabelTopologyZone] = d.Node.Zone
 	}
-	a.Fixes.Labels = setAnnotation(autoscaler.Labels, labelItems(labels))
+	a.Fixes.Labels = setAnnotation(autoscaler.Labels, poolspec.LabelItems(labels))
 	if maps.Equal(labels, d.annotations.labels) { // so the pod asks for one that another component writes
 		a.Fixes.Labels = "add the label that the pod asks for to the annotation " + autoscaler.Labels
 	}
@@ -119,9 +104,9 @@ func (d *deployment) sizeFix(advertised corev1.ResourceList) string {
 	return "give the resource in a capacity annotation, such as " + autoscaler.EphemeralDisk + ", or keep a minimum size of 1"
 }
 
-func setAnnotation(name string, items sets.Set[string]) string {
-	if items.Len() == 0 {
+func setAnnotation(name string, items []string) string {
+	if len(items) == 0 {
 		return "remove the annotation " + name
 	}
-	return "set the annotation {" + name + ": " + strconv.Quote(strings.Join(sets.List(items), ",")) + "}"
+	return "set the annotation {" + name + ": " + strconv.Quote(strings.Join(sets.List(sets.New(items...)), ",")) + "}"
 }

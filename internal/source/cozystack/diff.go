@@ -16,7 +16,6 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 	"github.com/nodekit/nodekit/labels"
-	"github.com/nodekit/nodekit/taints"
 )
 
 // definition is a pool's values. Its labels and taints are in Spec, and not among its Settings.
@@ -145,8 +144,8 @@ func (c *comparison) compareLabelsAndTaints() (renamed bool) {
 	// Roles and GPUs are settings here, since the VM template has them too.
 	roles := p.Path.Child("roles").String()
 	if slices.ContainsFunc(p.faults, func(err *field.Error) bool { return !strings.HasPrefix(err.Field, roles) }) {
-		c.compareInvalid("labels", labelItems(from), labelItems(to))
-		c.compareInvalid("taints", taintItems(from), taintItems(to))
+		c.compareInvalid("labels", poolspec.LabelItems(from.Labels), poolspec.LabelItems(to.Labels))
+		c.compareInvalid("taints", poolspec.TaintItems(from.Taints), poolspec.TaintItems(to.Taints))
 		return false
 	}
 	c.Changes = poolspec.TaintChanges(from.Taints, to.Taints, p.Pool)
@@ -192,18 +191,4 @@ func (c *comparison) compareInvalid(name string, before, after []string) {
 			From: poolspec.Shown(from, true, true), To: poolspec.Shown(to, true, true),
 		})
 	}
-}
-
-func labelItems(p bootstrap.Pool) (items []string) {
-	for key, value := range p.Labels {
-		items = append(items, key+"="+value)
-	}
-	return items
-}
-
-func taintItems(p bootstrap.Pool) (items []string) {
-	for _, taint := range p.Taints {
-		items = append(items, taints.Format(taint))
-	}
-	return items
 }

@@ -118,3 +118,19 @@ func TaintChanges(before, after []corev1.Taint, p *Pool) (changes []report.Chang
 	}
 	return changes
 }
+
+// LabelItems returns labels as key=value, in no order.
+func LabelItems(labels map[string]string) (items []string) {
+	for key, value := range labels {
+		items = append(items, key+"="+value)
+	}
+	return items
+}
+
+// TaintItems returns taints as key=value:Effect.
+func TaintItems(list []corev1.Taint) (items []string) {
+	for _, taint := range list {
+		items = append(items, taints.Format(taint))
+	}
+	return items
+}
