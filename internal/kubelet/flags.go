@@ -52,7 +52,8 @@ func Taint(text string) corev1.Taint {
 type Flag struct{ Name, Value string }
 
 var (
-	word   = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+	// What cloud-init or a shell fills in at boot may hold spaces, as a quotation may.
+	word   = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\{\{.*?\}\}|\$\([^)]*\)|\S)+`)
 	quoted = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 )
 
