@@ -112,7 +112,8 @@ func loadFleets(in nodepool.Input, before, after documents) (oldFleet, newFleet 
 		return nil, nil, err
 	}
 	if len(oldFleet.Pools)+len(newFleet.Pools) == 0 {
-		return nil, nil, errors.Join(before.Explain(source.NoPoolIn(before.Name())), after.Explain(source.NoPoolIn(after.Name())))
+		noPool := func(side documents) error { return side.Explain(source.NoPoolIn(side.Name(), side.Documents...)) }
+		return nil, nil, errors.Join(noPool(before), noPool(after))
 	}
 	return oldFleet, newFleet, nil
 }

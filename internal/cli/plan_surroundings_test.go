@@ -114,11 +114,9 @@ items:
   metadata: {name: md, namespace: ns}
   spec:
     template:
-      metadata: {}
       spec:
         format: cloud-config
         joinConfiguration:
-          discovery: {}
           nodeRegistration:
             imagePullPolicy: IfNotPresent
             kubeletExtraArgs:

@@ -95,8 +95,12 @@ func Nodes(inputs ...[]*manifest.Document) (nodes []*corev1.Node) {
 	return nodes
 }
 
-// NoPoolIn returns the error for an input without a pool.
-func NoPoolIn(path string) error {
+// NoPoolIn returns the error for an input without a pool. Its documents may tell why it has none.
+func NoPoolIn(path string, documents ...*manifest.Document) error {
+	if i := slices.IndexFunc(documents, isClass); i >= 0 {
+		return manifest.ErrorAt(documents[i].Location(""),
+			"there is no pool here: a ClusterClass has none but those of the Clusters that use it", addClusters)
+	}
 	return &manifest.Error{
 		File: manifest.FileName(path), Message: "there is no pool here",
 		Fix: "give a KubernetesNodes, Kubernetes, MachineDeployment, MachinePool or NodePool object, its HelmRelease, a Cluster with a topology, or a pool's values",

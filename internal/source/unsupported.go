@@ -8,6 +8,7 @@ import (
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/source/clusterapi/management"
 )
 
 // nodeMakerKinds are what operators, of any API group, call a set of worker nodes.
@@ -36,6 +37,9 @@ func addUnsupported(in *nodepool.Input, fleet *nodepool.Fleet) {
 		if u == nil {
 			continue
 		}
+		if isClass(d) {
+			describeUnusedClass(u, d, in)
+		}
 		if kept, repeated := first[u.ID]; repeated { // such as a patch beside its base
 			kept.Digest = manifest.Digest([]byte(kept.Digest + u.Digest))
 			continue
@@ -43,6 +47,34 @@ func addUnsupported(in *nodepool.Input, fleet *nodepool.Fleet) {
 		first[u.ID], fleet.Unsupported = u, append(fleet.Unsupported, u)
 	}
 }
+
+func isClass(d *manifest.Document) bool {
+	return d.Kind == "ClusterClass" && d.Group() == "cluster.x-k8s.io"
+}
+
+// otherClusters is no cluster's name. It keeps a class out of the analysis of any cluster of the input.
+const otherClusters = "(other)"
+
+// describeUnusedClass takes a class to make the nodes of other clusters, if the input is one that lists Clusters.
+func describeUnusedClass(u *nodepool.Unsupported, class *manifest.Document, in *nodepool.Input) {
+	if management.NewServer == nil { // no class is read
+		return
+	}
+	u.Finding.Message = "no Cluster of the input uses the ClusterClass " + rules.Quote(class.Name) + ", so its pools, and what an edit does to them, are not known"
+	u.Finding.Fix = addClusters
+	if slices.ContainsFunc(in.Documents, func(d *manifest.Document) bool { return d.Kind == "Cluster" && in.Used.Has(d) }) {
+		u.ID.Cluster = otherClusters
+	}
+	if in.Before != nil { // the two sides must agree on the ID
+		for _, old := range in.Before.Unsupported {
+			if old.ID.Namespace == u.ID.Namespace && old.ID.Pool == u.ID.Pool {
+				old.ID = u.ID
+			}
+		}
+	}
+}
+
+const addClusters = "add the Clusters that use it"
 
 func isGenerated(d *manifest.Document) bool {
 	return (d.Kind == "MachineSet" || d.Kind == "Machine") && d.Root.Get("metadata", "ownerReferences").Len() > 0

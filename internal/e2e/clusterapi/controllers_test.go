@@ -202,6 +202,9 @@ func (c *realCluster) settle() (failure error) {
 					failure = fmt.Errorf("the topology: %s", condition.Message)
 				}
 			}
+			if c.classLacksATemplate(cluster) {
+				failure = fmt.Errorf("the class: %s", condition.Message)
+			}
 			return failure != nil
 		case clusterv1.ClusterTopologyReconcilePausedReason, clusterv1.ClusterTopologyReconciledMachineDeploymentsUpgradeDeferredReason:
 			return true
@@ -236,6 +239,21 @@ func (c *realCluster) settle() (failure error) {
 	return failure
 }
 
+// classLacksATemplate reports whether the class's controller has failed to read one, which keeps its observedGeneration back.
+func (c *realCluster) classLacksATemplate(cluster *clusterv1.Cluster) bool {
+	class := &clusterv1.ClusterClass{}
+	must(c.t, client.IgnoreNotFound(c.env.Cache.Get(c.t.Context(), cluster.GetClassKey(), class)))
+	refs := []clusterv1.ClusterClassTemplateReference{class.Spec.ControlPlane.TemplateRef}
+	for _, worker := range class.Spec.Workers.MachineDeployments {
+		refs = append(refs, worker.Infrastructure.TemplateRef)
+	}
+	return class.Status.ObservedGeneration != class.Generation && slices.ContainsFunc(refs, func(ref clusterv1.ClusterClassTemplateReference) bool {
+		template := &unstructured.Unstructured{}
+		template.SetGroupVersionKind(ref.GroupVersionKind())
+		return apierrors.IsNotFound(c.env.Client.Get(c.t.Context(), c.key(ref.Name), template))
+	})
+}
+
 // released returns the objects without anything that holds a rollout back.
 func released(t testing.TB, all objects) objects {
 	now := time.Now().Add(-time.Second).UTC().Format(time.RFC3339)
@@ -251,7 +269,7 @@ func released(t testing.TB, all objects) objects {
 			case child == "2099-01-01T00:00:00Z":
 				fields[key] = now
 			case key == "annotations":
-				annotations := child.(map[string]any)
+				annotations, _ := child.(map[string]any)
 				for _, hold := range []string{clusterv1.ClusterTopologyDeferUpgradeAnnotation, clusterv1.ClusterTopologyHoldUpgradeSequenceAnnotation} {
 					delete(annotations, hold)
 				}

@@ -18,6 +18,7 @@ import (
 var (
 	firstSeed = flag.Uint64("clusterapi.seed", 0, "the seed of the first random edit")
 	seeds     = flag.Uint64("clusterapi.edits", 6, "how many random edits to give the real controllers")
+	replay    = flag.Bool("clusterapi.recorded", false, "give them the recorded edits too")
 )
 
 // outcome is what an edit does to a pool.
@@ -47,6 +48,9 @@ func planned(report plan.Report) outcomes {
 	if has("", plan.SeverityError, "edit-refused", "reference-missing", "taint-key", "taint-effect", "label-value", "wrong-type") {
 		return outcomes{"": stopped}
 	}
+	if says(report.Findings, "under server-side apply") { // which is how the test applies
+		return outcomes{"": stopped}
+	}
 	result := outcomes{}
 	for _, pool := range report.Pools {
 		switch pool.Action {
@@ -70,6 +74,12 @@ func TestPlanAgreesWithTheControllers(t *testing.T) {
 	// A finished case still costs the server a little, so a long run starts a new one now and then.
 	const casesPerServer, casesAtOnce = 50, 10
 	var scenarios []scenario
+	if *replay {
+		for _, name := range slices.Sorted(maps.Keys(recorded)) {
+			r := recorded[name]
+			scenarios = append(scenarios, scenario{name, r.base, []string{r.before}, []string{r.after}})
+		}
+	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		scenarios = append(scenarios, generate(seed))
 	}
@@ -84,9 +94,8 @@ func TestPlanAgreesWithTheControllers(t *testing.T) {
 				slots <- struct{}{}
 				running.Go(func() {
 					defer func() { <-slots }()
-					name := fmt.Sprint("seed-", *firstSeed+uint64(i))
-					t.Run(name, func(t *testing.T) {
-						for _, real := range compare(t, env, name, scenarios[i]) {
+					t.Run(scenarios[i].name, func(t *testing.T) {
+						for _, real := range compare(t, env, scenarios[i]) {
 							lock.Lock()
 							counts[real]++
 							lock.Unlock()
@@ -102,7 +111,7 @@ func TestPlanAgreesWithTheControllers(t *testing.T) {
 
 var otherMinor = regexp.MustCompile(`\$machine/version = v1\.3[^3]`)
 
-func compare(t *testing.T, env *capienv.Env, namespace string, s scenario) outcomes {
+func compare(t *testing.T, env *capienv.Env, s scenario) outcomes {
 	edits := strings.Join(s.after, " ; ")
 	defer func() {
 		if t.Failed() {
@@ -111,7 +120,7 @@ func compare(t *testing.T, env *capienv.Env, namespace string, s scenario) outco
 	}()
 	before := load(t, s.base).edit(t, s.before...)
 	// Only Machines show a preflight check at work.
-	cluster := &realCluster{t: t, env: env, namespace: namespace, withMachines: otherMinor.MatchString(edits)}
+	cluster := &realCluster{t: t, env: env, namespace: s.name, withMachines: otherMinor.MatchString(edits)}
 	cluster.create(before)
 	if strings.Contains(edits, "$now") {
 		time.Sleep(2 * time.Second) // dates have whole seconds, and this one must follow the MachineSet's
@@ -121,7 +130,7 @@ func compare(t *testing.T, env *capienv.Env, namespace string, s scenario) outco
 	report := analyze(t, before, after)
 	real, why := cluster.update(before, after)
 	if got := planned(report); !maps.Equal(got, real) {
-		t.Errorf("plan says %v, and the controllers %v %s\n%+v", got, real, why, report.Findings)
+		t.Errorf("plan says %v, and the controllers %v %v\n%+v", got, real, why, report.Findings)
 	}
 	return real
 }

@@ -1,13 +1,14 @@
 package clusterapi_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"strings"
 )
 
 // scenario is a base, the edits that make BEFORE of it, and those that make AFTER of BEFORE.
 type scenario struct {
-	base          string
+	name, base    string
 	before, after []string
 }
 
@@ -49,6 +50,10 @@ var anyVersion = editPool{
 		`GenericMachineTemplate/a/$spec/size = huge`,
 		`KubeadmConfigTemplate/a/$spec/preKubeadmCommands = [c]`,
 		`$md/«spec/paused|$paused|spec/replicas»`,
+		`$md/spec/template/metadata/annotations = «{}|null»`,
+		`$machine/readinessGates = [{conditionType: «a b|example.com/A»}]`,
+		`KubeadmConfigTemplate/a > c ; $machine/bootstrap/configRef/name = c ; KubeadmConfigTemplate/c/$spec/files = ` +
+			`[«|{path: /a, content: a}|{path: /a, content: a}, {path: /a, content: b}»]`,
 	},
 }
 
@@ -108,7 +113,7 @@ var topologyEdits = editPool{
 		`«$general|$gpu»/«$defer|$hold» = ""`,
 		`Cluster/c1/metadata/labels/team = «a|b»`,
 		`GenericMachineTemplate/«general|gpu»/«$spec/image|$spec/size|metadata/labels/team|spec/template/metadata/labels/team» = «one|two»`,
-		`KubeadmConfigTemplate/std/$spec/«preKubeadmCommands = [a]|format = cloud-config»`,
+		`KubeadmConfigTemplate/std/$spec/«preKubeadmCommands = [a]|format = cloud-config|joinConfiguration/nodeRegistration/taints = []»`,
 		`KubeadmConfigTemplate/std/$spec/joinConfiguration/nodeRegistration/kubeletExtraArgs = ` +
 			`[«{name: v, value: "1"}, {name: w, value: "1"}|{name: w, value: "1"}, {name: v, value: "1"}»]`,
 		`$class/variables/«0/schema/openAPIV3Schema/default = large|1/schema/openAPIV3Schema/default = true»`,
@@ -127,7 +132,7 @@ var topologyEdits = editPool{
 		`$topology/workers/machineDeployments/- = {class: gpu, name: «extra|gpu», replicas: 1}`,
 		`Cluster/c1/spec/paused = true`,
 		`GenericMachineTemplate/gpu > next ; GenericMachineTemplate/next/$spec/image = «one|three» ; $gpuClass/infrastructure/templateRef/name = next`,
-		`$gpuClass/infrastructure/templateRef/name = missing`,
+		`«$gpuClass/infrastructure|$class/controlPlane»/templateRef/name = missing`,
 		`$gpuClass/«class = other|naming/template = "x-{{ .random }}"|naming/template = "{{ .none }}"»`,
 		`ClusterClass/std > next ; $topology/classRef/name = next«| ; ClusterClass/next/spec/patches/0| ; ClusterClass/next/spec/variables/0/schema/openAPIV3Schema/default = medium»`,
 		`$class/patches/«0|1|2»`,
@@ -142,7 +147,7 @@ var topologyEdits = editPool{
 
 func generate(seed uint64) scenario {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s, pools := scenario{base: "topology"}, []editPool{topologyEdits}
+	s, pools := scenario{name: fmt.Sprint("seed-", seed), base: "topology"}, []editPool{topologyEdits}
 	switch seed % 5 {
 	case 0, 2:
 		s.base, pools = "deployment", []editPool{anyVersion, v1beta2Only}

@@ -96,6 +96,8 @@ func TestMachineDeployment(t *testing.T) {
 		{toV1Beta1 + " ; $machine/nodeDrainTimeout = 5m", "$machine/nodeDrainTimeout = 300s ; $md/spec/revisionHistoryLimit = 5", ""},
 		{toV1Beta1, "$machine/infrastructureRef/namespace = other ; $machine/readinessGates = []", ""},
 		{"", "GenericMachineTemplate/a/$spec/disks = []", ""},
+		{"", "$md/spec/selector/matchLabels = null", "md:in-place"},
+		{"$md/metadata/uid = a", "$md/spec/template/metadata/annotations = null", ""},
 	})
 }
 
@@ -170,9 +172,17 @@ func TestTopology(t *testing.T) {
 		{"ClusterClass/std", large, unknown},
 		{"ClusterClass/std", upgrade, both + " warning:not-evaluated"},
 		{external, "", ""},
+		{"", external, unknown},
+		{external, "$class/patches/0", unknown},
+		{patchWith("{{ .builtin.machineDeployment.metadata.labels.team }}") + " ; $gpuClass/metadata/labels/team = a", "$gpuClass/metadata/labels/team = b", "gpu:replace"},
+		{"$class/kubernetesVersions = [v1.33.1, v1.34.0, v1.35.0]", "$topology/version = v1.35.0", both},
+		{"$class/kubernetesVersions = [v1.33.1, v1.34.0]", "$topology/version = v1.34.1", refused},
+		{"$class/upgrade/external/generateUpgradePlanExtension = e", "$topology/version = v1.35.0", both},
 		{"$class/patches/2/definitions/0/jsonPatches/0/path = /spec/template/spec/by/default", large, "general:replace gpu:unknown warning:not-evaluated"},
 		{external, "$topology/variables = [{name: discovered, value: 1}]", unknown},
 		{"GenericControlPlaneTemplate/std", large, both},
+		{patchWith(`{{ fail "no" }}`), "", "warning:edit-refused"},
+		{patchWith(`{{ fail "no" }}`), large, "general:unknown gpu:unknown warning:edit-refused warning:not-evaluated"},
 	})
 }
 
@@ -230,6 +240,8 @@ func TestNotesNameTheCauseAtItsLine(t *testing.T) {
 		{"$gpu/variables/overrides = [{name: spot, value: true}]", "change-cause", `the variable "spot"`, "value: true"},
 		{"$topology/variables = [{name: node, value: {labels: pool=b}}]", "change-cause", `"node.labels"`, "labels: pool=b"},
 		{patchWith("1"), "change-cause", `the patch "new" changes`, "- op: add"},
+		{"$class/patches/2/definitions/0/selector/matchResources/machineDeploymentClass/names = ['*'] ; " +
+			`$class/patches/2/definitions/0/jsonPatches/0/valueFrom/template = '[{name: v, value: {{ .unused }} }]'`, "change-cause", `the patch "labels" changes`, "- op: add"},
 		{"KubeadmConfigTemplate/std/$spec/preKubeadmCommands = [a]", "class-rollout", "replaces 4 pools in 2 clusters", "preKubeadmCommands:"},
 		{newDefault, "default-pending", `"size"`, "default: large"},
 		{"GenericControlPlaneTemplate/std/$spec/flavour = other", "control-plane-changed", "not simulated", "topology:"},
@@ -267,50 +279,37 @@ func TestVariablesStayOutOfTheReport(t *testing.T) {
 	}
 }
 
-func TestMachinePool(t *testing.T) {
-	as := func(kind, spec string) string {
-		return "AWSMachinePool/a/spec = " + spec + " ; AWSMachinePool/a/kind = " + kind + " ; $mp/$spec/infrastructureRef/kind = " + kind
-	}
-	const (
-		upgrade = "$mp/$spec/version = v1.34.0"
-		rename  = "KubeadmConfig/a > b ; $mp/$spec/bootstrap/configRef/name = b"
-		unknown = "mp:unknown warning:not-evaluated"
-	)
-	azure, aks := as("AzureMachinePool", "{template: {vmSize: Standard_D4s_v3}}"), as("AzureManagedMachinePool", "{sku: Standard_D4s_v3}")
-	check(t, "machinepool", []edit{
-		{"", upgrade, "mp:replace"},
-		{"", rename, "mp:replace"},
-		{"", "AWSMachinePool/a/spec/awsLaunchTemplate/instanceType = m5.large", "mp:replace"},
-		{"", "AWSMachinePool/a/spec/maxSize = 9", "mp:in-place"},
-		{"", "AWSMachinePool/a/spec/awsLaunchTemplate/rootVolume/size = 9", unknown},
-		{"", "KubeadmConfig/a/spec/preKubeadmCommands = [a]", "mp:unknown error:template-name-unchanged"},
-		{"$mp/spec/providerIDList = [a] ; $mp/$spec/bootstrap/dataSecretName = a", "$mp/spec/providerIDList ; $mp/$spec/bootstrap/dataSecretName", ""},
-		{"AWSMachinePool/a/spec/refreshPreferences/disable = true", upgrade, "mp:replace warning:rollout-held"},
-		{"AWSMachinePool/a/spec/awsLaunchTemplate/ami/id = ami-1", upgrade, unknown},
-		{"", "$mp/$spec/version = v1", refused},
-		{"", "$mp/$spec/taints = [{key: k, effect: NoSchedule, propagation: Always}]", refused},
-		{azure, upgrade, "mp:replace"},
-		{azure, rename, unknown},
-		{aks, "AzureManagedMachinePool/a/spec/nodeLabels/team = a", "mp:in-place"},
-		{aks, "AzureManagedMachinePool/a/spec/sku = Standard_D8s_v3", refused},
-		{as("OtherMachinePool", "{size: 1}"), upgrade, unknown},
-	})
+func says(findings []plan.Finding, text string) bool {
+	return slices.ContainsFunc(findings, func(f plan.Finding) bool { return strings.Contains(f.Message, text) })
 }
 
-func TestAManagedPoolsNodesAreKnown(t *testing.T) {
-	workload := load(t, "machinepool").edit(t, "$mp/apiVersion = v1 ; $mp/spec = {nodeSelector: {team: a, topology.kubernetes.io/zone: z1}, "+
-		"containers: [{name: c, resources: {requests: {cpu: 3}}}]} ; $mp/kind = Pod ; AWSMachinePool/a ; KubeadmConfig/a").write(t)
-	before := load(t, "machinepool").edit(t, "AWSMachinePool/a/spec = {labels: {team: a}, availabilityZones: [z1], awsLaunchTemplate: {instanceType: m5.xlarge}}",
-		"AWSMachinePool/a/kind = AWSManagedMachinePool", `$mp/$spec/infrastructureRef/kind = AWSManagedMachinePool ; $mp/$spec/bootstrap = {dataSecretName: ""}`)
-	for change, strands := range map[string]bool{
-		"labels/other = b": false, "labels/team = b": true, "taints = [{key: k, value: v, effect: no-schedule}]": true,
-		"awsLaunchTemplate/instanceType = m5.large": true, "availabilityZones = [z2]": true,
-	} {
-		after := before.edit(t, "AWSManagedMachinePool/a/spec/"+change)
-		report, err := plan.Analyze(t.Context(), plan.Files(before.write(t)), plan.Files(after.write(t)), plan.Options{Workloads: plan.Files(workload)})
-		must(t, err)
-		if strings.Contains(verdict(report), "error:workload-stranded") != strands {
-			t.Errorf("%s: %+v", change, report.Findings)
-		}
+func TestAClassThatNoClusterUses(t *testing.T) {
+	alone := plan.Files(load(t, "topology").edit(t, "Cluster/c1").write(t))
+	if _, err := plan.Analyze(t.Context(), alone, alone, plan.Options{}); err == nil || !strings.Contains(err.Error(), "the Clusters that use it") {
+		t.Errorf("a class alone: %v", err)
+	}
+	before := load(t, "topology").edit(t, "ClusterClass/std > spare")
+	if got := verdict(analyze(t, before, before.edit(t, "ClusterClass/spare/spec/patches/0"))); got != "ClusterClass/spare:unknown warning:not-evaluated" {
+		t.Errorf("an edit to it: %s", got)
+	}
+	// It has no nodes in this cluster, so it takes none of its pods.
+	after := before.edit(t, "$general", "$topology/variables = [{name: node, value: {labels: pool=b}}]")
+	report, err := plan.Analyze(t.Context(), plan.Files(before.write(t)), plan.Files(after.write(t)), plan.Options{Workloads: podOn(t, "pool: a")})
+	must(t, err)
+	if !strings.Contains(verdict(report), "error:workload-stranded") {
+		t.Errorf("beside a cluster: %+v", report.Findings)
+	}
+}
+
+func TestAnAzureZoneHasItsLocation(t *testing.T) {
+	before := load(t, "deployment").edit(t, "GenericCluster/c1/spec/location = EastUS ; $machine/failureDomain = '1'",
+		"GenericMachineTemplate/a/$spec = {vmSize: Standard_D4s_v3} ; GenericMachineTemplate/a/kind = AzureMachineTemplate",
+		"$machine/infrastructureRef/kind = AzureMachineTemplate")
+	after := before.edit(t, "$machine/failureDomain = '2'")
+	options := plan.Options{Workloads: podOn(t, "topology.kubernetes.io/zone: eastus-1")}
+	report, err := plan.Analyze(t.Context(), plan.Files(before.write(t)), plan.Files(after.write(t)), options)
+	must(t, err)
+	if !strings.Contains(verdict(report), "error:workload-stranded") {
+		t.Errorf("%+v", report.Findings)
 	}
 }

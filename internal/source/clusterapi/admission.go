@@ -12,7 +12,10 @@ import (
 	"github.com/nodekit/nodekit/internal/source/clusterapi/management"
 )
 
-const refused = "the edit is refused"
+const (
+	refused      = "the edit is refused"
+	sameInBefore = "; BEFORE has the same fault"
+)
 
 // admit reports what Cluster API would refuse in a pool.
 func (d *deployment) admit(ctx context.Context) {
@@ -40,12 +43,52 @@ func (d *deployment) admit(ctx context.Context) {
 	if old != nil {
 		earlier = func() []management.Fault { return r.server().AdmitPool(ctx, old, nil) }
 	}
+	for _, generated := range []management.Object{object, old} {
+		if generated != nil && d.worker != nil {
+			generated.SetName("generated") // the real name is cut to a valid length
+		}
+	}
+	d.addRefusals(r.refusals(d.Document, r.server().AdmitPool(ctx, object, old), earlier))
+	if d.before != nil && d.worker == nil {
+		d.addRefusals(checkEmptied(d.before.Document, d.Document))
+	}
+}
+
+// admitKubeadmConfig reports what Cluster API would refuse in the pool's bootstrap template, once it is patched.
+func (d *deployment) admitKubeadmConfig() {
+	r, t := d.reader, &d.bootstrap
+	isKubeadm := func(t *template) bool { return t.document != nil && t.providerKind() == kubeadmTemplate }
+	if !isKubeadm(t) || r.server() == nil || d.worker != nil && (d.cluster.stopped != "" || len(d.worker.Unknown) > 0) {
+		return
+	}
+	faultsOf := func(document *manifest.Document) []management.Fault {
+		object, err := document.Unstructured()
+		if err != nil { // reading the template has told of it
+			return nil
+		}
+		return slices.DeleteFunc(r.server().AdmitKubeadmConfig(object), func(fault management.Fault) bool {
+			isUnknown := fault.Type == management.UnknownField || fault.Type == management.MisplacedField
+			return isUnknown && strings.Contains(fault.Field, "joinConfiguration.nodeRegistration.") // checkKubeadmFields has these
+		})
+	}
+	var earlier func() []management.Fault
+	if d.before != nil && isKubeadm(&d.before.bootstrap) {
+		if sameObject(d.before.bootstrap.document, t.document) {
+			return
+		}
+		earlier = func() []management.Fault { return faultsOf(d.before.bootstrap.document) }
+	}
+	d.addRefusals(r.refusals(t.document, faultsOf(t.document), earlier))
+}
+
+func (d *deployment) addRefusals(findings report.Findings) {
 	own := d.Findings
-	for _, finding := range r.refusals(d.Document, r.server().AdmitPool(ctx, object, old), earlier) {
+	for _, finding := range findings {
 		d.refused = d.refused || finding.Severity == report.Error
 		// The pool's own checks word the same fault better, and know its line.
 		told := slices.ContainsFunc(own, func(f report.Finding) bool {
-			return (f.Severity == report.Error || finding.Severity != report.Error && f.Rule == rules.LabelWrongRoute) && f.File == finding.File && (f.Line == finding.Line || within(f.Field, finding.Field))
+			asGrave := f.Severity == report.Error || finding.Severity != report.Error && f.Rule == rules.LabelWrongRoute
+			return asGrave && f.File == finding.File && (f.Line == finding.Line || within(f.Field, finding.Field))
 		})
 		if finding.Pool = d.Name; !told {
 			d.Findings = append(d.Findings, finding)
@@ -78,7 +121,7 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 		case isOld && fault.Type != management.Invalid:
 			continue
 		case isOld:
-			finding.Severity, finding.Message = report.Warning, finding.Message+"; BEFORE has the same fault"
+			finding.Severity, finding.Message = report.Warning, finding.Message+sameInBefore
 		case fault.Type == management.UnknownField, earlier == nil && fault.Type == management.MisplacedField:
 			finding.Severity, finding.Fix = report.Warning, "remove it, unless it is for a release after v1.13"
 		case earlier == nil && fault.Type == management.Missing && !inList(fault):
@@ -96,27 +139,37 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 // inList reports whether a fault is in an item of a list, which no later step completes.
 func inList(fault management.Fault) bool { return strings.Contains(fault.Field, "[") }
 
-// admitClasses reports what Cluster API would refuse in the classes that the clusters use.
+// admitClasses reports what Cluster API would refuse in the classes.
 func (r *reader) admitClasses(ctx context.Context, clusters []*cluster) {
 	if r.in.IsBefore {
 		return
 	}
-	for class, users := range byClass(clusters) {
+	used := byClass(clusters)
+	for _, class := range r.classes {
+		users := used[class]
+		if users == nil && !r.isWhole(class) || r.server() == nil {
+			continue
+		}
 		var topologies []*management.Topology
 		for _, c := range users {
 			topologies = append(topologies, c.topology)
 		}
 		var old management.Object
 		var earlier func() []management.Fault
-		if document := r.oldClass(class); sameObject(document, class) {
+		document := r.oldClass(class)
+		if sameObject(document, class) {
 			continue
-		} else if document != nil {
+		}
+		if document != nil {
 			old, _ = document.Unstructured() // if it cannot be decoded, this is a creation
 		}
 		if old != nil {
 			earlier = func() []management.Fault { return r.server().AdmitClass(ctx, old, nil, nil) }
 		}
 		findings := r.refusals(class, r.server().AdmitClass(ctx, r.object(class), old, topologies), earlier)
+		if document != nil && findings.Count(report.Error) == 0 {
+			findings = checkEmptied(document, class)
+		}
 		r.report(nodepool.ID{}, findings...)
 		if findings.Count(report.Error) > 0 {
 			for _, c := range users {
@@ -124,6 +177,12 @@ func (r *reader) admitClasses(ctx context.Context, clusters []*cluster) {
 			}
 		}
 	}
+}
+
+// isWhole tells a class from a patch for one.
+func (r *reader) isWhole(class *manifest.Document) bool {
+	_, err := class.Unstructured()
+	return err == nil && class.Root.Get("spec", "controlPlane") != nil && len(r.in.Objects.Get(kindClass, class.Namespace, class.Name)) == 1
 }
 
 // oldClass returns a class's version in BEFORE, or nil.

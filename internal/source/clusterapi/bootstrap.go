@@ -38,7 +38,7 @@ var bootstrapProviders = map[string]bootstrapProvider{
 	"RKE2ConfigTemplate":      {read: readAgentConfig("kubelet", "extraArgs"), mutable: true},
 	"KThreesConfigTemplate":   {read: readAgentConfig("kubeletArgs"), mutable: true},
 	"K0sWorkerConfigTemplate": {read: readK0s},
-	"EKSConfigTemplate":       {read: readEKS},
+	"EKSConfigTemplate":       {read: readEKS, mutable: true},
 	"NodeadmConfigTemplate":   {read: readNodeadm},
 }
 
@@ -54,8 +54,13 @@ func (d *deployment) readBootstrap() (err error) {
 	}
 	const assumed = ", so the autoscaler's annotations are taken for the labels and taints that nodes register with"
 	switch {
-	case t.kind == "" && pool.managed:
+	case t.kind == "" && pool.registration != nil, d.ignoresBootstrap():
 		d.kubelet = newKubeletConfig()
+		if shapesNode.MatchString(t.spec.Node.Canonical()) {
+			t.ref.Report(report.Warning, rules.LabelWrongRoute,
+				"the cloud makes this pool's nodes without "+t.describe()+", so its labels, taints and reservations do not reach them",
+				"set them in the "+d.infrastructure.kind+"; on EKS, a pool with an awsLaunchTemplate does use the config")
+		}
 		return nil
 	case t.document == nil && d.worker != nil: // the topology says why
 	case t.kind == "":
@@ -148,10 +153,13 @@ func readK0s(t *template) (*kubeletConfig, error) {
 	return config, nil
 }
 
+// The provider pastes each value into a command line, from which the kubelet gets it without quotes.
+var shellQuotes = strings.NewReplacer(`"`, "", `'`, "")
+
 func readEKS(t *template) (*kubeletConfig, error) {
 	config := newKubeletConfig(jinja, shell)
 	for _, entry := range t.spec.Get("kubeletExtraArgs").Entries("a map: {node-labels: team=ml}") {
-		config.setFlag(entry.Name(), entry.Value.Scalar(), entry.Value)
+		config.setFlag(entry.Name(), shellQuotes.Replace(entry.Value.Scalar()), entry.Value)
 	}
 	return config, nil
 }

@@ -79,6 +79,9 @@ func (c *comparison) causeOf(from, to *management.Template, path string) (report
 	// The longest path names the cause best: builtin.machineDeployment.replicas, not builtin.
 	reads := slices.SortedStableFunc(slices.Values(operation.Reads), func(a, b string) int { return strings.Count(b, ".") - strings.Count(a, ".") })
 	for _, variable := range reads {
+		if from.Variables == nil || to.Variables == nil { // on one side no patch selects the template
+			break
+		}
 		if !reflect.DeepEqual(management.Lookup(from.Variables, variable), management.Lookup(to.Variables, variable)) {
 			return c.after.worker.locateVariable(variable), "the variable " + rules.Quote(variable) + ", through " + patch + ","
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -28,6 +30,8 @@ type deployment struct {
 	kubelet                   *kubeletConfig
 	machine                   machine
 	annotations               annotations
+	// zones are those that the nodes may be in, as the pool names them. It is empty if the pool leaves them open.
+	zones sets.Set[string]
 	// dependencies are by kind and name.
 	dependencies map[string]dependency
 	// stored has the settings that the server keeps in another spelling.
@@ -70,7 +74,6 @@ func (d *deployment) read() (err error) {
 		d.root.Get("metadata", "name").Fail(rules.PoolName, "the object has no name", "set metadata.name")
 	}
 	machine := d.root.Get("spec", "template", "spec")
-	d.Node.Zone = machine.Get("failureDomain").Scalar()
 	d.readSettings()
 	if d.infrastructure, err = d.readTemplate(machine.Get("infrastructureRef")); err != nil {
 		return err
@@ -78,6 +81,7 @@ func (d *deployment) read() (err error) {
 	if d.bootstrap, err = d.readTemplate(machine.Get("bootstrap", "configRef")); err != nil {
 		return err
 	}
+	d.readZones()
 	d.readAnnotations()
 	if err := d.readBootstrap(); err != nil {
 		return err
@@ -90,7 +94,9 @@ func (d *deployment) read() (err error) {
 	d.size()
 	d.readLabelsAndTaints()
 	d.compareAnnotations()
+	d.addCloudRegistration()
 	d.addMachineLabels()
+	d.checkMixedTypes()
 	if !d.scaledByCloud {
 		d.advertise()
 	}

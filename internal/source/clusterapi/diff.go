@@ -50,6 +50,7 @@ func (c *comparison) compare() nodepool.Diff {
 			c.Changes[i].Effect = report.InPlace // there is no node to replace
 		}
 	}
+	c.compareZones()
 	c.compareSelector()
 	c.compareHolds()
 	c.compareSkew()
@@ -86,6 +87,7 @@ func (c *comparison) compareTemplates() {
 			c.addTemplateChanges(to, changes)
 		}
 	}
+	c.compareLaunchTemplates()
 	if from, to := &c.before.bootstrap, &c.after.bootstrap; c.canCompare(from, to) {
 		c.compareBootstrap(from, to)
 	}
@@ -147,6 +149,9 @@ func (c *comparison) addTemplateChanges(t *template, changes []report.Change) (a
 	// A topology gives a MachineDeployment a new template whenever the content changes.
 	rotated := c.renamed(t) || c.after.worker != nil && !t.isObject
 	applied = rotated && (rollsOut || !t.isObject) || rollsOut && provider.mutable
+	if pool, _ := c.after.poolProvider(); pool.rollsOnBootstrapData {
+		applied = true
+	}
 	for _, change := range changes {
 		if change.Effect = report.Replace; !applied {
 			change.Effect = report.Unknown
@@ -176,7 +181,17 @@ func (c *comparison) addTemplateChanges(t *template, changes []report.Change) (a
 func (c *comparison) compareBootstrap(from, to *template) {
 	changes := contentChanges(from, to)
 	if w := c.after.worker; w != nil {
+		if len(changes) == 0 && !to.isObject {
+			changes = reorderedArguments(from, to)
+		}
 		c.attribute(&c.before.worker.Bootstrap, &w.Bootstrap, to.kind, changes)
+	}
+	if c.after.ignoresBootstrap() {
+		for _, change := range changes {
+			change.Effect = report.InPlace
+			c.Changes = append(c.Changes, change)
+		}
+		return
 	}
 	if len(changes) == 0 || c.before.Node.RegistrationUnknown || c.after.Node.RegistrationUnknown {
 		c.reportUnreadTemplate(to, changes)

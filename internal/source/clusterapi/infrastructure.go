@@ -71,7 +71,7 @@ var infrastructureProviders = map[string]infrastructureProvider{
 	"DevMachineTemplate":              {},
 
 	awsMachinePool:               {typeField: "awsLaunchTemplate.instanceType", scheme: instancetype.AWS, sizing: []string{"mixedInstancesPolicy"}},
-	"AWSManagedMachinePool":      {typeField: "instanceType", scheme: instancetype.AWS, sizing: []string{"awsLaunchTemplate.instanceType"}, disk: []string{"diskSize"}},
+	eksMachinePool:               {typeField: "instanceType", scheme: instancetype.AWS, sizing: []string{"awsLaunchTemplate.instanceType"}, disk: []string{"diskSize"}},
 	"AzureMachinePool":           {typeField: "template.vmSize", scheme: instancetype.Azure, osField: "template.osDisk.osType"},
 	"AzureManagedMachinePool":    {typeField: "sku", scheme: instancetype.Azure, osField: "osType", disk: []string{"osDiskSizeGB"}},
 	"AzureASOManagedMachinePool": {typeField: "vmSize", scheme: instancetype.Azure, osField: "osType", disk: []string{"osDiskSizeGB"}},
@@ -172,7 +172,15 @@ func gcpAccelerators(spec *manifest.Node) corev1.ResourceList {
 
 func vSphereSize(spec *manifest.Node) corev1.ResourceList {
 	const nvidiaVendorID = 0x10de
-	return resources(number(spec.Get("numCPUs")), number(spec.Get("memoryMiB"))<<20, countItems(spec.Get("pciDevices"), func(device *manifest.Node) bool {
+	// The provider gives a clone at least 2 CPUs, and by default 2 GiB, whatever the VM template has.
+	cpus, memory := number(spec.Get("numCPUs")), number(spec.Get("memoryMiB"))
+	if cpus == 1 || memory > 0 && spec.Get("numCPUs") == nil {
+		cpus = 2
+	}
+	if cpus > 0 && spec.Get("memoryMiB") == nil {
+		memory = 2048
+	}
+	return resources(cpus, memory<<20, countItems(spec.Get("pciDevices"), func(device *manifest.Node) bool {
 		return number(device.Get("vendorId")) == nvidiaVendorID || device.Get("vGPUProfile").Value() != ""
 	}))
 }

@@ -120,3 +120,24 @@ func normalizeKubeadm(spec map[string]any) {
 		}
 	}
 }
+
+const kubeletArguments = "joinConfiguration.nodeRegistration.kubeletExtraArgs"
+
+// reorderedArguments returns a change if only the order of the kubelet's arguments differs. At v1beta2 they
+// are a list, so a topology makes a new template for that.
+func reorderedArguments(from, to *template) []report.Change {
+	before, after := from.argumentNames(), to.argumentNames()
+	if before == "" || after == "" || before == after {
+		return nil
+	}
+	return []report.Change{{Location: to.location(to.field(kubeletArguments).Path.String()), From: &before, To: &after}}
+}
+
+// argumentNames lists them in their order. It is empty for the map of v1beta1.
+func (t *template) argumentNames() string {
+	var names []string
+	for _, argument := range at(t.spec.Node, kubeletArguments).Items() {
+		names = append(names, argument.Get("name").Value())
+	}
+	return strings.Join(names, ", ")
+}

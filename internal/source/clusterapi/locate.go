@@ -1,7 +1,6 @@
 package clusterapi
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,13 +9,18 @@ import (
 	"github.com/nodekit/nodekit/internal/report"
 )
 
-var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
-
 // steps splits spec.patches[size].name into spec, patches, size and name.
-func steps(path string) []string {
-	parts := pathStep.FindAllString(path, -1)
-	for i, part := range parts {
-		parts[i] = strings.Trim(part, "[]")
+func steps(path string) (parts []string) {
+	for path = strings.TrimLeft(path, "."); path != ""; path = strings.TrimLeft(path, ".") {
+		var step string
+		if inBrackets, opens := strings.CutPrefix(path, "["); opens {
+			step, path, _ = strings.Cut(inBrackets, "]")
+		} else if end := strings.IndexAny(path, ".["); end >= 0 {
+			step, path = path[:end], path[end:]
+		} else {
+			step, path = path, ""
+		}
+		parts = append(parts, step)
 	}
 	return parts
 }

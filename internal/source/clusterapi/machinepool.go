@@ -2,34 +2,36 @@ package clusterapi
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodekit/nodekit/internal/autoscaler"
+	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
-const awsMachinePool = "AWSMachinePool"
+const (
+	awsMachinePool = "AWSMachinePool"
+	eksMachinePool = "AWSManagedMachinePool"
+)
 
 // machinePoolProvider is a kind of infrastructure for MachinePools. Cluster API itself replaces
 // nothing in one, so each provider has its own rules. The fields are paths under its spec.
 type machinePoolProvider struct {
 	zones, labels, taints, min, max string
-	// managed is set if the cloud registers the nodes, so that no bootstrap config is needed.
-	managed bool
+	// registration is set if the cloud registers the nodes, so that no bootstrap config is needed.
+	registration func(*deployment) cloudRegistration
 	// makesMachines is set if each node has a Machine, through which labels are synced.
 	makesMachines bool
 	// image, if set, fixes what the version would otherwise choose.
 	image string
-	// rollsOnBootstrapName is set if a new bootstrap object replaces the nodes.
-	rollsOnBootstrapName bool
+	// rollsOnBootstrapName is set if a new bootstrap object replaces the nodes, and rollsOnBootstrapData if an edit to it does.
+	rollsOnBootstrapName, rollsOnBootstrapData bool
 	// An edit to a field that is in none of these has an unknown effect.
 	replace, inPlace, immutable []string
 }
@@ -52,9 +54,9 @@ var machinePoolProviders = map[string]machinePoolProvider{
 		replace: launchTemplateFields("additionalTags"),
 		inPlace: []string{"minSize", "maxSize", "refreshPreferences", "defaultCoolDown", "defaultInstanceWarmup", "suspendProcesses", "lifecycleHooks"},
 	},
-	"AWSManagedMachinePool": {
+	eksMachinePool: {
 		zones: "availabilityZones", labels: "labels", taints: "taints", min: "scaling.minSize", max: "scaling.maxSize",
-		managed: true, image: "awsLaunchTemplate.ami.id", rollsOnBootstrapName: true,
+		registration: eksRegistration, image: "awsLaunchTemplate.ami.id", rollsOnBootstrapName: true, rollsOnBootstrapData: true,
 		replace: launchTemplateFields("amiVersion"),
 		inPlace: []string{"labels", "taints", "scaling", "updateConfig", "nodeRepairConfig", "lifecycleHooks", "roleAdditionalPolicies"},
 		immutable: []string{
@@ -68,8 +70,9 @@ var machinePoolProviders = map[string]machinePoolProvider{
 		inPlace: []string{"strategy"},
 	},
 	"AzureManagedMachinePool": {
-		zones: "availabilityZones", labels: "nodeLabels", taints: "taints", min: "scaling.minSize", max: "scaling.maxSize", managed: true,
-		inPlace: []string{"nodeLabels", "taints", "scaling", "mode", "additionalTags", "scaleDownMode"},
+		zones: "availabilityZones", labels: "nodeLabels", taints: "taints", min: "scaling.minSize", max: "scaling.maxSize",
+		registration: aksRegistration,
+		inPlace:      []string{"nodeLabels", "taints", "scaling", "mode", "additionalTags", "scaleDownMode"},
 		immutable: []string{
 			"name", "osType", "sku", "osDiskSizeGB", "subnetName", "enableFIPS", "enableEncryptionAtHost", "maxPods", "osDiskType", "scaleSetPriority",
 			"enableUltraSSD", "enableNodePublicIP", "nodePublicIPPrefixID", "kubeletConfig", "kubeletDiskType", "linuxOSConfig",
@@ -77,8 +80,9 @@ var machinePoolProviders = map[string]machinePoolProvider{
 	},
 	// Its fields are those of the agent pool among its resources.
 	"AzureASOManagedMachinePool": {
-		zones: "availabilityZones", labels: "nodeLabels", taints: "nodeTaints", min: "minCount", max: "maxCount", managed: true,
-		inPlace: []string{"nodeLabels", "nodeTaints", "minCount", "maxCount", "enableAutoScaling", "mode", "tags", "upgradeSettings"},
+		zones: "availabilityZones", labels: "nodeLabels", taints: "nodeTaints", min: "minCount", max: "maxCount",
+		registration: aksRegistration,
+		inPlace:      []string{"nodeLabels", "nodeTaints", "minCount", "maxCount", "enableAutoScaling", "mode", "tags", "upgradeSettings"},
 	},
 }
 
@@ -104,7 +108,6 @@ func (t *template) field(path string) poolspec.Value { return t.spec.Get(strings
 func (d *deployment) readMachinePool() {
 	provider, known := d.poolProvider()
 	t := &d.infrastructure
-	d.readZones(provider)
 	if !known {
 		t.ref.Report(report.Note, rules.NotEvaluated, "what an edit does to the nodes of a "+t.kind+" is not known", "")
 		return
@@ -138,50 +141,46 @@ var eksEffects = map[corev1.TaintEffect]corev1.TaintEffect{
 	"no-schedule": corev1.TaintEffectNoSchedule, "no-execute": corev1.TaintEffectNoExecute, "prefer-no-schedule": corev1.TaintEffectPreferNoSchedule,
 }
 
-func (d *deployment) readZones(provider machinePoolProvider) {
-	t := &d.infrastructure
-	list := t.field(provider.zones)
-	if list.Node.Len() == 0 {
-		list = d.root.Get("spec", "failureDomains")
-	}
-	var zones []string
-	eachString(list, func(zone string, _ poolspec.Value) { zones = append(zones, zone) })
-	if strings.HasPrefix(t.kind, "Azure") { // a Node's zone there is <location>-<number>
-		location := d.azureLocation()
-		if location == "" {
-			return
-		}
-		for i, zone := range zones {
-			zones[i] = location + "-" + zone
-		}
-	}
-	slices.Sort(zones)
-	if zones = slices.Compact(zones); len(zones) == 1 {
-		d.Node.Zone = zones[0]
-	}
-}
-
-func (d *deployment) azureLocation() string {
-	location := d.infrastructure.spec.Node.Get("location")
-	if location == nil && d.cluster != nil && d.cluster.controlPlane != nil {
-		location = d.cluster.controlPlane.Root.Get("spec", "location")
-	}
-	return strings.ToLower(location.Value())
-}
+const mixedTypes = "mixedInstancesPolicy.overrides"
 
 // machineType returns the field that names the instance type, where that is not the provider's usual one.
 func (t *template) machineType(usual string) poolspec.Value {
-	overrides := t.field("mixedInstancesPolicy.overrides").Items("a list of instance types")
-	if len(overrides) > 1 {
-		overrides[0].Report(report.Note, rules.NotEvaluated, "the pool mixes instance types, and each node is taken to be of the first", "")
-	}
-	if len(overrides) > 0 {
+	if overrides := t.field(mixedTypes).Items("a list of instance types"); len(overrides) > 0 {
 		return overrides[0].Get("instanceType")
 	}
 	if inTemplate := t.field("awsLaunchTemplate.instanceType"); !inTemplate.Absent() {
 		return inTemplate
 	}
 	return t.field(usual)
+}
+
+// checkMixedTypes tells of the types that offer less than the first, by which the autoscaler and so the pool are sized.
+func (d *deployment) checkMixedTypes() {
+	list := d.infrastructure.field(mixedTypes)
+	if list.Node.Len() < 2 {
+		return
+	}
+	d.Node.InstanceType = "" // a node's label may name any of them
+	for _, override := range list.Items("a list of instance types")[1:] {
+		name := override.Get("instanceType")
+		other, known := d.in.InstanceTypes.Lookup(name.Scalar(), d.Node.Zone)
+		if !known {
+			other, known = instancetype.AWS(name.Scalar())
+		}
+		arch := other.Labels[corev1.LabelArchStable]
+		differs := arch != "" && d.Node.Arch != "" && arch != d.Node.Arch
+		for resource, amount := range d.machine.Capacity {
+			sizesPods := resource == corev1.ResourceCPU || resource == corev1.ResourceMemory || gpu.VendorOf(resource) != ""
+			differs = differs || sizesPods && amount.Cmp(other.Capacity[resource]) > 0
+		}
+		assumed := "each node is taken to be a " + rules.Quote(d.machine.Name) + ", as the autoscaler does, but may be a " + rules.Quote(name.Scalar())
+		if !known {
+			name.Report(report.Note, rules.NotEvaluated, assumed+", whose size is not known", "list it in --instance-types")
+		} else if differs {
+			name.Report(report.Warning, rules.NotEvaluated, assumed+", which is smaller or of another architecture",
+				"mix only types of one architecture, and put the smallest first")
+		}
+	}
 }
 
 // nodesOfMachinePool goes by what Cluster API writes on a Node, or by the pool's provider IDs.
@@ -201,53 +200,4 @@ func nodesOfMachinePool(all []*corev1.Node, pool *manifest.Document) (nodes []*c
 		}
 	}
 	return nodes
-}
-
-// judgeMachinePoolEdit gives its effect to an edit that would replace the nodes of a MachineDeployment.
-func (c *comparison) judgeMachinePoolEdit(e *poolspec.Edit) {
-	provider, known := c.after.poolProvider()
-	t := &c.after.infrastructure
-	var why string
-	switch {
-	case !known:
-		why = "Cluster API leaves a MachinePool's nodes to its provider, and what a " + t.kind + " does is not known"
-	case e.Key == versionField && !t.field(provider.image).Absent():
-		why = "the image is fixed, so a new version alone replaces no node"
-	case e.Key == versionField, e.Key == failureDomains && t.kind == "AzureMachinePool":
-		return
-	case within(e.Key, "spec.template.spec.bootstrap") && provider.rollsOnBootstrapName:
-		return
-	case within(e.Key, "spec.template.spec.bootstrap"):
-		why = "a " + t.kind + " replaces no node for new bootstrap data, which only later nodes get"
-	default:
-		why = "what a " + t.kind + " does with this edit is not known"
-	}
-	e.Effect = report.Unknown
-	c.report(report.Warning, rules.NotEvaluated, e.Location, why, "")
-}
-
-var agentPoolSpec = regexp.MustCompile(`^resources\[\d+\]\.spec\.`)
-
-// addMachinePoolChanges gives their effects to the changes within the provider's object.
-func (c *comparison) addMachinePoolChanges(t *template, changes []report.Change) {
-	provider, _ := c.after.poolProvider()
-	for _, change := range changes {
-		field := agentPoolSpec.ReplaceAllString(strings.TrimPrefix(change.Field, t.kind+".spec."), "")
-		in := func(list []string) bool {
-			return slices.ContainsFunc(list, func(parent string) bool { return within(field, parent) })
-		}
-		switch change.Effect = report.Unknown; {
-		case c.renamed(t):
-		case in(provider.replace):
-			change.Effect = report.Replace
-		case in(provider.inPlace):
-			change.Effect = report.InPlace
-		case in(provider.immutable) && change.From != nil && change.To != nil: // a field that is left out may have that default
-			c.report(report.Error, rules.EditRefused, change.Location,
-				fmt.Sprintf("the provider refuses this %s: the field is immutable", t.kind), "add a new pool, and remove this one")
-		default:
-			c.report(report.Warning, rules.NotEvaluated, change.Location, "what a "+t.kind+" does with this edit is not known", "")
-		}
-		c.Changes = append(c.Changes, change)
-	}
 }

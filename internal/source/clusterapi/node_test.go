@@ -85,6 +85,8 @@ func TestNodeTemplate(t *testing.T) {
 		{machine: "Azure vmSize: Standard_D2s_v3, osDisk: {osType: Windows}"}:                                  "2 8Gi kubernetes.io/os=windows",
 		{machine: "GCP instanceType: n1-standard-4, guestAccelerators: [{type: nvidia-tesla-t4, count: 2}]"}:   "4 15Gi 2",
 		{machine: "VSphere numCPUs: 2, memoryMiB: 8192, os: Linux, pciDevices: [{vendorId: 4318}]"}:            "2 8Gi 1",
+		{machine: "VSphere memoryMiB: 8192"}:                                                                   "2 8Gi",
+		{machine: "VSphere numCPUs: 1"}:                                                                        "2 2Gi",
 		{machine: "Proxmox numSockets: 2, numCores: 4, memoryMiB: 2048"}:                                       "8 2Gi",
 		{machine: "Nutanix vcpuSockets: 2, vcpusPerSocket: 3, memorySize: 4Gi"}:                                "6 4Gi",
 		{machine: vm + "{template: {spec: {domain: {cpu: {cores: 2, threads: 2}, memory: {guest: 4Gi}}}}}}"}:   "4 4Gi",
@@ -117,6 +119,8 @@ func TestNodeTemplate(t *testing.T) {
 		{bootstrap: "KThrees agentConfig: {nodeLabels: [topology.kubernetes.io/zone=a], kubeletArgs: ['--max-pods=9']}"}:                        "4 16Gi 9 topology.kubernetes.io/zone=a warning:label-owned",
 		{bootstrap: `K0sWorker args: ['--labels="a=b,c=d"', --taints, 't:NoSchedule', '--kubelet-extra-args="--v=2 --node-labels=e=f"']`}:       "4 16Gi a=b c=d e=f t:NoSchedule",
 		{bootstrap: "EKS kubeletExtraArgs: {node-labels: a=b, register-with-taints: 't:NoSchedule'}"}:                                           "4 16Gi a=b t:NoSchedule",
+		{bootstrap: `EKS kubeletExtraArgs: {node-labels: '"a=b,c=d"', register-with-taints: "'t:NoSchedule'"}`}:                                 "4 16Gi a=b c=d t:NoSchedule",
+		{bootstrap: "Nodeadm kubelet: {flags: ['--node-labels=id={{ ds.id }},ip=$(hostname -i),a=b']}"}:                                         "4 16Gi a=b",
 		{bootstrap: "Nodeadm kubelet: {flags: [--node-labels=a=b], config: {maxPods: 58, registerWithTaints: [{key: t, effect: NoSchedule}]}}"}: "4 16Gi 58 a=b t:NoSchedule",
 	} {
 		if got := describeNode(in.read(t, nil)); got != want {

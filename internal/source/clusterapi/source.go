@@ -52,6 +52,7 @@ type reader struct {
 
 	pools    map[poolKey]*deployment
 	clusters map[clusterKey]*cluster
+	classes  []*manifest.Document
 	// objects and documents map what the server has been given, both ways.
 	objects   map[*manifest.Document]management.Object
 	documents map[management.Object]*manifest.Document
@@ -82,6 +83,8 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 			pools = append(pools, document)
 		case document.Kind == kindCluster:
 			clusters = append(clusters, document)
+		case document.Kind == kindClass:
+			r.classes = append(r.classes, document)
 		default:
 			r.fail(checkKind(document))
 		}
@@ -99,6 +102,7 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		r.addWorkers(ctx, c)
 		r.compareControlPlane(c)
 	}
+	r.checkDeletedZones()
 	r.sumUpClasses(ordered)
 	r.adoptRebasedClasses(ordered)
 	if err := ctx.Err(); err != nil {
@@ -206,6 +210,7 @@ func (r *reader) addPool(ctx context.Context, key poolKey, document *manifest.Do
 		r.fail(err)
 	} else if !r.in.IsBefore {
 		d.admit(ctx)
+		d.admitKubeadmConfig()
 		d.checkSkew()
 	}
 	return d

@@ -68,7 +68,7 @@ func (d *deployment) readTemplate(ref poolspec.Value) (template, error) {
 	}
 	prune(t.content, func(key string, isList bool) bool {
 		if isList { // a topology compares what is stored, where only a conversion drops an empty list
-			return d.worker == nil || isKubeadm
+			return d.worker == nil || isKubeadm && versionOf(t.document) == "v1beta1" && key != "taints"
 		}
 		// In other templates an empty map can mean something, as KubeVirt's "bridge: {}" does.
 		return key == "metadata" || isKubeadm && key != "controlPlane"

@@ -1,11 +1,14 @@
 package clusterapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -58,11 +61,18 @@ func (r *reader) checkTopology(c *cluster) {
 		earlier = func() []management.Fault { return c.before.topology.Refusals }
 	}
 	findings := r.refusals(c.document, t.Refusals, earlier)
+	if c.before != nil && findings.Count(report.Error) == 0 {
+		findings = append(findings, checkEmptied(c.before.document, c.document)...)
+	}
 	if t.Failure != nil {
 		at, _ := locate(c.class, t.Failure.Field)
 		failure := at.Finding(report.Error, rules.EditRefused,
 			fmt.Sprintf("Cluster API stops reconciling the topology of %s: %s", rules.Quote(c.document.Name), t.Failure.Detail), "")
 		failure.Cause = t.Failure.Detail
+		// A cluster that runs so has a variable or a default that the files lack.
+		if before := c.before; before != nil && before.topology != nil && ptr.Equal(before.topology.Failure, t.Failure) {
+			failure.Severity, failure.Message = report.Warning, failure.Message+sameInBefore
+		}
 		findings = append(findings, failure)
 	}
 	if findings.Count(report.Error) > 0 {
@@ -75,6 +85,7 @@ func (r *reader) checkTopology(c *cluster) {
 			"add the class, or correct the name"))
 		c.stopped = "its class is missing"
 	}
+	findings = append(findings, c.checkMissingTemplates()...)
 	for _, name := range t.PendingDefaults {
 		at, _ := locate(c.class, "spec.variables["+name+"].schema.openAPIV3Schema.default")
 		pending := at.Finding(report.Warning, rules.DefaultPending,
@@ -85,6 +96,28 @@ func (r *reader) checkTopology(c *cluster) {
 		findings = append(findings, pending)
 	}
 	r.report(c.id(), findings...)
+}
+
+// checkMissingTemplates finds the templates that the class has lost, any one of which stops the whole topology.
+func (c *cluster) checkMissingTemplates() (findings report.Findings) {
+	if c.before == nil || c.before.class == nil {
+		return nil
+	}
+	for _, missing := range c.topology.MissingTemplates {
+		at, _ := locate(c.class, missing.Field)
+		_, wasNamed := locate(c.before.class, missing.Field)
+		if !wasNamed || slices.ContainsFunc(c.before.topology.MissingTemplates, func(old management.Fault) bool { return old.Field == missing.Field }) {
+			continue
+		}
+		c.stopped = cmp.Or(c.stopped, "a template of its class is missing")
+		// A pool reports its own template.
+		if !slices.ContainsFunc(c.topology.Workers, func(w *management.Worker) bool { return slices.Contains(w.Unknown, missing) }) {
+			findings = append(findings, at.Finding(report.Error, rules.ReferenceMissing,
+				fmt.Sprintf("%s, though BEFORE had that template; without it the topology of %s is not reconciled", missing.Detail, rules.Quote(c.document.Name)),
+				"add the template, or correct the name"))
+		}
+	}
+	return findings
 }
 
 // adoptRebasedClasses counts a class as read if either side uses it. Else a rebase would seem to create or delete it.

@@ -8,6 +8,7 @@ package management
 
 import (
 	"context"
+	"crypto/sha256"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,6 +26,8 @@ type Finder func(kind, namespace, name string) Object
 type Server interface {
 	// AdmitPool returns why a MachineDeployment or MachinePool is refused.
 	AdmitPool(ctx context.Context, pool, old Object) []Fault
+	// AdmitKubeadmConfig returns why a KubeadmConfig or KubeadmConfigTemplate is refused.
+	AdmitKubeadmConfig(config Object) []Fault
 	// AdmitClass returns why a ClusterClass is refused, given the clusters that use it.
 	AdmitClass(ctx context.Context, class, old Object, users []*Topology) []Fault
 	// Expand admits a Cluster, and returns what its topology comes to once every upgrade has ended.
@@ -69,6 +72,8 @@ type Topology struct {
 	Refusals []Fault
 	// Failure is in the class. It is admitted, and then stops every change to the cluster.
 	Failure *Fault
+	// MissingTemplates are the class's references that lead to nothing in the input.
+	MissingTemplates []Fault
 	// Unapplied are the patches that write under a field which only a provider's defaults could have made.
 	Unapplied []string
 	// PendingDefaults are the variables whose stored default is no longer the class's.
@@ -76,6 +81,14 @@ type Topology struct {
 	// ControlPlane holds the control plane and its machine template, if those are known.
 	ControlPlane []Object
 	Workers      []*Worker
+	PatchInputs  PatchInputs
+}
+
+// PatchInputs are the variables of each patched template. They are costly to work out, so they are kept for the next Expand.
+type PatchInputs struct {
+	// Digest stands for all that they are made of.
+	Digest    [sha256.Size]byte
+	Variables []map[string]any
 }
 
 // Worker is a MachineDeployment or MachinePool of a topology.
@@ -101,7 +114,7 @@ type Template struct {
 	Object, Base Object
 	// Operations are those that were applied, in order.
 	Operations []Operation
-	// Variables are those that the patches saw, "builtin" among them.
+	// Variables are those that the patches saw, "builtin" among them. It is nil if no patch selects the template.
 	Variables map[string]any
 }
 

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"slices"
+	"strings"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -83,7 +84,10 @@ func (s *server) AdmitClass(ctx context.Context, object, old management.Object, 
 	for _, user := range users {
 		s.store.clusters = append(s.store.clusters, *user.Stored)
 	}
-	return addNew(faults, s.webhooks.validate(ctx, "ClusterClass", toJSON(class.ClusterClass), stored))
+	refusals := s.webhooks.validate(ctx, "ClusterClass", toJSON(class.ClusterClass), stored)
+	return addNew(faults, slices.DeleteFunc(refusals, func(fault management.Fault) bool {
+		return strings.Contains(fault.Detail, "RuntimeSDK feature flag") // whoever has an external patch has that gate on
+	}))
 }
 
 // admitCluster runs the validating webhook on a Cluster that has its defaults.

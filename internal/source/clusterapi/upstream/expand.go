@@ -33,7 +33,9 @@ func (s *server) Expand(ctx context.Context, object management.Object, old *mana
 
 	key := cluster.GetClassKey()
 	class, unknown := standInClass(topology), notEvaluated("", "the ClusterClass %q is not in the input", key.Name)
-	if t.Class = s.find("ClusterClass", key.Namespace, key.Name); t.Class != nil {
+	if key.Name == "" {
+		unknown = notEvaluated("", "the topology names no class (in class at v1beta1, in classRef at v1beta2)")
+	} else if t.Class = s.find("ClusterClass", key.Namespace, key.Name); t.Class != nil {
 		unknown = notEvaluated("", "the ClusterClass %q cannot be read", key.Name)
 		if found := s.class(t.Class); found.ClusterClass != nil {
 			class = found
@@ -44,6 +46,7 @@ func (s *server) Expand(ctx context.Context, object management.Object, old *mana
 	t.Refusals = addNew(t.Refusals, refusals)
 
 	e := &expansion{server: s, class: class, old: old, Topology: t}
+	t.MissingTemplates = e.missingTemplates()
 	fault := e.run(ctx)
 	if fault != nil && fault.Type != management.NotEvaluated && len(refusals) == 0 {
 		t.Failure = fault
@@ -94,7 +97,7 @@ func (e *expansion) run(ctx context.Context) *management.Fault {
 	e.addTargets()
 	var patches []clusterv1.ClusterClassPatch
 	if len(e.class.Spec.Patches) > 0 {
-		if err := e.probe(ctx); err != nil {
+		if err := e.setVariables(ctx); err != nil {
 			return e.failure(err)
 		}
 		var fault *management.Fault
@@ -176,6 +179,12 @@ func (e *expansion) failure(err error) *management.Fault {
 			return &(*t.unknown)[0]
 		}
 	}
+	for _, t := range e.targets {
+		patched := slices.ContainsFunc(t.Operations, func(o management.Operation) bool { return fault.Field == "spec.patches["+o.Patch+"]" })
+		if patched && t.Base.GetAPIVersion() != t.ref.APIVersion && t.ref.Kind != kubeadmTemplate {
+			return new(notEvaluated(fault.Field, "the %s %q cannot be converted to %s for a patch", t.ref.Kind, t.ref.Name, t.ref.APIVersion))
+		}
+	}
 	return fault
 }
 
@@ -186,15 +195,44 @@ func (e *expansion) template(ref clusterv1.ClusterClassTemplateReference) manage
 	return e.server.find(ref.Kind, cmp.Or(e.class.Namespace, e.Stored.GetClassKey().Namespace), ref.Name)
 }
 
+// templateOrEmpty returns a copy of a template at the version that the class asks for.
 func (e *expansion) templateOrEmpty(ref clusterv1.ClusterClassTemplateReference) management.Object {
-	if template := e.template(ref); template != nil && template.GetAPIVersion() == ref.APIVersion {
-		return template.DeepCopy()
-	} else if template != nil { // the server would convert it, which is taken to change nothing
-		template = template.DeepCopy()
-		template.SetAPIVersion(ref.APIVersion)
-		return template
+	template := e.template(ref)
+	if template == nil {
+		return emptyTemplate(ref)
 	}
-	return emptyTemplate(ref)
+	if template.GetAPIVersion() != ref.APIVersion && ref.Kind == kubeadmTemplate {
+		template = cmp.Or(convertKubeadmTemplate(template, ref.APIVersion), template)
+	}
+	template = template.DeepCopy()
+	template.SetAPIVersion(ref.APIVersion) // a provider's conversion is taken to change nothing
+	return template
+}
+
+// missingTemplates returns those of the class that the input lacks. The controller reads all, whether or not a pool uses them.
+func (e *expansion) missingTemplates() (missing []management.Fault) {
+	add := func(field string, ref clusterv1.ClusterClassTemplateReference) {
+		if e.class.object != nil && ref.IsDefined() && e.template(ref) == nil {
+			missing = append(missing, notInInput(field, ref))
+		}
+	}
+	spec := &e.class.Spec
+	add("spec.infrastructure", spec.Infrastructure.TemplateRef)
+	add("spec.controlPlane", spec.ControlPlane.TemplateRef)
+	add("spec.controlPlane.machineInfrastructure", spec.ControlPlane.MachineInfrastructure.TemplateRef)
+	for _, worker := range spec.Workers.MachineDeployments {
+		add("spec.workers.machineDeployments["+worker.Class+"].bootstrap", worker.Bootstrap.TemplateRef)
+		add("spec.workers.machineDeployments["+worker.Class+"].infrastructure", worker.Infrastructure.TemplateRef)
+	}
+	for _, worker := range spec.Workers.MachinePools {
+		add("spec.workers.machinePools["+worker.Class+"].bootstrap", worker.Bootstrap.TemplateRef)
+		add("spec.workers.machinePools["+worker.Class+"].infrastructure", worker.Infrastructure.TemplateRef)
+	}
+	return missing
+}
+
+func notInInput(field string, ref clusterv1.ClusterClassTemplateReference) management.Fault {
+	return notEvaluated(field+".templateRef", "the %s %q is not in the input", ref.Kind, ref.Name)
 }
 
 // addTargets sets the workers, as yet without objects, and a target for each copy of a template.
@@ -205,7 +243,7 @@ func (e *expansion) addTargets() {
 		*t.Template = management.Template{Base: e.template(ref)}
 		t.ref = ref
 		if t.Base == nil && t.role >= machineDeployment {
-			t.markUnknown(notEvaluated(field+".templateRef", "the %s %q is not in the input", ref.Kind, ref.Name))
+			t.markUnknown(notInInput(field, ref))
 		}
 		e.targets = append(e.targets, &t)
 	}

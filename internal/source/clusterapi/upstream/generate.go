@@ -2,16 +2,13 @@ package upstream
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	runtimeclient "sigs.k8s.io/cluster-api/exp/runtime/client"
 	"sigs.k8s.io/cluster-api/exp/topology/desiredstate"
 	"sigs.k8s.io/cluster-api/exp/topology/scope"
 
@@ -33,7 +30,9 @@ func (e *expansion) generate(ctx context.Context, get func(clusterv1.ClusterClas
 	s.Blueprint.ClusterClass.Spec.Patches = patches
 	setCurrent(s)
 	*e.server.store = store{controlPlane: s.Current.ControlPlane.Object}
-	generator, err := desiredstate.NewGenerator(e.server.store, clustercache.NewFakeEmptyClusterCache(), nil, nil, nil)
+	// A program that has the gate RuntimeSDK on must give a client. A cluster at rest calls no extension.
+	var noExtensions struct{ runtimeclient.Client }
+	generator, err := desiredstate.NewGenerator(e.server.store, clustercache.NewFakeEmptyClusterCache(), noExtensions, nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -100,51 +99,4 @@ func setCurrent(s *scope.Scope) {
 
 func setVersion(pool management.Object, version string) {
 	_ = unstructured.SetNestedField(pool.Object, version, "spec", "template", "spec", "version") // the generator has made these maps
-}
-
-// probe sets each target's variables. Upstream computes the built-in ones in
-// internal code, so a patch is made to write them all into empty templates.
-func (e *expansion) probe(ctx context.Context) error {
-	const key = "variables"
-	patch := clusterv1.ClusterClassPatch{Name: "probe"}
-	seen := sets.New[[2]string]()
-	for _, t := range e.targets {
-		template := emptyTemplate(t.ref)
-		kind := [2]string{template.GetAPIVersion(), template.GetKind()}
-		if seen.Has(kind) {
-			continue
-		}
-		seen.Insert(kind)
-		patch.Definitions = append(patch.Definitions, clusterv1.PatchDefinition{
-			Selector: clusterv1.PatchSelector{APIVersion: kind[0], Kind: kind[1], MatchResources: clusterv1.PatchSelectorMatch{
-				InfrastructureCluster:  new(true),
-				ControlPlane:           new(true),
-				MachineDeploymentClass: &clusterv1.PatchSelectorMatchMachineDeploymentClass{Names: []string{"*"}},
-				MachinePoolClass:       &clusterv1.PatchSelectorMatchMachinePoolClass{Names: []string{"*"}},
-			}},
-			JSONPatches: []clusterv1.JSONPatch{{
-				Op: "add", Path: "/spec/template/spec/" + key,
-				ValueFrom: &clusterv1.JSONPatchValue{Template: `"{{ toJson . | b64enc }}"`},
-			}},
-		})
-	}
-	results, err := e.generate(ctx, emptyTemplate, []clusterv1.ClusterClassPatch{patch})
-	if err != nil {
-		return err
-	}
-	for _, t := range e.targets {
-		if t.Base == nil {
-			continue
-		}
-		object := results[t.Template].Object
-		encoded, found, _ := unstructured.NestedString(object, "spec", key)
-		if !found {
-			encoded, _, _ = unstructured.NestedString(object, "spec", "template", "spec", key)
-		}
-		text, err := base64.StdEncoding.DecodeString(encoded)
-		if err := errors.Join(err, json.Unmarshal(text, &t.Variables)); err != nil {
-			return fmt.Errorf("reading the variables of a patch: %w", err)
-		}
-	}
-	return nil
 }

@@ -51,6 +51,10 @@ func (t *target) selectedBy(selector clusterv1.PatchSelector) bool {
 	}
 }
 
+func (t *target) selectedByPatch(patch clusterv1.ClusterClassPatch) bool {
+	return slices.ContainsFunc(patch.Definitions, func(d clusterv1.PatchDefinition) bool { return t.selectedBy(d.Selector) })
+}
+
 func (t *target) hasClass(pattern string) bool {
 	suffix, anyStart := strings.CutPrefix(pattern, "*")
 	prefix, anyEnd := strings.CutSuffix(pattern, "*")
@@ -89,7 +93,7 @@ func (c *class) screenPatches(ctx context.Context, targets []*target) ([]cluster
 		switch {
 		case errors.Is(err, errRandom), errors.Is(err, errTooCostly):
 			for _, t := range targets {
-				if slices.ContainsFunc(patch.Definitions, func(d clusterv1.PatchDefinition) bool { return t.selectedBy(d.Selector) }) {
+				if t.selectedByPatch(patch) {
 					t.markUnknown(notEvaluated(field, "the patch %q %v", patch.Name, err))
 				}
 			}

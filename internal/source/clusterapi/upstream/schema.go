@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -53,7 +54,9 @@ var (
 		"infrastructureRef": {"apiGroup", "kind", "name"},
 		"templateRef":       {"apiVersion", "kind", "name"},
 		"strategy":          {"type"},
+		"topology":          {"classRef"},
 	}
+	requiredInV1Beta1 = map[string][]string{"topology": {"class"}}
 	notEmptyInV1Beta2 = sets.New("taints", "readinessGates", "variables", "overrides", "patches", "jsonPatches",
 		"machineDeployments", "machinePools", "workers", "deletion", "remediation", "machineNaming", "naming",
 		"healthCheck", "rollout", "rollingUpdate", "failureDomain", "version", "enabledIf")
@@ -72,12 +75,20 @@ var (
 type constraints struct {
 	enum, required, listKeys []string
 	notEmpty, notNegative    bool
+	pattern                  pattern
+	maxLength                int
 }
 
 // constraintsOf takes a path such as MachinePool.spec.template.spec.taints[].
 func constraintsOf(path string, v1beta2 bool) constraints {
 	c := constraints{enum: bySuffix(enums, path), required: bySuffix(required, path), listKeys: bySuffix(listKeys, path)}
-	if v1beta2 && !defaulted.Has(path) {
+	c.pattern, c.maxLength = bySuffix(patterns, path), bySuffix(maxLengths, path)
+	if !v1beta2 {
+		c.required = slices.Concat(c.required, bySuffix(requiredInV1Beta1, path))
+	} else if !defaulted.Has(path) {
+		if c.pattern == nil {
+			c.pattern = bySuffix(patternsInV1Beta2, path)
+		}
 		c.required = slices.Concat(c.required, bySuffix(requiredInV1Beta2, path))
 		c.notEmpty = notEmptyInV1Beta2.Has(path[strings.LastIndex(path, ".")+1:])
 		c.notNegative = strings.HasSuffix(path, "Seconds")
@@ -85,14 +96,16 @@ func constraintsOf(path string, v1beta2 bool) constraints {
 	return c
 }
 
-func bySuffix(table map[string][]string, path string) []string {
+func bySuffix[T any](table map[string]T, path string) (none T) {
 	for more := true; more; _, path, more = strings.Cut(path, ".") {
-		if found := table[path]; found != nil {
-			return found
+		if value, found := table[path]; found {
+			return value
 		}
 	}
-	return nil
+	return none
 }
+
+const mustNotBeEmpty = "at v1beta2 it may be left out, but not be empty"
 
 type schemaChecker struct {
 	v1beta2 bool
@@ -101,7 +114,11 @@ type schemaChecker struct {
 
 func checkSchema(object management.Object) []management.Fault {
 	c := &schemaChecker{v1beta2: object.GroupVersionKind().Version == "v1beta2"}
-	c.check(object.Object["spec"], object.GetKind()+".spec", field.NewPath("spec"))
+	if spec := object.Object["spec"]; object.GroupVersionKind().Group == clusterv1.GroupVersion.Group {
+		c.check(spec, object.GetKind()+".spec", field.NewPath("spec"))
+	} else if c.v1beta2 {
+		c.faults = checkNotEmpty(spec, "spec", field.NewPath("spec"))
+	}
 	labels, _, _ := unstructured.NestedStringMap(object.Object, "metadata", "labels")
 	annotations, _, _ := unstructured.NestedStringMap(object.Object, "metadata", "annotations")
 	metadata := field.NewPath("metadata")
@@ -126,6 +143,12 @@ func (c *schemaChecker) check(value any, path string, at *field.Path) {
 		if wanted.enum != nil && !empty && !slices.Contains(wanted.enum, value) {
 			c.add(management.Invalid, at, "must be one of "+strings.Join(wanted.enum, ", "))
 		}
+		if wanted.pattern != nil && !empty && !wanted.pattern().MatchString(value) {
+			c.add(management.Invalid, at, "must match "+wanted.pattern().String())
+		}
+		if wanted.maxLength > 0 && utf8.RuneCountInString(value) > wanted.maxLength {
+			c.add(management.Invalid, at, fmt.Sprintf("may have at most %d characters", wanted.maxLength))
+		}
 	case int64:
 		if wanted.notNegative && value < 0 {
 			c.add(management.Invalid, at, "must not be negative")
@@ -147,7 +170,7 @@ func (c *schemaChecker) check(value any, path string, at *field.Path) {
 		}
 	}
 	if empty && wanted.notEmpty {
-		c.add(management.Invalid, at, "at v1beta2 it may be left out, but not be empty")
+		c.add(management.Invalid, at, mustNotBeEmpty)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	bootstrapv1beta1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta1" //nolint:staticcheck // users still write v1beta1
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // users still write v1beta1
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/feature"
@@ -69,7 +71,7 @@ func decode(object management.Object, into conversion.Hub) (faults []management.
 			return append(faults, management.Fault{Field: "spec", Detail: err.Error()}), false
 		}
 	}
-	into.GetObjectKind().SetGroupVersionKind(clusterv1.GroupVersion.WithKind(object.GetKind()))
+	into.GetObjectKind().SetGroupVersionKind(object.GroupVersionKind().GroupKind().WithVersion(clusterv1.GroupVersion.Version))
 	return append(faults, unknown...), true
 }
 
@@ -81,6 +83,10 @@ func v1beta1Of(hub conversion.Hub) conversion.Convertible {
 		return &clusterv1beta1.ClusterClass{}
 	case *clusterv1.MachinePool:
 		return &clusterv1beta1.MachinePool{}
+	case *bootstrapv1.KubeadmConfig:
+		return &bootstrapv1beta1.KubeadmConfig{}
+	case *bootstrapv1.KubeadmConfigTemplate:
+		return &bootstrapv1beta1.KubeadmConfigTemplate{}
 	}
 	return &clusterv1beta1.MachineDeployment{}
 }
