@@ -15,6 +15,7 @@ import (
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/source"
 	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
 )
 
 // Analyze compares two versions of a fleet. It validates only after, so that an invalid
@@ -76,7 +77,9 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	if err != nil {
 		return Report{}, err
 	}
-	consequences, err := judgeWorkloads(ctx, change, oldSet, set)
+	// A Node that cannot be used is left out, and its pods are placed anew.
+	nodes, _ := simulate.ReadNodes(slices.Concat(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents), nil)
+	consequences, err := judgeWorkloads(ctx, change, oldSet, set, nodes.Usable)
 	if err != nil {
 		return Report{}, err
 	}
@@ -84,8 +87,6 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	if err != nil {
 		return Report{}, err
 	}
-	// A Node that cannot be used is left out, and its pods are placed anew.
-	nodes, _ := simulate.ReadNodes(slices.Concat(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents), nil)
 	onTheWay, err := change.Rehearse(ctx, set, nodes.Usable)
 	if err != nil {
 		return Report{}, err
@@ -141,9 +142,9 @@ func readWorkloads(ctx context.Context, before, after documents) (oldSet, newSet
 }
 
 // judgeWorkloads judges, without workloads, the add-ons that a cluster may have.
-func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after *workload.Set) (report.Findings, error) {
+func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after *workload.Set, nodes []scheduling.Node) (report.Findings, error) {
 	if after == nil {
 		return append(impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), change.StrandedAddons()...), nil
 	}
-	return change.Workloads(ctx, before, after)
+	return change.Workloads(ctx, before, after, nodes)
 }

@@ -16,18 +16,6 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// unreadNodeMakers names what may have nodes that are not simulated, if anything does.
-func (a *analysis) unreadNodeMakers() string {
-	var names []string
-	for _, maker := range a.plan.After.NodeMakers() {
-		names = append(names, maker.ID.Pool)
-	}
-	if names == nil {
-		return ""
-	}
-	return "it may fit the nodes of " + report.List(names) + ", which nodekit does not read"
-}
-
 // assumptions words what a pod's rejections rest on. They are not certain if one may well be wrong.
 func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain bool) {
 	certain = true
@@ -73,8 +61,8 @@ func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain b
 		}
 		words = append(words, report.List(pools[text])+verb+text)
 	}
-	if makers := j.unreadNodeMakers(); makers != "" {
-		return append(words, makers), false
+	if places := j.otherPlaces(); places != "" {
+		return append(words, places), false
 	}
 	return words, certain
 }

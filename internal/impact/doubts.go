@@ -3,6 +3,7 @@ package impact
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
+	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -54,6 +56,58 @@ func (j *judgement) judgeDoubts() {
 	}
 }
 
+// judgeDaemonDoubts warns of each pool that a daemon is newly doubted on, since it needs all of its pools.
+func (a *analysis) judgeDaemonDoubts(daemon *workload.Workload) {
+	old := a.oldDaemon(daemon)
+	if old == nil || daemon.Kind == workload.KindClusterPolicy {
+		return
+	}
+	key := [2]*workload.Workload{a.before.FirstLike(old), a.after.FirstLike(daemon)}
+	doubts, known := a.daemonDoubts[key]
+	if !known {
+		doubts = a.findDaemonDoubts(old, daemon)
+		a.daemonDoubts[key] = doubts
+	}
+	for _, d := range doubts {
+		a.report(daemon, report.Warning, rules.NotEvaluated, d.pool, d.field, d.reason,
+			daemon.Object()+" may not run on "+d.pool+": "+d.reason, d.fix)
+	}
+}
+
+type poolDoubt struct {
+	doubt
+	pool string
+}
+
+func (a *analysis) findDaemonDoubts(old, daemon *workload.Workload) (doubts []poolDoubt) {
+	before, _ := a.before.Exclusions(old)
+	after, _ := a.after.Exclusions(daemon)
+	then, now := schedulingResult{pod: old.Pod}, schedulingResult{pod: daemon.Pod}
+	var oldNodes []*nodepool.NodeTemplate
+	for _, p := range a.before.pools {
+		if before[p.Name] == nil {
+			oldNodes = append(oldNodes, &p.Node)
+		}
+	}
+	for _, c := range a.changes {
+		if c.After == nil || after[c.After.Name] != nil {
+			continue
+		}
+		ranThere := c.Before != nil && before[c.Before.Name] == nil
+		if ranThere && (!c.machinesDiffer() && c.Before.Node.RootDisk == c.After.Node.RootDisk || then.doubtOf(&c.Before.Node) != nil) {
+			continue
+		}
+		d := now.doubtOf(&c.After.Node)
+		if d == nil && a.severalPlatforms && len(oldNodes) > 0 {
+			d = newPlatform(&daemon.Pod.Spec, &c.After.Node, slices.Values(oldNodes))
+		}
+		if d != nil {
+			doubts = append(doubts, poolDoubt{*d, c.After.Name})
+		}
+	}
+	return doubts
+}
+
 // mayDoubt is a quick test that needs no look at the old pools.
 func (j *judgement) mayDoubt(c *change) bool {
 	return j.now.doubtOf(&c.After.Node) != nil || j.severalPlatforms && (c.Before == nil || c.nodesDiffer())
@@ -63,7 +117,7 @@ func (r *schedulingResult) doubtOf(node *nodepool.NodeTemplate) *doubt {
 	spec := &r.pod.Spec
 	if node.OS == string(corev1.Windows) && !choosesPlatform(spec, corev1.LabelOSStable) && (spec.OS == nil || spec.OS.Name != corev1.Windows) {
 		return &doubt{"spec", "the nodes run Windows, which the pod does not ask for",
-			"keep a Linux pool for it; if it is made for Windows, select " + corev1.LabelOSStable + ": windows"}
+			"select " + corev1.LabelOSStable + ": linux and keep a Linux pool for it, or select windows if it is made for that"}
 	}
 	if slices.ContainsFunc(r.NotEvaluated, func(c scheduling.Caveat) bool { return c.Kind == scheduling.CaveatUnknownLabel }) {
 		known := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: node.AllLabels()}}
@@ -109,22 +163,41 @@ func requestOf(spec *corev1.PodSpec, name corev1.ResourceName) (total float64) {
 
 // newPlatform doubts the images of a pod that had no pool of a node's OS and architecture.
 func (j *judgement) newPlatform(node *nodepool.NodeTemplate) *doubt {
+	if !j.severalPlatforms {
+		return nil
+	}
+	return newPlatform(&j.Pod.Spec, node, func(yield func(*nodepool.NodeTemplate) bool) {
+		for _, fit := range j.then.Feasible {
+			if !yield(&j.was[fit.Pool].Before.Node) {
+				return
+			}
+		}
+	})
+}
+
+func newPlatform(spec *corev1.PodSpec, node *nodepool.NodeTemplate, oldNodes iter.Seq[*nodepool.NodeTemplate]) *doubt {
 	// Of a machine that is not known, the plan has warned already.
-	if !j.severalPlatforms || node.Arch == "" && node.Unsized != nil {
+	if node.Arch == "" && node.Unsized != nil {
 		return nil
 	}
 	for _, part := range []struct{ key, value string }{{corev1.LabelOSStable, node.OS}, {corev1.LabelArchStable, node.Arch}} {
-		had := slices.ContainsFunc(j.then.Feasible, func(fit scheduling.Fit) bool {
-			old := &j.was[fit.Pool].Before.Node
-			// A pool that chooses among instance types may have launched any architecture.
-			return old.AllLabels()[part.key] == part.value || old.Launch != nil && old.Arch == "" && part.key == corev1.LabelArchStable
-		})
-		if part.value != "" && !had && !choosesPlatform(&j.Pod.Spec, part.key) {
+		if part.value != "" && !choosesPlatform(spec, part.key) && !anyHas(oldNodes, part.key, part.value) {
 			return &doubt{"spec.containers", "the nodes run " + part.value + ", which none of its pools did, and its images are not checked",
 				"check that its images are built for " + part.value}
 		}
 	}
 	return nil
+}
+
+// anyHas reports whether some of the nodes may have an OS or architecture.
+func anyHas(nodes iter.Seq[*nodepool.NodeTemplate], key, value string) bool {
+	for node := range nodes {
+		// A pool that chooses among instance types may have launched any architecture.
+		if node.AllLabels()[key] == value || node.Launch != nil && node.Arch == "" && key == corev1.LabelArchStable {
+			return true
+		}
+	}
+	return false
 }
 
 // choosesPlatform reports whether a pod has a rule on the OS or architecture label. A RuntimeClass may hold one.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -112,9 +113,12 @@ func removedNodes(pair Pair) report.Findings {
 // unknownMachine warns of other hardware whose size is not known, unless the source has told why.
 func unknownMachine(pair Pair, told report.Findings) report.Findings {
 	from, to := &pair.Before.Node, &pair.After.Node
-	if from.Machine == to.Machine || !pair.After.Valid() || slices.ContainsFunc(told, func(f report.Finding) bool {
-		return f.Rule == rules.NotEvaluated || f.Severity == report.Error
-	}) {
+	at := pair.After.Locations.Machine
+	isAboutMachine := func(f report.Finding) bool {
+		inPlace := f.File == at.File && f.Object == at.Object && strings.HasPrefix(f.Field, at.Field)
+		return inPlace && (f.Rule == rules.NotEvaluated || f.Severity == report.Error)
+	}
+	if from.Machine == to.Machine || !pair.After.Valid() || slices.ContainsFunc(told, isAboutMachine) {
 		return nil
 	}
 	switch {

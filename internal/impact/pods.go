@@ -84,8 +84,11 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 			continue
 		}
 		j := a.newJudgement(i)
+		if j.runsOnOtherNodes() || j.isPlacedUnrelaxed() {
+			continue
+		}
 		j.now.Explanation = a.after.Explain(j.now.pod)
-		if j.fitsUnrelaxed() {
+		if fits := j.now.Feasible; len(fits) > 0 && j.fitsUnrelaxed(fits[0], j.now.NotEvaluated) {
 			continue
 		}
 		j.then.Explanation = a.before.Explain(j.then.pod)
@@ -101,6 +104,7 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 		default:
 			j.judgeSteps()
 			j.judgeDoubts()
+			j.judgeZones()
 			changed := j.ownPoolChanges(poolChanges)
 			j.noteCaveats(changed)
 			moreUnplaced.add(j.now.Feasible, j.now.unplaced-j.then.unplaced)
@@ -113,17 +117,25 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 	return a.reportShortfalls(ctx, shortfalls, moreUnplaced)
 }
 
-// fitsUnrelaxed reports whether the workload fits with nothing relaxed or assumed, so
-// that the old pools need no check.
-func (j *judgement) fitsUnrelaxed() bool {
-	if len(j.now.Feasible) == 0 {
+// isPlacedUnrelaxed is fitsUnrelaxed for the node that the solution gives the workload. It spares a verdict on every pool.
+func (j *judgement) isPlacedUnrelaxed() bool {
+	placements := j.after.solution.Placements(j.index)
+	if len(placements) == 0 || placements[0].Node == nil || len(j.WithOwnClaims) > 0 {
 		return false
 	}
-	best := j.now.Feasible[0]
-	node := &j.is[best.Pool].After.Node
+	first := placements[0]
+	fit := scheduling.Fit{Pool: first.Node.Pool, Steps: first.Steps}
+	return j.after.HasCSIPlugins(j.Pod, fit.Pool) && j.fitsUnrelaxed(fit, first.NotEvaluated)
+}
+
+// fitsUnrelaxed reports whether the workload fits a pool with nothing relaxed or assumed, so
+// that the old pools need no check.
+func (j *judgement) fitsUnrelaxed(fit scheduling.Fit, caveats []scheduling.Caveat) bool {
+	c := j.is[fit.Pool]
+	node := &c.After.Node
 	assumed := node.RegistrationUnknown || node.Arch == "" && simulate.LabelKeys(&j.Pod.Spec).Has(corev1.LabelArchStable)
-	return len(best.Steps) == 0 && !assumed && j.now.unplaced+j.then.unplaced == 0 &&
-		len(j.now.NotEvaluated)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil && !j.mayDoubt(j.is[best.Pool])
+	return len(fit.Steps) == 0 && !assumed && j.now.unplaced+j.then.unplaced == 0 &&
+		len(caveats)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil && !j.mayDoubt(c)
 }
 
 // needsOtherPods reports whether the workload has a required pod affinity.

@@ -3,6 +3,8 @@ package impact
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rollout"
 	"github.com/nodekit/nodekit/internal/workload"
@@ -13,7 +15,8 @@ import (
 // The set is nil if there are no workloads. The nodes are those of the input.
 func (plan *Plan) Rehearse(ctx context.Context, set *workload.Set, nodes []scheduling.Node) (report.Findings, error) {
 	// The pods that are drained are those after the change, on either side's nodes.
-	a := plan.simulated
+	first := plan.simulated
+	a := first
 	compiled := a != nil && a.before.model == a.after.model
 	if !compiled {
 		a = newAnalysis(plan)
@@ -48,6 +51,12 @@ func (plan *Plan) Rehearse(ctx context.Context, set *workload.Set, nodes []sched
 		workloads = &rollout.Workloads{
 			Set: set, Workloads: a.after.model.Workloads, Before: a.before.Description(), After: a.after.Description(),
 			Nodes: nodes, OtherNodes: len(plan.Before.NodeMakers())+len(plan.After.NodeMakers()) > 0,
+			New: sets.New[*workload.Workload](),
+		}
+		for _, w := range workloads.Workloads {
+			if first != nil && first.isNew(w) {
+				workloads.New.Insert(w)
+			}
 		}
 	}
 	result, err := rollout.Rehearse(ctx, changes, workloads)

@@ -131,7 +131,7 @@ func (s shortfall) report(field, cause, fix string) {
 	}
 	message += ": " + cause
 	severity := report.Warning
-	if doubt := s.unreadNodeMakers(); doubt != "" {
+	if doubt := s.otherPlaces(); doubt != "" {
 		message += "; " + doubt
 	} else if placed == 0 {
 		severity = report.Error

@@ -65,6 +65,9 @@ func (j *judgement) reportUnschedulable() {
 	if j.Replicas == 0 || simulate.LabelKeys(&j.Pod.Spec).HasAny(rules.RolePrefix+"control-plane", rules.RolePrefix+"master") {
 		return
 	}
+	if len(j.fittingOtherNodes()) > 0 {
+		return
+	}
 	if !j.nodesChange && j.then.replicas > 0 && equality.Semantic.DeepEqual(j.then.pod.Spec, j.now.pod.Spec) {
 		return
 	}

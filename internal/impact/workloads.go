@@ -42,14 +42,17 @@ type analysis struct {
 	oldWorkloads map[string]int
 	oldDaemons   map[string]*workload.Workload
 
+	others        otherNodes
 	daemonChanges map[likeDaemons]daemonChanges
-	findings      report.Findings
+	// daemonDoubts is by the first daemons with the same pod, before and after.
+	daemonDoubts map[[2]*workload.Workload][]poolDoubt
+	findings     report.Findings
 }
 
 // Workloads reports what a change to one cluster's pools newly does to its workloads,
-// which may be the same on both sides. The error is the context's, or joins a
+// which may be the same on both sides. The nodes are those of the input. The error is the context's, or joins a
 // *manifest.Error for each limit that is passed.
-func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set) (report.Findings, error) {
+func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set, nodes []scheduling.Node) (report.Findings, error) {
 	a := newAnalysis(plan)
 	if err := cmp.Or(simulate.CheckPools(a.after.pools), simulate.CheckPools(a.before.pools)); err != nil {
 		return nil, err
@@ -67,11 +70,15 @@ func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set) (r
 	if err := a.compile(before, after); err != nil {
 		return nil, err
 	}
+	if err := a.findOtherNodes(nodes); err != nil {
+		return nil, err
+	}
 	for _, daemon := range a.after.model.Daemons {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		a.judgeDaemon(daemon)
+		a.judgeDaemonDoubts(daemon)
 	}
 	a.judgeOutages()
 	a.judgeEvictions()
@@ -81,7 +88,7 @@ func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set) (r
 
 func newAnalysis(plan *Plan) *analysis {
 	a := &analysis{plan: plan, was: map[string]*change{}, is: map[string]*change{}, changes: make([]change, len(plan.Pools))}
-	a.daemonChanges = map[likeDaemons]daemonChanges{}
+	a.daemonChanges, a.daemonDoubts = map[likeDaemons]daemonChanges{}, map[[2]*workload.Workload][]poolDoubt{}
 	for i, written := range plan.Pools {
 		a.changes[i] = newChange(written)
 		c := &a.changes[i]
@@ -135,6 +142,15 @@ func (a *analysis) oldDaemon(daemon *workload.Workload) *workload.Workload {
 		return daemon
 	}
 	return a.oldDaemons[daemon.Object()]
+}
+
+// isNew reports whether the change adds a workload.
+func (a *analysis) isNew(w *workload.Workload) bool {
+	if a.oldWorkloads == nil {
+		return false
+	}
+	_, existed := a.oldWorkloads[w.Object()]
+	return !existed
 }
 
 // oldIndex turns the index of a workload after the change into that before it, if it was there.

@@ -29,6 +29,8 @@ type Rollout struct {
 	SkipDrain bool
 	// DrainTimeout is how long a drain may take before the node is deleted anyway. Zero is for ever.
 	DrainTimeout time.Duration
+	// IgnoresFinishedPods is set if no rule makes a drain wait for a pod that has finished.
+	IgnoresFinishedPods bool
 	// DrainRules are tried in order. A pod that none selects is evicted.
 	DrainRules []DrainRule
 }

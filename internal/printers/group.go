@@ -46,8 +46,10 @@ func (g group) pools() []string {
 
 // others names the findings after the first, each by what tells it from that one.
 func (g group) others(show func(string) string) string {
-	const most = 20
-	first := g[0]
+	first, most := g[0], 20
+	if first.Severity == report.Note {
+		most = 5
+	}
 	var names []string
 	for _, f := range g[1:min(len(g), most+1)] {
 		name := show(cmp.Or(f.Place(), f.Field))

@@ -16,7 +16,7 @@ import (
 // budget needs are then ready, on nodes that stay. So it cannot end if those nodes could not
 // hold so many, even with nothing else on them and with the autoscaler at its maximum.
 func (a *analysis) cannotBeMet(b *budget) bool {
-	if b.isManaged() || b.mayGainReplicas() || b.hasOtherPods || b.ExpectedPods > len(b.pods) || a.OtherNodes {
+	if b.isManaged() || b.mayGainReplicas() || b.hasOtherPods || b.ExpectedPods > len(b.pods) {
 		return false
 	}
 	// Replacements may land on any old node on their way, so these are all the pools whose drain may be the last.
@@ -52,7 +52,7 @@ func (a *analysis) cannotBeMet(b *budget) bool {
 // mayEscapeBudget reports whether a pod may leave a node without an eviction, or count as ready
 // on a node that would not take it at the end.
 func (a *analysis) mayEscapeBudget(p *pod) bool {
-	if p.finishes() || p.toleratesCordon() {
+	if p.finishes() || p.toleratesCordon() || a.mayRunElsewhere(p) {
 		return true
 	}
 	for _, of := range a.oldPoolsFor(p) {
@@ -94,6 +94,10 @@ func (a *analysis) roomFor(pods []*pod, enough int, drained sets.Set[*pool]) int
 	// The last node to be drained is still there, and without a surge it stands in for a new one.
 	limits := map[*pool]int{}
 	for _, p := range a.after.poolsFor(template) {
+		// The engine adds the cheapest node for each pod, and larger ones may hold more within the same limits.
+		if launch := p.After.Node.Launch; launch != nil && len(launch.Limits) > 0 {
+			return enough
+		}
 		limits[p] = max(p.target(), p.After.Max)
 		if p.isReplaced() && drained.Len() == 1 && drained.Has(p) {
 			surge, _ := p.limitsAt(limits[p])

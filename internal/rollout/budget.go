@@ -75,7 +75,7 @@ func (a *analysis) readBudgets() {
 	if len(a.cluster.PodDisruptionBudgets) == 0 {
 		return
 	}
-	byObject := map[*policyv1.PodDisruptionBudget]*budget{}
+	a.budgetOf = map[*policyv1.PodDisruptionBudget]*budget{}
 	allowed := make(map[*pod]bool)
 	for _, p := range a.pods {
 		answer := a.start.placed.CanEvict(p.object)
@@ -83,10 +83,10 @@ func (a *analysis) readBudgets() {
 			allowed[p] = answer.Allowed()
 		}
 		for _, status := range answer.Budgets {
-			b := byObject[status.Object]
+			b := a.budgetOf[status.Object]
 			if b == nil {
 				b = &budget{Budget: status, index: len(a.budgets)}
-				a.budgets, byObject[status.Object] = append(a.budgets, b), b
+				a.budgets, a.budgetOf[status.Object] = append(a.budgets, b), b
 			}
 			b.pods, p.budgets = append(b.pods, p), append(p.budgets, b)
 		}
@@ -112,16 +112,17 @@ func (a *analysis) findBestHealth(b *budget, allowed map[*pod]bool) {
 	}
 	b.hasOtherPods = b.CurrentHealthy > healthy || b.countsPods() && b.ExpectedPods > len(b.pods)
 	best := max(len(b.pods)+b.CurrentHealthy-healthy, b.ExpectedPods)
-	isDrained := func(p *pod) bool { return len(a.drainsOf(p, nodepool.Evict, nodepool.Skip)) > 0 }
+	isDrained := func(p *pod) bool { return a.firstDrainOf(p, nodepool.Evict, nodepool.Skip) != nil }
+	isSkipped := func(p *pod) bool { return a.firstDrainOf(p, nodepool.Skip) != nil }
 	for _, p := range unready {
-		if allowed[p] && isDrained(p) || len(a.drainsOf(p, nodepool.Skip)) > 0 {
+		if allowed[p] && isDrained(p) || isSkipped(p) {
 			removable++
 		}
 	}
 	// Once the budget is met, it lets the other unready pods go as well.
 	met := b.DesiredHealthy > 0 && best-len(unready)+removable >= b.DesiredHealthy
 	b.stuck = slices.DeleteFunc(unready, func(p *pod) bool {
-		return (met || allowed[p]) && isDrained(p) || len(a.drainsOf(p, nodepool.Skip)) > 0
+		return (met || allowed[p]) && isDrained(p) || isSkipped(p)
 	})
 	b.bestHealthy = best - len(b.stuck)
 }

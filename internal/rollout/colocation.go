@@ -3,6 +3,7 @@ package rollout
 import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -52,9 +53,9 @@ func (c *colocation) canGoAtOnce(app *app) bool {
 
 // place puts a pod on a node that goes, on one that is used already if it can. The pool is nil if it finds none.
 func (c *colocation) place(p *pod, used map[*pool]sets.Set[string], next map[*pool]int) (*pool, string) {
-	for _, of := range c.poolsOf(p) {
+	for of := range c.eachDrainOf(p, nodepool.Evict, nodepool.Skip, nodepool.Wait) {
 		nodes := c.start.nodes[of]
-		for skipped := 0; of.isDrained() && next[of] < len(nodes) && skipped <= nodesSkipped; skipped++ {
+		for skipped := 0; next[of] < len(nodes) && skipped <= nodesSkipped; skipped++ {
 			node := nodes[next[of]]
 			if !used[of].Has(node) && used[of].Len() >= of.atOnce() {
 				break

@@ -11,6 +11,8 @@ import (
 // in that budget's queue, and is asked for again only when the budget has gained a ready pod.
 type drains struct {
 	draining map[string]*drain
+	// uncordoned are those that have yet to begin.
+	uncordoned []*drain
 	// due are the pods to ask for in the next round, and held those that no round will free.
 	due, held []eviction
 	// queues are by the budget's index. waiting has the budgets that have had a queue, and recovered those to try again.
@@ -42,21 +44,36 @@ type evictionQueue struct {
 	passed bool
 }
 
-func (r *run) beginDrain(m *machines, node string) {
-	r.must(r.sim.Cordon(node))
+func (r *run) deleteMachine(m *machines, node string) {
 	d := &drain{node: node, pool: m}
-	for _, object := range r.sim.Pods(node) {
+	m.draining++
+	r.draining[node], r.uncordoned = d, append(r.uncordoned, d)
+}
+
+// cordon begins the drains of the machines that are being deleted.
+func (r *run) cordon() {
+	count := len(r.uncordoned)
+	if r.slowCordon {
+		count = min(count, 1)
+	}
+	for _, d := range r.uncordoned[:count] {
+		r.beginDrain(d)
+	}
+	r.uncordoned = r.uncordoned[count:]
+}
+
+func (r *run) beginDrain(d *drain) {
+	r.must(r.sim.Cordon(d.node))
+	for _, object := range r.sim.Pods(d.node) {
 		p := r.byObject[object]
 		if p == nil { // a DaemonSet's, or a static one
 			continue
 		}
-		if rule := r.drainRule(m.pool, p); rule.Behavior != nodepool.Skip {
+		if rule := r.drainRule(d.pool.pool, p); rule.Behavior != nodepool.Skip {
 			d.later = append(d.later, eviction{p, d, rule.Order, rule.Behavior == nodepool.Wait})
 		}
 	}
 	slices.SortStableFunc(d.later, func(a, b eviction) int { return cmp.Compare(a.order, b.order) })
-	m.draining++
-	r.draining[node] = d
 	r.nextBatch(d)
 }
 
@@ -86,6 +103,9 @@ func (r *run) evict() (progress bool) {
 	shuffle(r, due)
 	for _, e := range due {
 		switch {
+		case !e.waitedFor && e.pod.failsToStart(): // no budget protects a pending pod
+			r.sim.Delete(e.pod.object)
+			gone = append(gone, e)
 		case !e.waitedFor && r.sim.Evict(e.pod.object).Allowed():
 			gone = append(gone, e)
 		case e.waitedFor || e.pod.refused || len(e.pod.budgets) != 1 || r.queues[e.pod.budgets[0].index].passed:
@@ -131,6 +151,7 @@ func (r *run) replace(gone []eviction) {
 	for _, e := range gone {
 		r.recreate(e.pod)
 	}
+	r.createInOrder()
 	for _, e := range gone {
 		if index := e.pod.app.index; r.ready[index] == 0 && r.outages[index].pool != nil {
 			r.outages[index].noNode = true
@@ -188,9 +209,9 @@ func (r *run) passBlocker() {
 
 func (r *run) force(evictions []eviction) {
 	for _, e := range evictions {
-		if m := e.from.pool; !m.stopped {
+		if m := e.from.pool; m.stoppedBy == nil {
 			m.record(r.describeWait(e))
-			m.stopped = true
+			m.stoppedBy = e.pod
 		}
 		if len(e.pod.budgets) == 1 && r.stalls[e.pod.budgets[0].index] != nil {
 			r.stalls[e.pod.budgets[0].index].addPool(e.from.pool.pool)

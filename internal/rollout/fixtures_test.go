@@ -128,7 +128,7 @@ status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}`, pool, index))
 }
 
 // running is a ready pod of a Deployment.
-func running(app string, index int, node string) document {
+func running(app string, index int, node string, fields ...string) document {
 	return document(fmt.Sprintf(`apiVersion: v1
 kind: Pod
 metadata:
@@ -136,10 +136,19 @@ metadata:
   labels: {app: %[1]s, pod-template-hash: h}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: %[1]s-h, uid: u, controller: true}]
 spec: {nodeName: %[3]s, %[4]s}
-status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`, app, index, node, container))
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`, app, index, node, strings.Join(append(fields, container), ", ")))
 }
 
 func (d document) unready() document { return d.with(`"True"`, `"False"`) }
+
+func (d document) waiting(reason string) document {
+	return d.with(`phase: Running, conditions: [{type: Ready, status: "True"}]`,
+		"phase: Pending, containerStatuses: [{name: c, state: {waiting: {reason: "+reason+"}}}]")
+}
+
+// job has a pod with the labels of the Deployment web.
+const job document = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: web}\n" +
+	"spec: {template: {metadata: {labels: {app: web}}, spec: {restartPolicy: Never, " + container + "}}}"
 
 // statefulSet has one replica, whose claim is data-db-0.
 func statefulSet(fields ...string) document {

@@ -12,8 +12,8 @@ import (
 // firstDrained returns a pod of an app that may be on a node that goes, and that node's pool. Both are nil if there is none.
 func (a *analysis) firstDrained(app *app, behaviors ...nodepool.DrainBehavior) (*pod, *pool) {
 	for _, p := range unlike(app.pods) {
-		if pools := a.drainsOf(p, behaviors...); len(pools) > 0 {
-			return p, pools[0]
+		if of := a.firstDrainOf(p, behaviors...); of != nil {
+			return p, of
 		}
 	}
 	return nil, nil
@@ -22,14 +22,13 @@ func (a *analysis) firstDrained(app *app, behaviors ...nodepool.DrainBehavior) (
 // reportApp adds a finding that is shown as one with the others of the same message.
 func (a *analysis) reportApp(of *pool, p *pod, severity report.Severity, rule, field, message, fix string) {
 	finding := p.workload.Location(field).Finding(severity, rule, message, fix)
-	finding.Object = p.app.name
+	finding.Object, finding.Cause = p.app.name, message+"; "+fix
 	a.report(of, finding)
 }
 
 func (a *analysis) reportBarePods() {
 	for _, app := range a.apps {
-		// Helm deletes and creates its hooks, and they are in a render whether or not they run.
-		if first := app.pods[0]; !first.isBare() || first.object.Annotations["helm.sh/hook"] != "" && !first.bound {
+		if !app.pods[0].isBare() {
 			continue
 		}
 		if p, of := a.firstDrained(app, nodepool.Evict, nodepool.Skip); p != nil {
@@ -42,10 +41,21 @@ func (a *analysis) reportBarePods() {
 
 func (a *analysis) reportDrainLoops() {
 	for _, app := range a.apps {
-		if first := app.pods[0]; first.isBare() || !first.toleratesCordon() {
+		first := app.pods[0]
+		named := first.workload.TemplateNode()
+		if first.isBare() || named == "" && !first.toleratesCordon() {
 			continue
 		}
-		if p, of := a.firstDrained(app, nodepool.Evict); p != nil {
+		p, of := a.firstDrained(app, nodepool.Evict)
+		switch {
+		case p == nil:
+		case named != "":
+			app.reported = true
+			of.worsenUnlessTimeout()
+			a.reportApp(of, p, report.Warning, rules.DrainLoop, p.workload.Field("spec.nodeName"),
+				"the pod names its node, so each replacement comes back past the cordon, and none can run once that node is gone",
+				"remove nodeName, and select the nodes by a label")
+		default:
 			a.reportApp(of, p, report.Warning, rules.DrainLoop, p.workload.Field("spec.tolerations"),
 				"the pod tolerates the cordon, so its replacement can land on the node that is draining, again and again",
 				"tolerate only the taints that it needs, by key, and not node.kubernetes.io/unschedulable")
@@ -106,7 +116,7 @@ func (a *analysis) fixForNoBudget(of *pool, p *pod) string {
 // isProtected reports whether a budget refuses the eviction of an app's last ready pod.
 func (a *analysis) isProtected(app *app) bool {
 	for _, p := range unlike(app.pods) {
-		if len(p.budgets) == 0 || p.budgets[0].bestHealthy-p.budgets[0].DesiredHealthy >= len(app.pods) || len(a.drainsOf(p, nodepool.Skip)) > 0 {
+		if len(p.budgets) == 0 || p.budgets[0].bestHealthy-p.budgets[0].DesiredHealthy >= len(app.pods) || a.firstDrainOf(p, nodepool.Skip) != nil {
 			return false
 		}
 	}

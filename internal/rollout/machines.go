@@ -26,8 +26,9 @@ type machines struct {
 	draining, starting, ready int
 
 	steps []report.RolloutStep
-	// stopped is set once a drain has not ended, and stalled if that was for want of a node.
-	stopped, stalled bool
+	// stoppedBy is set once a drain has not ended, and stalled if that was for want of a node.
+	stoppedBy *pod
+	stalled   bool
 }
 
 func (r *run) newMachines(p *pool) *machines {
@@ -75,7 +76,7 @@ func (r *run) scale(m *machines) {
 	m.starting += create
 	for range remove {
 		last := len(m.old) - 1
-		r.beginDrain(m, m.old[last])
+		r.deleteMachine(m, m.old[last])
 		m.old = m.old[:last]
 	}
 	var events []string

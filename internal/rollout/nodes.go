@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/scheduling"
@@ -19,30 +20,60 @@ func (a *analysis) withWhatNodesShow(pools []scheduling.Pool) []scheduling.Pool 
 		if !p.hasNodes() {
 			continue
 		}
-		nodes, defined := p.Before.Nodes, p.Before.Node.AllLabels()
-		added := map[string]string{}
-		described.UnknownLabels = slices.Clone(described.UnknownLabels)
-		for key, value := range nodes[0].Labels {
-			if _, explained := defined[key]; explained || key == corev1.LabelHostname {
-				continue
-			}
-			// A pool that chooses its machines may choose otherwise next time.
-			if p.Before.Node.Launch != nil || slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Labels[key] != value }) {
-				described.UnknownLabels = append(described.UnknownLabels, key)
-			} else {
-				added[key] = value
-			}
-		}
-		maps.Copy(added, described.Labels)
-		described.Labels = added
+		addLabelsOfNodes(described, p)
 		if described.Allocatable != nil && (p.After == nil || p.After.Node.Machine == p.Before.Node.Machine) {
-			resources := corev1.ResourceList{}
-			maps.Copy(resources, nodes[0].Status.Allocatable)
-			maps.Copy(resources, described.Allocatable)
-			described.Allocatable = resources
+			described.Allocatable = sizeOfNodes(described.Allocatable, p)
 		}
 	}
 	return pools
+}
+
+func addLabelsOfNodes(described *scheduling.Pool, p *pool) {
+	nodes, keys := p.Before.Nodes, sets.New[string]()
+	for _, node := range nodes {
+		keys.Insert(slices.Collect(maps.Keys(node.Labels))...)
+	}
+	keys = keys.Difference(sets.KeySet(p.Before.Node.AllLabels())).Delete(corev1.LabelHostname)
+	added := map[string]string{}
+	described.UnknownLabels = slices.Clone(described.UnknownLabels)
+	for _, key := range sets.List(keys) {
+		value := nodes[0].Labels[key]
+		differs := func(node *corev1.Node) bool {
+			own, has := node.Labels[key]
+			return !has || own != value
+		}
+		// A pool that chooses its machines may choose otherwise next time.
+		if p.Before.Node.Launch != nil || slices.ContainsFunc(nodes, differs) {
+			described.UnknownLabels = append(described.UnknownLabels, key)
+		} else {
+			added[key] = value
+		}
+	}
+	maps.Copy(added, described.Labels)
+	described.Labels = added
+}
+
+// sizeOfNodes adds the resources that only the Nodes of a pool list. Unless the change resizes
+// the pool's nodes, what they report also replaces the size that was worked out for them.
+func sizeOfNodes(estimate corev1.ResourceList, p *pool) corev1.ResourceList {
+	least := corev1.ResourceList{}
+	for _, node := range p.Before.Nodes {
+		for name, amount := range node.Status.Allocatable {
+			if other, listed := least[name]; !listed || amount.Cmp(other) < 0 {
+				least[name] = amount
+			}
+		}
+	}
+	size := maps.Clone(least)
+	maps.Copy(size, estimate)
+	if p.After == nil || nodepool.SameResources(p.Before.Node.Allocatable, p.After.Node.Allocatable) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
+			if amount, listed := least[name]; listed {
+				size[name] = amount
+			}
+		}
+	}
+	return size
 }
 
 // changedInPlace returns a Node that stays with the labels and taints that its pool gains, and without those that it loses.

@@ -34,9 +34,10 @@ func (r *run) addPending(p *pod) {
 }
 
 func (r *run) podGone(p *pod, from *machines) {
-	if p.isUnready() || r.ready[p.app.index] == 0 {
+	if !r.isReady[p.index] {
 		return
 	}
+	r.isReady[p.index] = false
 	r.ready[p.app.index]--
 	if outage := &r.outages[p.app.index]; r.ready[p.app.index] == 0 && !outage.noNode {
 		outage.pool = from.pool
@@ -45,7 +46,7 @@ func (r *run) podGone(p *pod, from *machines) {
 
 // recreate finds a node for the replacement of a pod, or leaves it pending.
 func (r *run) recreate(p *pod) {
-	if !p.isBare() && !p.local && !r.place(p, false) {
+	if !p.isBare() && !p.local && !r.waitsForLowerOrdinal(p) && !r.place(p, false) {
 		r.addPending(p)
 	}
 }
@@ -62,10 +63,15 @@ func (r *run) place(p *pod, grow bool) bool {
 	if !placeOnAny(r.sim, p, attempts, choose) && (!grow || !r.autoscale(p)) {
 		return false
 	}
-	if p.isUnready() {
+	if !p.becomesReady() {
+		p.setReadiness(r.sim)
 		return true
 	}
+	r.isReady[p.index] = true
 	r.ready[p.app.index]++
+	if len(r.notCreated[p.app]) > 0 {
+		r.resumable = append(r.resumable, p.app)
+	}
 	for _, b := range p.budgets {
 		if q := &r.queues[b.index]; !q.recovered && len(q.evictions) > 0 {
 			q.recovered, r.recovered = true, append(r.recovered, b)

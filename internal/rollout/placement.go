@@ -45,9 +45,17 @@ func (s *start) place(how placement, random *rand.Rand) *scheduling.Simulation {
 		if !placeOnAny(sim, p, nodesTried+1, choose) {
 			return s.placed.Clone()
 		}
+		p.setReadiness(sim)
 		last[p.app] = sim.NodeOf(p.object)
 	}
 	return sim
+}
+
+// setReadiness is for a pod that has just been placed, which the engine takes to start.
+func (p *pod) setReadiness(sim *scheduling.Simulation) {
+	if p.failsToStart() {
+		sim.SetReady(p.object, false)
+	}
 }
 
 // nodesTried is how many nodes a pod tries at random, before the engine chooses.

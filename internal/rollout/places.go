@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,11 +94,36 @@ func (a *analysis) poolsOf(p *pod) []*pool {
 	return pools
 }
 
-// drainsOf returns the pools that a pod may be on, and whose drain would treat it so.
+// eachDrainOf yields the pools that a pod may be on, and whose drain would treat it so. It asks
+// the engine about no other pools, and only if the pool of the pod's own node is not enough.
+func (a *analysis) eachDrainOf(p *pod, behaviors ...nodepool.DrainBehavior) iter.Seq[*pool] {
+	return func(yield func(*pool) bool) {
+		if !a.mayBeTreated(p, behaviors) {
+			return
+		}
+		treats := func(of *pool) bool { return of.isDrained() && slices.Contains(behaviors, a.drainRule(of, p).Behavior) }
+		first := a.start.poolOf[p.node]
+		if first != nil && treats(first) && !yield(first) || p.bound {
+			return
+		}
+		for _, other := range a.drainedPools.poolsFor(p.like) {
+			if other != first && treats(other) && !yield(other) {
+				return
+			}
+		}
+	}
+}
+
 func (a *analysis) drainsOf(p *pod, behaviors ...nodepool.DrainBehavior) []*pool {
-	return slices.DeleteFunc(a.poolsOf(p), func(of *pool) bool {
-		return !of.isDrained() || !slices.Contains(behaviors, a.drainRule(of, p).Behavior)
-	})
+	return slices.Collect(a.eachDrainOf(p, behaviors...))
+}
+
+// firstDrainOf returns nil if no drain would treat a pod so.
+func (a *analysis) firstDrainOf(p *pod, behaviors ...nodepool.DrainBehavior) *pool {
+	for of := range a.eachDrainOf(p, behaviors...) {
+		return of
+	}
+	return nil
 }
 
 // isConfinedTo reports whether a pod runs, and is on one of some of its pools wherever it was placed.
@@ -105,7 +131,12 @@ func (a *analysis) isConfinedTo(p *pod, pools []*pool) bool {
 	if len(pools) == 0 || len(pools) < len(a.poolsOf(p)) || p.node == "" {
 		return false
 	}
-	return p.bound || !a.OtherNodes && !a.before.fitsNode(p.like)
+	return p.bound || !a.mayRunElsewhere(p) && !a.before.fitsNode(p.like)
+}
+
+// mayRunElsewhere reports whether a pod may be on a node that the input does not have.
+func (a *analysis) mayRunElsewhere(p *pod) bool {
+	return a.OtherNodes || !p.bound && a.New.Has(p.workload) || len(a.Nodes) == 0 && p.mayRunOnControlPlane()
 }
 
 func loseAllNodes(pools []*pool) bool {

@@ -6,18 +6,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
-	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
 // pod is one replica. After an eviction it stands for its replacement.
 type pod struct {
+	index    int
 	object   *corev1.Pod
 	workload *workload.Workload
 	app      *app
@@ -41,18 +39,32 @@ type app struct {
 	index int
 	// name is Kind/namespace/name.
 	name string
-	pods []*pod
+	// pods are in the order of their ordinals, where they have any.
+	pods          []*pod
+	startsInOrder bool
 	// reported is set once a finding tells of worse than an interruption.
 	reported bool
 }
 
+func objectsOf(pods []*pod) []*corev1.Pod {
+	objects := make([]*corev1.Pod, len(pods))
+	for i, p := range pods {
+		objects[i] = p.object
+	}
+	return objects
+}
+
 func (p *pod) isBare() bool { return metav1.GetControllerOfNoCopy(p.object) == nil }
+
+func (p *pod) isJobs() bool {
+	owner := metav1.GetControllerOfNoCopy(p.object)
+	return owner != nil && owner.Kind == "Job"
+}
 
 // finishes reports whether the pod is one that runs to completion.
 func (p *pod) finishes() bool {
-	owner := metav1.GetControllerOfNoCopy(p.object)
 	policy := p.object.Spec.RestartPolicy
-	return owner != nil && owner.Kind == "Job" || policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure
+	return p.isJobs() || policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure
 }
 
 // isUnready reports whether the input shows the pod running and not ready. It is taken to stay so.
@@ -63,8 +75,22 @@ func (p *pod) isUnready() bool {
 	})
 }
 
+// failsToStart reports whether the input shows the pod pending for a fault, such as ImagePullBackOff. It is taken to stay so.
+func (p *pod) failsToStart() bool {
+	status := &p.object.Status
+	if status.Phase != corev1.PodPending {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(status.InitContainerStatuses, status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+		return c.State.Waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, c.State.Waiting.Reason)
+	})
+}
+
+// becomesReady reports whether the pod, or its replacement, is ready once it has a node.
+func (p *pod) becomesReady() bool { return !p.isUnready() && !p.failsToStart() }
+
 func (p *pod) startsReady() bool {
-	return p.node != "" && !p.isUnready() && (!p.bound || p.object.Status.Phase != corev1.PodPending)
+	return p.node != "" && p.becomesReady() && (!p.bound || p.object.Status.Phase != corev1.PodPending)
 }
 
 func (p *pod) toleratesCordon() bool {
@@ -74,6 +100,15 @@ func (p *pod) toleratesCordon() bool {
 		return (anyKey || cordon) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
 }
+
+// mayRunOnControlPlane reports whether the pod tolerates the taint of control plane nodes by name, and selects no others.
+func (p *pod) mayRunOnControlPlane() bool {
+	spec := &p.object.Spec
+	tolerates := slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == controlPlaneRole })
+	return tolerates && simulate.LabelKeys(&corev1.PodSpec{NodeSelector: spec.NodeSelector}).Delete(corev1.LabelOSStable).Len() == 0
+}
+
+const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // name is what a message calls the pod.
 func (p *pod) name() string {
@@ -86,31 +121,54 @@ func (p *pod) name() string {
 // readPods gives each replica a pod, and lists the controllers whose replicas a budget counts.
 func (a *analysis) readPods() {
 	a.byObject = map[*corev1.Pod]*pod{}
-	a.namespaceLabels = map[string]labels.Set{}
-	for _, namespace := range a.cluster.Namespaces {
-		a.namespaceLabels[namespace.Name] = labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name})
-	}
 	nodes := sets.New[string]()
 	for _, node := range a.Nodes {
 		nodes.Insert(node.Object.Name)
 	}
 	apps := map[string]*app{}
 	for _, w := range a.Workloads.Workloads {
-		if w.Invalid || w.Alternative {
-			continue
-		}
-		name := appName(w)
-		for _, p := range replicas(w, nodes) {
-			if apps[name] == nil {
-				apps[name] = &app{index: len(a.apps), name: name}
-				a.apps = append(a.apps, apps[name])
+		switch {
+		case w.Invalid, w.Alternative, w.IsHook() && !w.LeavesFinishedPod():
+		case w.IsHook():
+			for _, p := range replicas(w, nodes) {
+				a.addFinished(p, w, apps)
 			}
-			p.workload, p.app = w, apps[name]
-			p.app.pods, a.pods, a.byObject[p.object] = append(p.app.pods, p), append(a.pods, p), p
-			a.volumes.findLocal(p)
+		default:
+			for _, p := range replicas(w, nodes) {
+				a.addPod(p, w, apps)
+			}
+			a.addControllers(w)
 		}
-		a.addControllers(w)
 	}
+	for _, w := range a.Set.Finished {
+		p := &pod{object: w.Pod, like: w.Pod, node: w.Pod.Spec.NodeName, bound: true, named: true}
+		if !nodes.Has(p.node) {
+			p.like, p.node, p.bound = new(*w.Pod), "", false
+			p.like.Spec.NodeName = ""
+		}
+		a.addFinished(p, w, apps)
+	}
+}
+
+func (a *analysis) addPod(p *pod, w *workload.Workload, apps map[string]*app) {
+	name := appName(w)
+	if apps[name] == nil {
+		apps[name] = &app{index: len(a.apps), name: name, startsInOrder: w.StartsInOrder()}
+		a.apps = append(a.apps, apps[name])
+	}
+	p.index, p.workload, p.app = len(a.pods), w, apps[name]
+	p.app.pods, a.pods, a.byObject[p.object] = append(p.app.pods, p), append(a.pods, p), p
+	a.findLocal(p)
+}
+
+// addFinished leaves the pod out of the rehearsals, since it takes no room and nothing replaces it.
+func (a *analysis) addFinished(p *pod, w *workload.Workload, apps map[string]*app) {
+	name := appName(w)
+	if apps[name] == nil {
+		apps[name] = &app{name: name}
+	}
+	p.workload, p.app = w, apps[name]
+	a.finished = append(a.finished, p)
 }
 
 func appName(w *workload.Workload) string {
@@ -159,6 +217,9 @@ func replicas(w *workload.Workload, nodes sets.Set[string]) (pods []*pod) {
 			p.named, pods = w.Kind == "StatefulSet", append(pods, p)
 		}
 	}
+	slices.SortFunc(pods, func(a, b *pod) int {
+		return cmp.Or(cmp.Compare(len(a.object.Name), len(b.object.Name)), cmp.Compare(a.object.Name, b.object.Name))
+	})
 	return pods
 }
 
@@ -182,32 +243,4 @@ func (a *analysis) addControllers(w *workload.Workload) {
 			*controllers = append(*controllers, scheduling.Controller{Kind: owner.Kind, Namespace: w.Namespace, Name: owner.Name, Deployment: w.Name})
 		}
 	}
-}
-
-// drainRule returns what the drain of one of a pool's nodes does with a pod.
-func (a *analysis) drainRule(of *pool, p *pod) nodepool.DrainRule {
-	if of.settings.SkipDrain {
-		return nodepool.DrainRule{Behavior: nodepool.Skip}
-	}
-	matches := func(selector labels.Selector, set labels.Set) bool { return selector == nil || selector.Matches(set) }
-	tolerates := func(taint *corev1.Taint) bool {
-		return taint == nil || corev1helpers.TolerationsTolerateTaint(klog.Logger{}, p.object.Spec.Tolerations, taint, false)
-	}
-	for _, rule := range of.settings.DrainRules {
-		for _, s := range rule.Pods {
-			if matches(s.Labels, p.object.Labels) && matches(s.Annotations, p.object.Annotations) && tolerates(s.Tolerates) &&
-				(s.NamespaceLabels == nil || s.NamespaceLabels.Matches(a.labelsOfNamespace(p.object.Namespace))) {
-				return rule
-			}
-		}
-	}
-	return nodepool.DrainRule{}
-}
-
-func (a *analysis) labelsOfNamespace(name string) labels.Set {
-	name = cmp.Or(name, corev1.NamespaceDefault)
-	if a.namespaceLabels[name] == nil {
-		a.namespaceLabels[name] = labels.Set{corev1.LabelMetadataName: name}
-	}
-	return a.namespaceLabels[name]
 }

@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/simulate"
 )
 
 // A verdict is what is known of a pool's drains, the best first.
@@ -38,7 +40,9 @@ type pool struct {
 	size int
 
 	verdict verdict
-	steps   []report.RolloutStep
+	// steps lead up to the first drain that stopped in a rehearsal, which was for the pod stoppedBy.
+	steps     []report.RolloutStep
+	stoppedBy *pod
 }
 
 func newPool(change Change) *pool {
@@ -146,6 +150,15 @@ func (p *pool) worsen(v verdict) {
 	p.verdict = max(p.verdict, v)
 }
 
+// worsenUnlessTimeout is for a drain that may not end by itself.
+func (p *pool) worsenUnlessTimeout() {
+	if p.settings.DrainTimeout > 0 {
+		p.worsen(timesOut)
+	} else {
+		p.worsen(mayBeBlocked)
+	}
+}
+
 // rollout returns nil if no node goes.
 func (p *pool) rollout() *report.Rollout {
 	if !p.losesNodes() && (!p.Held || p.Action != report.Replace) {
@@ -229,16 +242,36 @@ func (p *pool) surgeFindings() report.Findings {
 		when+"the rollout asks for "+machines+" at once", "check that the quota and the hosts have room for that")}
 }
 
+// checkSize warns of more nodes than can be simulated, and reports whether there are few enough.
+func (a *analysis) checkSize() bool {
+	total := 0
+	for _, p := range a.pools {
+		if total += max(p.size, p.target()); total > simulate.MaxStartingNodes {
+			a.report(p, cmp.Or(p.After, p.Before).Locations.Pool.Finding(report.Warning, rules.NotEvaluated,
+				fmt.Sprintf("the pools have more than the limit of %d nodes, so no rollout was rehearsed", simulate.MaxStartingNodes),
+				"check the pool's replicas"))
+			return false
+		}
+	}
+	return true
+}
+
 // reportUnmatchedPools warns of a pool whose pods may be on Nodes that are not known to be its own.
 func (a *analysis) reportUnmatchedPools() {
-	others := slices.ContainsFunc(a.pods, func(p *pod) bool { return p.bound && a.byNode[p.node] == nil })
+	workers := sets.New[string]()
+	for _, node := range a.Nodes {
+		if _, isControlPlane := node.Object.Labels[controlPlaneRole]; !isControlPlane && a.byNode[node.Object.Name] == nil {
+			workers.Insert(node.Object.Name)
+		}
+	}
+	others := slices.ContainsFunc(a.pods, func(p *pod) bool { return p.bound && workers.Has(p.node) })
 	for _, p := range a.pools {
 		switch {
 		case !p.losesNodes():
 		case p.settings == nil:
 			a.report(p, cmp.Or(p.After, p.Before).Locations.Pool.Finding(report.Warning, rules.NotEvaluated,
 				"how this pool's nodes are drained is not known, so the rollout was not rehearsed", ""))
-		case others && !p.hasNodes() && p.size > 0:
+		case others && !p.hasNodes() && (p.size > 0 || len(a.byNode) == 0 && p.Before.Node.Launch == nil):
 			a.report(p, p.Before.Locations.Pool.Finding(report.Warning, rules.NotEvaluated,
 				"no Node in the input is known to be of this pool, so the pods on its nodes were not drained",
 				"give the pool's Nodes with all their labels and annotations, or give no Nodes"))

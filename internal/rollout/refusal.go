@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/workload"
 )
 
 // blocker is some pods that no drain gets off a node, for one reason.
@@ -22,6 +26,8 @@ type blocker struct {
 	cause, fix string
 	// unless says what else than a timeout may end the wait.
 	unless string
+	// uncertain is set if the pods may get off all the same.
+	uncertain bool
 }
 
 // groupBy returns the pods that have a key, by key, in their order.
@@ -43,7 +49,7 @@ func groupBy(pods []*pod, key func(*pod) string) (groups [][]*pod) {
 // reportRefusals reports the pods that the eviction API refuses whatever else happens.
 func (a *analysis) reportRefusals() {
 	for _, pods := range groupBy(a.pods, func(p *pod) string {
-		if !p.refused || len(a.drainsOf(p, nodepool.Evict)) == 0 {
+		if !p.refused || a.firstDrainOf(p, nodepool.Evict) == nil {
 			return ""
 		}
 		return namesOf(p.budgets)
@@ -79,11 +85,11 @@ func (a *analysis) reportWaits() {
 	for _, app := range a.apps {
 		var rule nodepool.DrainRule
 		pods := slices.DeleteFunc(slices.Clone(app.pods), func(p *pod) bool {
-			pools := a.drainsOf(p, nodepool.Wait)
-			if len(pools) > 0 {
-				rule = a.drainRule(pools[0], p)
+			of := a.firstDrainOf(p, nodepool.Wait)
+			if of != nil {
+				rule = a.drainRule(of, p)
 			}
-			return len(pools) == 0
+			return of == nil
 		})
 		if len(pods) == 0 {
 			continue
@@ -94,7 +100,10 @@ func (a *analysis) reportWaits() {
 			cause: rule.Name + " makes a drain wait for " + p.name(), fix: rule.Fix,
 		}
 		if p.finishes() {
-			found.unless = "the pod finishes and is deleted"
+			found.unless = "the pod finishes"
+			if !a.firstDrainOf(p, nodepool.Wait).settings.IgnoresFinishedPods {
+				found.unless += " and is deleted"
+			}
 		} else {
 			found.cause += ", which never finishes"
 		}
@@ -102,26 +111,34 @@ func (a *analysis) reportWaits() {
 	}
 }
 
+// reportBlocker reports nothing if no drain meets the pods.
 func (a *analysis) reportBlocker(found blocker) {
 	var pools []*pool
+	listed := sets.New[*pool]()
 	var certainIn *pool
 	for _, p := range unlike(found.pods) {
 		drains := a.drainsOf(p, found.behavior)
 		for _, of := range drains {
-			if !slices.Contains(pools, of) {
+			if !listed.Has(of) {
+				listed.Insert(of)
 				pools = append(pools, of)
 			}
 		}
-		p.app.reported = true
+		p.app.reported = p.app.reported || len(drains) > 0
 		if certainIn == nil && loseAllNodes(drains) && neverTimeOut(drains) && !p.finishes() && a.isConfinedTo(p, drains) {
 			certainIn = drains[0]
 		}
+	}
+	if len(pools) == 0 {
+		return
 	}
 	certainIn = cmp.Or(certainIn, a.shrunkPast(found.pods, pools))
 	consequence := "the drain never ends"
 	switch {
 	case found.unless != "":
 		certainIn, consequence = nil, "the drain does not end until "+found.unless
+	case found.uncertain:
+		certainIn, consequence = nil, "the drain may never end"
 	case certainIn == nil:
 		consequence += " if the pod is on a node that goes"
 	}
@@ -153,12 +170,10 @@ func neverTimeOut(pools []*pool) bool {
 func (a *analysis) reportBlocked(pools []*pool, certainIn *pool, at report.Location, cause, consequence, fix string) {
 	worst := certainIn
 	for _, p := range pools {
-		if p.settings.DrainTimeout > 0 {
-			p.worsen(timesOut)
-			continue
+		p.worsenUnlessTimeout()
+		if p.settings.DrainTimeout == 0 {
+			worst = cmp.Or(worst, p)
 		}
-		p.worsen(mayBeBlocked)
-		worst = cmp.Or(worst, p)
 	}
 	if certainIn != nil {
 		certainIn.worsen(blocked)
@@ -170,7 +185,23 @@ func (a *analysis) reportBlocked(pools []*pool, certainIn *pool, at report.Locat
 	a.report(worst, at.Finding(severity(certainIn != nil), rules.RolloutBlocked, cause+", so "+consequence, fix))
 }
 
-// reportUnmatchedBudgets warns of the budgets that allow nothing, in namespaces whose workloads were not given.
+// reportOtherStops is for a drain that stopped at the replacement of a pod, which had moved there from another pool.
+func (a *analysis) reportOtherStops() {
+	for _, of := range a.pools {
+		switch p := of.stoppedBy; {
+		case p == nil, of.verdict > completes:
+		case p.app.reported:
+			of.worsenUnlessTimeout()
+		default:
+			p.app.reported = true
+			a.reportBlocked([]*pool{of}, nil, p.workload.Location(""),
+				"the replacement of "+p.name()+" can land on an old node of this pool, whose drain cannot evict it",
+				"the drain may never end", "roll the pools one after the other, or give them the same drain rules")
+		}
+	}
+}
+
+// reportUnmatchedBudgets warns of the budgets that allow nothing, and whose pods were not given.
 func (a *analysis) reportUnmatchedBudgets() {
 	pools := slices.DeleteFunc(slices.Clone(a.pools), func(p *pool) bool { return !p.isDrained() || p.settings.SkipDrain })
 	given := sets.New[string]()
@@ -178,11 +209,25 @@ func (a *analysis) reportUnmatchedBudgets() {
 		given.Insert(w.Namespace)
 	}
 	for _, b := range a.cluster.PodDisruptionBudgets {
-		if len(pools) > 0 && !given.Has(b.Namespace) && allowsNothing(b) {
+		if len(pools) == 0 || a.budgetOf[b] != nil || !allowsNothing(b) {
+			continue
+		}
+		// Beside other workloads, it takes the budget's status to tell that it has pods at all.
+		if !given.Has(b.Namespace) || b.Status.CurrentHealthy > 0 && !a.selectsOtherPod(b) {
 			a.reportBlocked(pools, nil, a.locateLimit(b), "the budget allows no eviction, and its pods are not in the input",
 				"the drain never ends if one of them is on a node that goes", "add the budget's workload to the input, or set maxUnavailable: 1")
 		}
 	}
+}
+
+// selectsOtherPod reports whether a budget selects a pod of the input that is no replica, such as a DaemonSet's.
+func (a *analysis) selectsOtherPod(b *policyv1.PodDisruptionBudget) bool {
+	selector, _ := metav1.LabelSelectorAsSelector(b.Spec.Selector) // the budget is valid
+	selects := func(pod *corev1.Pod) bool {
+		return pod.Namespace == b.Namespace && selector.Matches(labels.Set(pod.Labels))
+	}
+	return slices.ContainsFunc(a.Set.Daemons, func(w *workload.Workload) bool { return selects(w.Pod) }) ||
+		slices.ContainsFunc(a.Set.Pods, func(listed workload.ListedPod) bool { return selects(listed.Pod) })
 }
 
 func allowsNothing(b *policyv1.PodDisruptionBudget) bool {

@@ -12,7 +12,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -45,6 +47,8 @@ type Workloads struct {
 	Nodes []scheduling.Node
 	// OtherNodes is set if the cluster has node makers that were not read.
 	OtherNodes bool
+	// New has the workloads that the change adds. Their pods may never be on an old node.
+	New sets.Set[*workload.Workload]
 }
 
 // Result is the outcome of [Rehearse].
@@ -61,18 +65,22 @@ type analysis struct {
 	// byName has each pool under its name, and byNode under those of its Nodes.
 	byName, byNode map[string]*pool
 
-	apps            []*app
-	pods            []*pod
+	apps []*app
+	// pods are those that are rehearsed, and finished the ones that have run to completion.
+	pods, finished  []*pod
 	byObject        map[*corev1.Pod]*pod
 	budgets         []*budget
-	volumes         volumes
+	budgetOf        map[*policyv1.PodDisruptionBudget]*budget
+	volumes         localVolumes
+	ruleSets        [][]nodepool.DrainRule
 	namespaceLabels map[string]labels.Set
 	// cluster has what pods refer to, and neither pools nor nodes.
 	cluster scheduling.Cluster
 
-	before, after *emptyCluster
-	start         *start
-	findings      report.Findings
+	// drainedPools is before, with only the pools that are drained.
+	before, after, drainedPools *emptyCluster
+	start                       *start
+	findings                    report.Findings
 }
 
 // TakesNodes reports whether some node may go, so that the workloads matter.
@@ -87,7 +95,7 @@ func Rehearse(ctx context.Context, changes []Change, workloads *Workloads) (Resu
 	for _, change := range changes {
 		a.addPool(change)
 	}
-	if workloads != nil {
+	if workloads != nil && a.checkSize() {
 		if err := a.rehearse(ctx); err != nil {
 			return Result{}, err
 		}
@@ -103,6 +111,7 @@ func Rehearse(ctx context.Context, changes []Change, workloads *Workloads) (Resu
 func (a *analysis) rehearse(ctx context.Context) error {
 	a.findings = slices.Clone(a.Set.BudgetFindings)
 	a.readVolumes()
+	a.readDrainRules()
 	a.readPods()
 	if err := a.findStart(ctx); err != nil {
 		return err
@@ -116,8 +125,8 @@ func (a *analysis) rehearse(ctx context.Context) error {
 	for _, step := range []func(){
 		a.reportUnmatchedPools, a.reportLocalVolumes,
 		a.reportPodsWithoutPlace, a.reportBlockingDaemons,
-		a.reportRefusals, a.reportWaits, a.reportUnmatchedBudgets,
-		func() { a.reportStalls(ctx, observed.stalls) },
+		a.reportRefusals, a.reportWaits, a.reportUnmatchedBudgets, a.reportFinishedPods, a.reportTemporaryPods,
+		func() { a.reportStalls(ctx, observed.stalls) }, a.reportOtherStops,
 		a.reportBarePods, a.reportDrainLoops,
 		func() { a.reportInterruptions(ctx, observed.outages) },
 	} {

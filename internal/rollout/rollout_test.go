@@ -70,8 +70,6 @@ var (
 
 func TestBudgetsThatNeverAllowAnEviction(t *testing.T) {
 	single, strict := deployment("web", 1), budget("web", "minAvailable: 1")
-	job := document("apiVersion: batch/v1\nkind: Job\nmetadata: {name: web}\n" +
-		"spec: {template: {metadata: {labels: {app: web}}, spec: {restartPolicy: Never, " + container + "}}}")
 	hpa := document("apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {name: web}\n" +
 		"spec: {scaleTargetRef: {kind: Deployment, name: web}, minReplicas: 1, maxReplicas: 5}")
 	run(t, map[string]testCase{
@@ -121,8 +119,19 @@ func TestBudgetsThatNeverAllowAnEviction(t *testing.T) {
 			before:    pool("w", 2).with("failureDomain", "deletion: {nodeDrainTimeoutSeconds: 600}\n      failureDomain"),
 			workloads: of(single, strict), want: []string{mayBeBlocked}, says: "timeout of 10m",
 		},
-		"a Job ends":          {workloads: of(job, strict), want: []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "finishes"},
-		"an autoscaler":       {workloads: of(single, strict, hpa), want: []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "HorizontalPodAutoscaler"},
+		"a Job ends":    {workloads: of(job, strict), want: []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "finishes"},
+		"an autoscaler": {workloads: of(single, strict, hpa), want: []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "HorizontalPodAutoscaler"},
+		"one of KEDA": {
+			workloads: of(single, strict, "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: web}\nspec: {scaleTargetRef: {name: web}, minReplicaCount: 2}"),
+		},
+		"perhaps on the control plane": {
+			workloads: of(deployment("web", 1, "tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]"), strict),
+			want:      []string{mayBeBlocked}, result: plan.RolloutUnknown,
+		},
+		"a status that tells of other pods": {
+			workloads: of(deployment("api", 0), strict+"\nstatus: {observedGeneration: 1, expectedPods: 1, currentHealthy: 1, disruptionsAllowed: 0}"),
+			want:      []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "not in the input",
+		},
 		"that cannot help":    {workloads: of(single, budget("web", "maxUnavailable: 0"), hpa), want: []string{blocked}, result: plan.RolloutBlocked},
 		"budgets alone":       {workloads: of(budget("web", "maxUnavailable: 0")), want: []string{mayBeBlocked}, result: plan.RolloutUnknown},
 		"loose budgets alone": {workloads: of(strict), result: plan.RolloutUnknown},
@@ -131,6 +140,48 @@ func TestBudgetsThatNeverAllowAnEviction(t *testing.T) {
 			want:      []string{mayBeBlocked}, result: plan.RolloutUnknown,
 		},
 	})
+}
+
+func TestPodsThatDoNotLast(t *testing.T) {
+	single, pair := deployment("web", 1), deployment("web", 2)
+	byCount, byReplicas := budget("web", "minAvailable: 1"), budget("web", "maxUnavailable: 1")
+	hook := func(annotations string) document {
+		return job.with("{name: web}", "{name: web, annotations: {"+annotations+"}}")
+	}
+	finished := running("web", 9, "gone").with("apps/v1, kind: ReplicaSet", "batch/v1, kind: Job", "Running", "Succeeded")
+	run(t, map[string]testCase{
+		"a Job is no second replica": {
+			workloads: of(single, job, byCount), want: []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "only while a pod of Job/default/web runs",
+		},
+		"nor is a hook":   {workloads: of(single, hook("helm.sh/hook: pre-upgrade"), byCount), want: []string{blocked}, result: plan.RolloutBlocked},
+		"nor a Helm test": {workloads: of(single, barePod.with("labels:", "annotations: {helm.sh/hook: test}, labels:"), byCount), want: []string{blocked}, result: plan.RolloutBlocked},
+		"nor a pod of an update": {
+			workloads: of(single, running("web", 0, "a"), running("web", 1, "b"), byCount),
+			want:      []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "more pods than replicas",
+		},
+		"a finished Job cannot be counted": {
+			workloads: of(pair, finished, byReplicas), want: []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "web-h-9, which has finished",
+		},
+		"where no replicas count":  {workloads: of(pair, finished, byCount)},
+		"a ReplicaSet's can":       {workloads: of(pair, finished.with("batch/v1, kind: Job", "apps/v1, kind: ReplicaSet"), byReplicas)},
+		"a hook that stays":        {workloads: of(pair, hook("helm.sh/hook: pre-upgrade"), byReplicas), want: []string{mayBeBlocked}, result: plan.RolloutUnknown},
+		"a hook that Helm deletes": {workloads: of(pair, hook("helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded"), byReplicas)},
+		"a drain waits for a finished pod": {
+			workloads: of(pair, byCount, finished.with("labels: {", "labels: {cluster.x-k8s.io/drain: wait-completed, ")),
+			want:      []string{mayBeBlocked}, result: plan.RolloutUnknown, says: "though it has finished",
+		},
+	})
+}
+
+func TestAWorkloadThatTheChangeAddsMayMissTheOldNodes(t *testing.T) {
+	before, after := plan.Files(write(t, "a.yaml", pool("w", 2))), plan.Files(write(t, "b.yaml", pool("w", 2).upgraded()))
+	opts := plan.Options{Workloads: plan.Files(write(t, "w.yaml", join(deployment("web", 1), budget("web", "minAvailable: 1"))))}
+	for old, want := range map[string]plan.Severity{"web": plan.SeverityError, "api": plan.SeverityWarning} {
+		opts.WorkloadsBefore = plan.Files(write(t, "old.yaml", deployment(old, 1)))
+		if report, err := plan.Analyze(t.Context(), before, after, opts); err != nil || len(blockers(report, want)) != 1 {
+			t.Errorf("with %s before, want one %s, got %+v and %v", old, want, report.Findings, err)
+		}
+	}
 }
 
 func TestReplacementsThatFindNoNode(t *testing.T) {
@@ -153,6 +204,16 @@ func TestReplacementsThatFindNoNode(t *testing.T) {
 		"only some placements": {
 			before: noSurge, workloads: of(deployment("web", 2).with("100m", "1800m"), deployment("api", 2).with("100m", "1800m"), oneAtATime, budget("api", "maxUnavailable: 1")),
 			want: []string{mayBeBlocked, mayBeBlocked}, result: plan.RolloutUnknown,
+		},
+		"too many to rehearse": {
+			before: pool("w", 2_000_000_000).autoscaled(1, 2_000_000_000), workloads: of(large),
+			want: []string{notEvaluated}, result: plan.RolloutUnknown, says: "limit of 100000 nodes",
+		},
+		"nodes that are smaller than the annotations say": {
+			before: pool("w", 3), after: pool("w", 1).upgraded(),
+			workloads: of(deployment("web", 3).with("100m", "2"), budget("web", "minAvailable: 2"),
+				join(node("w", 0), node("w", 1), node("w", 2)).with(`"4"`, "3900m")),
+			want: []string{blocked}, result: plan.RolloutBlocked,
 		},
 		"pools share a budget and room": {
 			before:    join(pool("w", 1).paced("0", "1"), pool("x", 1).paced("0", "1")),
@@ -185,6 +246,11 @@ func TestTheRealPlacement(t *testing.T) {
 		"whose replacement may be ready": {
 			workloads: of(web, first, second.unready(), budget("web", "maxUnavailable: 1")), want: []string{mayBeBlocked}, result: plan.RolloutBlocked,
 		},
+		"a pod that is starting": {workloads: of(web, first, running("web", 1, "w-set-0").waiting("ContainerCreating"), budget("web", "maxUnavailable: 1"))},
+		"a pod that fails to": {
+			workloads: of(web, first, running("web", 1, "w-set-0").waiting("ImagePullBackOff"), budget("web", "maxUnavailable: 1")),
+			want:      []string{mayBeBlocked}, result: plan.RolloutBlocked, says: "web-h-1 is not ready",
+		},
 		"on every node of a smaller pool": {
 			after: join(pool("w", 1), pool("x", 2)), workloads: of(web, strict, first, second), want: []string{blocked}, result: plan.RolloutBlocked,
 		},
@@ -203,10 +269,60 @@ func TestTheRealPlacement(t *testing.T) {
 	cases["nodes of no pool"] = testCase{
 		workloads: of(node("other", 0), deployment("web", 1), running("web", 0, "other-set-0")), want: []string{notEvaluated}, result: plan.RolloutUnknown,
 	}
+	cases["nodes of no pool, and a pool that may be empty"] = testCase{
+		before: pool("w", 0).autoscaled(0, 3), workloads: cases["nodes of no pool"].workloads, want: []string{notEvaluated}, result: plan.RolloutUnknown,
+	}
+	cases["a pod moves to a node that is cordoned a moment later"] = testCase{
+		before: pool("w", 2).paced("0", "2"),
+		workloads: of(node("w", 0), node("w", 1), deployment("web", 3), budget("web", "maxUnavailable: 1"),
+			first, running("web", 1, "w-set-0"), running("web", 2, "w-set-0")),
+		want: []string{mayBeBlocked}, result: plan.RolloutUnknown,
+	}
 	cases["a label that only the Nodes show"] = testCase{
 		before: pool("w", 1),
 		workloads: of(node("w", 0).with("labels: {", "labels: {example.com/disk: ssd, "), budget("web", "minAvailable: 1"),
 			deployment("web", 2, "nodeSelector: {example.com/disk: ssd}")),
+	}
+	run(t, cases)
+}
+
+func TestAStatefulSetCreatesItsPodsInOrder(t *testing.T) {
+	db := deployment("db", 3).with("Deployment", "StatefulSet")
+	replica := func(ordinal int, node string) document {
+		return running("db", ordinal, node).with("ReplicaSet", "StatefulSet", "db-h", "db")
+	}
+	pods := join(node("w", 0), node("w", 1), node("x", 0), node("x", 1), budget("db", "maxUnavailable: 2"),
+		replica(0, "x-set-0").unready(), replica(1, "w-set-0"), replica(2, "w-set-1"))
+	run(t, map[string]testCase{
+		"OrderedReady": {
+			before: twoPools, after: oneOfTwoRoll, workloads: of(db, pods), want: []string{mayBeBlocked}, result: plan.RolloutBlocked, says: "db-0 is not ready",
+		},
+		"Parallel": {before: twoPools, after: oneOfTwoRoll, workloads: of(db+"\n  podManagementPolicy: Parallel", pods)},
+	})
+}
+
+func TestNodesThatAreInNoPool(t *testing.T) {
+	tainted := pool("w", 1).with("kind: KubeadmConfigTemplate, name: w}", "kind: KubeadmConfigTemplate, name: t}",
+		"KubeadmConfigTemplate\nmetadata: {name: w}\nspec: {template: {spec: {",
+		"KubeadmConfigTemplate\nmetadata: {name: t}\nspec: {template: {spec: {joinConfiguration: {nodeRegistration: {taints: [{key: a, effect: NoSchedule}]}}")
+	nodes, web := join(node("w", 0), node("other", 0)), deployment("web", 1)
+	cases := map[string]testCase{
+		"its pods run there": {workloads: of(nodes, web, running("web", 0, "other-set-0"))},
+		"they may move there": {
+			workloads: of(nodes, web, running("web", 0, "w-set-0")), want: []string{"warning workload-stranded", restarts}, says: "other-set-0",
+		},
+		"unless it is cordoned": {
+			workloads: of(node("w", 0), node("other", 0)+"\nspec: {unschedulable: true}", web, running("web", 0, "w-set-0")),
+			want:      []string{"error workload-stranded"},
+		},
+		"they may be the pool's own": {
+			workloads: of(node("other", 0), web, running("web", 0, "other-set-0")),
+			want:      []string{"error workload-stranded", notEvaluated}, result: plan.RolloutUnknown,
+		},
+	}
+	for name, c := range cases {
+		c.before, c.after = pool("w", 1), tainted
+		cases[name] = c
 	}
 	run(t, cases)
 }
@@ -259,7 +375,10 @@ func TestWhatGoesDown(t *testing.T) {
 		"no controller":          {workloads: of(barePod), want: []string{"warning pod-not-recreated"}, says: "Pod/default/web:1"},
 		"a Helm test":            {workloads: of(barePod.with("labels:", "annotations: {helm.sh/hook: test}, labels:"))},
 		"tolerating everything":  {workloads: of(deployment("web", 1, "tolerations: [{operator: Exists}]")), want: []string{"warning drain-loop", restarts}},
-		"tolerating evictions":   {workloads: of(deployment("web", 1, "tolerations: [{operator: Exists, effect: NoExecute}]")), want: []string{restarts}},
+		"naming its node": {
+			workloads: of(deployment("web", 1, "nodeName: w-set-0")), want: []string{"warning drain-loop"}, result: plan.RolloutUnknown, says: "spec.template.spec.nodeName",
+		},
+		"tolerating evictions": {workloads: of(deployment("web", 1, "tolerations: [{operator: Exists, effect: NoExecute}]")), want: []string{restarts}},
 	})
 }
 
@@ -269,16 +388,25 @@ func TestVolumes(t *testing.T) {
 	nodes := join(node("w", 0), node("w", 1), node("x", 0), node("x", 1))
 	moved := pool("w", 2).with("failureDomain: a", "failureDomain: b")
 	run(t, map[string]testCase{
-		"local":                 {workloads: of(statefulSet(), localVolume("old")), want: []string{lost}, says: "pv:7 spec.nodeAffinity"},
-		"alone":                 {workloads: of(localVolume("old")), want: []string{lost}, result: plan.RolloutUnknown},
-		"of a CSI driver":       {workloads: of(statefulSet(), volume(csi, "topology.topolvm.io/node", "old")), want: []string{lost}},
-		"of a class":            {workloads: of(statefulSet(), class), want: []string{lost}},
-		"on either pool":        {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(), localVolume("old")), want: []string{mayBeLost}},
-		"on a pool that stays":  {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(onPool("x")), localVolume("old"))},
-		"on a Node that goes":   {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(), nodes, localVolume("w-set-1")), want: []string{lost}, says: "w-set-1"},
-		"on a Node that stays":  {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(), nodes, localVolume("x-set-1"))},
-		"in a zone that stays":  {workloads: of(statefulSet(), zonal), want: []string{restarts}},
-		"in a zone that's left": {after: moved, workloads: of(statefulSet(), zonal), want: []string{"error workload-stranded"}, says: "cannot reach"},
+		"local":           {workloads: of(statefulSet(), localVolume("old")), want: []string{lost}, says: "pv:7 spec.nodeAffinity"},
+		"alone":           {workloads: of(localVolume("old")), want: []string{lost}, result: plan.RolloutUnknown},
+		"of a CSI driver": {workloads: of(statefulSet(), volume(csi, "topology.topolvm.io/node", "old")), want: []string{lost}},
+		"of a class":      {workloads: of(statefulSet(), class), want: []string{lost}},
+		"of a class, in a dump without claims": {
+			workloads: of(statefulSet(), class, node("w", 0), node("w", 1),
+				running("db", 0, "w-set-0", "volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]").with("ReplicaSet", "StatefulSet", "db-h", "db")),
+			want: []string{lost},
+		},
+		"on either pool":         {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(), localVolume("old")), want: []string{mayBeLost}},
+		"on a pool that stays":   {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(onPool("x")), localVolume("old"))},
+		"on a Node that goes":    {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(), nodes, localVolume("w-set-1")), want: []string{lost}, says: "w-set-1"},
+		"on a Node that stays":   {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(), nodes, localVolume("x-set-1"))},
+		"on a Node that is gone": {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(onPool("w")), nodes, localVolume("old")), want: []string{interrupted}},
+		"not in the input":       {workloads: of(statefulSet()), want: []string{restarts}},
+		"and its zone is left":   {after: moved, workloads: of(statefulSet()), want: []string{notEvaluated, restarts}, says: "no pool left in the zone a"},
+		"which all zones share":  {after: moved, workloads: of(statefulSet().with("storageClassName: disk", "accessModes: [ReadWriteMany]")), want: []string{restarts}},
+		"in a zone that stays":   {workloads: of(statefulSet(), zonal), want: []string{restarts}},
+		"in a zone that's left":  {after: moved, workloads: of(statefulSet(), zonal), want: []string{"error workload-stranded"}, says: "cannot reach"},
 		"with another pool there": {
 			before: twoPools, after: join(moved, pool("x", 2)), workloads: of(statefulSet(), zonal), want: []string{restarts},
 		},

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -35,16 +36,20 @@ type run struct {
 	fastMachines bool
 	// anyNode is set if a pod may go to an old node though a new one has room.
 	anyNode bool
+	// slowCordon is set if nodes that go at once are cordoned one by one, so that a pod can move from one to the next.
+	slowCordon bool
 
 	machines []*machines
 	// newNodes and allNodes are the nodes to choose from at random. Some may be gone.
 	newNodes, allNodes []string
 	drains
 	pending
+	ordered
 	observations
-	// ready counts the ready pods of each app.
-	ready []int
-	err   error
+	// isReady is by the pod's index, and ready counts those pods for each app.
+	isReady []bool
+	ready   []int
+	err     error
 }
 
 // runAll rehearses the rollout with several placements, orders and timings.
@@ -64,13 +69,11 @@ func (a *analysis) runAll(ctx context.Context) (observations, error) {
 			all = r.observations
 		}
 		for b, s := range r.stalls {
-			if all.stalls[b] == nil {
-				all.stalls[b] = s
-			}
+			all.stalls[b] = cmp.Or(all.stalls[b], s)
 		}
 		for _, m := range r.machines {
-			if m.stopped && m.pool.steps == nil {
-				m.pool.steps = m.steps
+			if m.stoppedBy != nil && m.pool.stoppedBy == nil {
+				m.pool.steps, m.pool.stoppedBy = m.steps, m.stoppedBy
 			}
 			if m.stalled {
 				stopped[m.index]++
@@ -87,7 +90,8 @@ func (a *analysis) runAll(ctx context.Context) (observations, error) {
 
 func (a *analysis) newRun(number int) *run {
 	r := &run{
-		analysis: a, allNodes: slices.Clone(a.start.all), ready: make([]int, len(a.apps)),
+		analysis: a, allNodes: slices.Clone(a.start.all), isReady: make([]bool, len(a.pods)), ready: make([]int, len(a.apps)),
+		ordered:      ordered{notCreated: map[*app]map[*pod]bool{}},
 		drains:       drains{draining: map[string]*drain{}, queues: make([]evictionQueue, len(a.budgets))},
 		observations: observations{stalls: make([]*stall, len(a.budgets)), outages: make([]outage, len(a.apps))},
 	}
@@ -95,6 +99,7 @@ func (a *analysis) newRun(number int) *run {
 		r.random = rand.New(rand.NewPCG(uint64(number), 0)) //nolint:gosec // the same input must give the same plan
 		variant := number / int(placements)
 		r.fastMachines, r.anyNode = variant%2 == 1, variant%4 >= 2
+		r.slowCordon = r.anyNode && variant%8 >= 4
 	}
 	r.sim = a.start.place(placement(number)%placements, r.random)
 	for _, p := range a.pools {
@@ -102,6 +107,7 @@ func (a *analysis) newRun(number int) *run {
 	}
 	for _, p := range a.pods {
 		if p.startsReady() {
+			r.isReady[p.index] = true
 			r.ready[p.app.index]++
 		} else if p.node == "" {
 			r.addPending(p)
@@ -110,8 +116,8 @@ func (a *analysis) newRun(number int) *run {
 	return r
 }
 
-// run always ends: each turn deletes a node, moves a pod off a draining one for
-// good, places a pending one, or adds one of a bounded number of nodes.
+// run always ends: each turn cordons or deletes a node, moves a pod off a draining one
+// for good, creates or places a pod, or adds one of a bounded number of nodes.
 func (r *run) run(ctx context.Context) error {
 	for r.err == nil {
 		if err := ctx.Err(); err != nil {
@@ -120,12 +126,13 @@ func (r *run) run(ctx context.Context) error {
 		for _, m := range r.machines {
 			r.scale(m)
 		}
+		r.cordon()
 		if r.fastMachines && r.finishStarting() {
 			continue
 		}
 		evicted := r.evict()
 		switch {
-		case r.deleteDrained(), evicted, r.finishStarting(), r.retryPending(true):
+		case r.deleteDrained(), evicted, len(r.uncordoned) > 0, r.createInOrder(), r.finishStarting(), r.retryPending(true):
 		case len(r.draining) > 0:
 			r.passBlocker()
 		default:
@@ -141,7 +148,7 @@ func (r *run) must(err error) { r.err = errors.Join(r.err, err) }
 // record adds a step to the drawing of a pool's rollout, which keeps the first and the last few.
 func (m *machines) record(event string) {
 	const first, most = 2, 6
-	if m.stopped || !m.isDrained() {
+	if m.stoppedBy != nil || !m.isDrained() {
 		return
 	}
 	step := report.RolloutStep{Number: 1, Old: len(m.old), Draining: m.draining, Starting: m.starting, New: m.ready, Event: event}

@@ -14,9 +14,9 @@ import (
 type stall struct {
 	budget *budget
 	pools  []*pool
-	// missing is a pod of the budget that was not ready, or nil if none was, and short counts them.
+	// missing is a pod of the budget that was not ready, or nil if none was.
 	missing *pod
-	short   int
+	hasNode bool
 	// rejection is why it had no node. Its reason is empty if it was not looking for one.
 	rejection scheduling.Rejection
 	message   string
@@ -33,16 +33,16 @@ func (s *stall) addPool(p *pool) {
 func (r *run) newStall(b *budget) *stall {
 	s := &stall{budget: b}
 	for _, p := range b.pods {
-		pending := r.sim.NodeOf(p.object) == ""
-		if pending || !p.startsReady() && p.node != "" {
-			s.short++
-			if s.missing == nil || pending && r.sim.NodeOf(s.missing.object) != "" {
-				s.missing = p
-			}
+		if r.notCreated[p.app][p] {
+			p = r.firstNotReady(p.app)
+		}
+		// One without a node says more than one that is not ready.
+		if !r.isReady[p.index] && (s.missing == nil || s.hasNode) {
+			s.missing, s.hasNode = p, r.sim.NodeOf(p.object) != ""
 		}
 	}
 	p := s.missing
-	if p == nil || p.isBare() || p.local || r.sim.NodeOf(p.object) != "" {
+	if p == nil || p.isBare() || p.local || s.hasNode {
 		return s
 	}
 	explanation, _ := r.sim.ExplainNodes(p.object)
@@ -86,7 +86,7 @@ func (a *analysis) reportStalls(ctx context.Context, stalls []*stall) {
 			cause, fix = "nothing creates "+p.name()+" again", "give the pod a controller, or take it out of the budget"
 		case p.local:
 			cause, fix = p.name()+" cannot run without its local volume", "move the data, and delete the pod's claim after each drain"
-		case s.rejection.Reason == "" && p.node != "" && !p.startsReady():
+		case s.hasNode:
 			cause, fix = p.name()+" is not ready", "make the pod ready"
 		default:
 			cause, fix = "the replacement of "+p.name()+" finds no node"+s.detail(), a.fixForNoNode(s)

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -31,13 +32,8 @@ func (a *analysis) findStart(ctx context.Context) error {
 		p := a.byName[oldPools[i].Name]
 		oldPools[i].MinNodes, oldPools[i].MaxNodes = p.size, new(max(p.size, p.Before.Max))
 	}
-	var unbound []*pod
-	var objects []*corev1.Pod
-	for _, p := range a.pods {
-		if !p.bound {
-			unbound, objects = append(unbound, p), append(objects, p.object)
-		}
-	}
+	unbound := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return p.bound })
+	objects := objectsOf(unbound)
 	scheduler, err := a.compile(withoutExceededLimits(a.withWhatNodesShow(oldPools), nodes), nodes)
 	if err != nil {
 		return err
@@ -63,6 +59,7 @@ func (a *analysis) findStart(ctx context.Context) error {
 		p, node := unbound[i], names[solution.Pods[i].Node.Name]
 		if _, err := a.start.placed.PlaceOn(p.object, node); err == nil {
 			p.node, a.start.unbound = node, append(a.start.unbound, p)
+			p.setReadiness(a.start.placed)
 		}
 	}
 	return ctx.Err()
@@ -74,10 +71,13 @@ func (a *analysis) runningNodes() []scheduling.Node {
 	for _, listed := range a.Set.Pods {
 		pods[listed.Node] = append(pods[listed.Node], listed.Pod)
 	}
-	nodes := slices.Clone(a.Nodes)
+	nodes := slices.SortedFunc(slices.Values(a.Nodes), func(a, b scheduling.Node) int { return cmp.Compare(a.Object.Name, b.Object.Name) })
 	for i := range nodes {
 		node := &nodes[i]
 		node.Pods = pods[node.Object.Name]
+		slices.SortFunc(node.Pods, func(a, b *corev1.Pod) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
 		if p := a.byNode[node.Object.Name]; p != nil {
 			node.Pool = p.Before.Name
 		}
@@ -138,7 +138,14 @@ func (a *analysis) compileEmptyClusters(oldPools, newPools []scheduling.Pool, no
 	if a.before, err = a.newEmptyCluster(oldPools, inNoPool); err != nil {
 		return err
 	}
-	a.after, err = a.newEmptyCluster(newPools, staying)
+	if a.after, err = a.newEmptyCluster(newPools, staying); err != nil {
+		return err
+	}
+	a.drainedPools = a.before
+	drained := slices.DeleteFunc(slices.Clone(oldPools), func(p scheduling.Pool) bool { return !a.byName[p.Name].isDrained() })
+	if len(drained) < len(oldPools) {
+		a.drainedPools, err = a.newEmptyCluster(drained, nil)
+	}
 	return err
 }
 

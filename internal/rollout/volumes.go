@@ -50,6 +50,10 @@ func (a *analysis) poolsOfVolume(volume *localVolume) (pools []*pool, certain bo
 	}
 	for _, p := range unlike(volume.pods) {
 		candidates := a.poolsOf(p)
+		if volume.namesNodes && !p.bound && slices.ContainsFunc(candidates, (*pool).hasNodes) { // whose Nodes do not have it
+			pools = append(pools, slices.DeleteFunc(candidates, (*pool).hasNodes)...)
+			continue
+		}
 		if loseAllNodes(candidates) && a.isConfinedTo(p, candidates) {
 			return candidates, true, "its node, which is taken to be in a pool that its pod fits"
 		}

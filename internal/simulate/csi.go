@@ -1,13 +1,11 @@
 package simulate
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodekit/nodekit/internal/storageclass"
 	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
@@ -45,66 +43,32 @@ func (c *Cluster) requireCSIPlugins(pod *corev1.Pod, explanation scheduling.Expl
 		return explanation
 	}
 	explanation.Feasible = slices.DeleteFunc(explanation.Feasible, func(fit scheduling.Fit) bool {
-		rejection := scheduling.Rejection{Pool: fit.Pool, Reason: scheduling.ReasonVolumeLimit}
-		missing := c.Blame(pod, rejection) != nil
+		missing := !c.HasCSIPlugins(pod, fit.Pool)
 		if missing {
-			explanation.Rejected = append(explanation.Rejected, rejection)
+			explanation.Rejected = append(explanation.Rejected, scheduling.Rejection{Pool: fit.Pool, Reason: scheduling.ReasonVolumeLimit})
 		}
 		return missing
 	})
 	return explanation
 }
 
+// HasCSIPlugins reports whether a pool runs the node plugins of a pod's volumes.
+func (c *Cluster) HasCSIPlugins(pod *corev1.Pod, pool string) bool {
+	return c.Blame(pod, scheduling.Rejection{Pool: pool, Reason: scheduling.ReasonVolumeLimit}) == nil
+}
+
 // driversOf returns the CSI drivers of a pod's volumes, as far as the input tells.
 func (m *Model) driversOf(pod *corev1.Pod) (drivers []string) {
-	if m.storage == nil {
-		m.storage = newStorage(&m.set.Cluster)
-	}
-	for _, volume := range pod.Spec.Volumes {
-		switch {
+	for i := range pod.Spec.Volumes {
+		volume := &pod.Spec.Volumes[i]
+		switch bound, class := m.set.StorageOf(pod.Namespace, volume); {
 		case volume.CSI != nil:
 			drivers = append(drivers, volume.CSI.Driver)
-		case volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil:
-			template := volume.Ephemeral.VolumeClaimTemplate
-			drivers = append(drivers, m.storage.driverOf(template.Annotations, &template.Spec))
-		case volume.PersistentVolumeClaim != nil:
-			if claim := m.storage.claims[pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName]; claim != nil {
-				drivers = append(drivers, m.storage.driverOf(claim.Annotations, &claim.Spec))
-			}
+		case bound != nil && bound.Spec.CSI != nil:
+			drivers = append(drivers, bound.Spec.CSI.Driver)
+		case class != nil:
+			drivers = append(drivers, class.Provisioner)
 		}
 	}
 	return drivers
-}
-
-// storage indexes claims by namespace and name, and drivers by the name of a volume or class.
-type storage struct {
-	claims            map[string]*corev1.PersistentVolumeClaim
-	ofVolume, ofClass map[string]string
-	defaultClass      string
-}
-
-func newStorage(cluster *scheduling.Cluster) *storage {
-	s := &storage{
-		claims: map[string]*corev1.PersistentVolumeClaim{}, ofVolume: map[string]string{}, ofClass: map[string]string{},
-		defaultClass: storageclass.Default(cluster.StorageClasses),
-	}
-	for _, claim := range cluster.PersistentVolumeClaims {
-		s.claims[cmp.Or(claim.Namespace, corev1.NamespaceDefault)+"/"+claim.Name] = claim
-	}
-	for _, volume := range cluster.PersistentVolumes {
-		if s.ofVolume[volume.Name] = ""; volume.Spec.CSI != nil {
-			s.ofVolume[volume.Name] = volume.Spec.CSI.Driver
-		}
-	}
-	for _, class := range cluster.StorageClasses {
-		s.ofClass[class.Name] = class.Provisioner
-	}
-	return s
-}
-
-func (s *storage) driverOf(annotations map[string]string, claim *corev1.PersistentVolumeClaimSpec) string {
-	if driver, bound := s.ofVolume[claim.VolumeName]; bound {
-		return driver
-	}
-	return s.ofClass[storageclass.OfClaim(annotations, claim, s.defaultClass)]
 }

@@ -44,9 +44,7 @@ type Model struct {
 	// served are the extended resources of the DeviceClasses.
 	served sets.Set[corev1.ResourceName]
 
-	// storage is built when it is first needed.
-	storage *storage
-	// So are asked and requested, for the pools that choose their machines.
+	// asked and requested are built when they are first needed, for the pools that choose their machines.
 	asked     askedLabels
 	requested sets.Set[corev1.ResourceName]
 

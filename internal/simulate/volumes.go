@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/scheduling"
 )
 
@@ -41,6 +42,31 @@ func unknownVolumeKeys(cluster *scheduling.Cluster, pools []*nodepool.Pool) []st
 		hasIt := func(p *nodepool.Pool) bool { return p.Node.AllLabels()[key] != "" }
 		return !isUnknownLabel(key, false) && slices.ContainsFunc(pools, hasIt)
 	})
+}
+
+// UnknownVolume returns the index of a workload's first volume that outlives its pod, may be
+// tied to a zone, and has no PersistentVolume in the input. It is -1 if there is none.
+func (m *Model) UnknownVolume(w *workload.Workload) int {
+	for i, volume := range w.Pod.Spec.Volumes {
+		var names []string
+		var spec *corev1.PersistentVolumeClaimSpec
+		if source := volume.PersistentVolumeClaim; source != nil {
+			names = []string{source.ClaimName}
+			if claim := m.set.Claim(w.Namespace, source.ClaimName); claim != nil {
+				spec = &claim.Spec
+			}
+		} else if template := w.ClaimTemplate(volume.Name); template != nil {
+			spec = &template.Ephemeral.VolumeClaimTemplate.Spec
+			for replica := range w.Replicas {
+				names = append(names, volume.Name+"-"+w.ReplicaName(replica))
+			}
+		}
+		shared := spec != nil && slices.Contains(spec.AccessModes, corev1.ReadWriteMany)
+		if !shared && slices.ContainsFunc(names, func(name string) bool { return m.set.VolumeOf(w.Namespace, name) == nil }) {
+			return i
+		}
+	}
+	return -1
 }
 
 func requirementsOf(volume *corev1.PersistentVolume) (all []corev1.NodeSelectorRequirement) {

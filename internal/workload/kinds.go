@@ -194,13 +194,19 @@ func (w *Workload) CountField() string {
 	return "spec.replicas"
 }
 
-// IsClaimTemplate reports whether the pod's volume at an index comes from a StatefulSet's claim template.
-func (w *Workload) IsClaimTemplate(index int) bool {
-	return index >= len(w.Pod.Spec.Volumes)-w.claimTemplates
+// ClaimTemplate returns the pod's volume of a name, if that comes from a StatefulSet's claim template, or else nil.
+func (w *Workload) ClaimTemplate(name string) *corev1.Volume {
+	volumes := w.Pod.Spec.Volumes
+	for i := len(volumes) - w.claimTemplates; i < len(volumes); i++ {
+		if volumes[i].Name == name {
+			return &volumes[i]
+		}
+	}
+	return nil
 }
 
-// volumeField is Field for a volume, which may come from a StatefulSet's claim template.
-func (w *Workload) volumeField(inPod string) string {
+// VolumeField is Field for a volume, which may come from a StatefulSet's claim template.
+func (w *Workload) VolumeField(inPod string) string {
 	claims := w.claimTemplates
 	for i := range claims {
 		if inPod == fmt.Sprintf("spec.volumes[%d]", len(w.Pod.Spec.Volumes)-claims+i) {

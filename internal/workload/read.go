@@ -95,14 +95,15 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 		}
 	}
 	r.resolveWorkloadRefs(found)
-	if err := r.applyAutoscalers(others); err != nil {
+	others, err := r.applyAutoscalers(others)
+	if err != nil {
 		return nil, err
 	}
 	r.listUnchecked(others, found)
 	for _, w := range found {
 		r.add(w)
 	}
-	for _, list := range [][]*Workload{r.Workloads, r.Daemons} {
+	for _, list := range [][]*Workload{r.Workloads, r.Daemons, r.Finished} {
 		slices.SortStableFunc(list, func(a, b *Workload) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
@@ -110,6 +111,7 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 	if err := r.checkSize(); err != nil {
 		return &r.Set, err
 	}
+	r.indexClaims()
 	r.addOwnClaims()
 	return &r.Set, nil
 }
@@ -222,6 +224,9 @@ func (r *reader) add(w *Workload) {
 	if w.Kind == kindPod && !w.over && !w.Alternative {
 		listed, of := ListedPod{w.Pod, w.Pod.Spec.NodeName}, cmp.Or(controller, w)
 		r.Pods, of.Pods = append(r.Pods, listed), append(of.Pods, listed)
+	}
+	if w.Kind == kindPod && hasFinished(w.Pod) && w.Pod.DeletionTimestamp == nil {
+		r.Finished = append(r.Finished, w)
 	}
 	_, static := w.Pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {

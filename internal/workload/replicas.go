@@ -32,30 +32,41 @@ func (r *reader) resolveWorkloadRefs(found []*Workload) {
 	}
 }
 
-// applyAutoscalers raises each workload to the minimum of its HorizontalPodAutoscaler.
-func (r *reader) applyAutoscalers(documents []*manifest.Document) error {
+// autoscalerSpec has the fields of a HorizontalPodAutoscaler, and of KEDA's ScaledObject, which makes one.
+type autoscalerSpec struct {
+	Target struct {
+		Kind string `json:"kind"`
+		Name string `json:"name"`
+	} `json:"scaleTargetRef"`
+	MinReplicas     *int32 `json:"minReplicas"`
+	MaxReplicas     *int32 `json:"maxReplicas"`
+	MinReplicaCount *int32 `json:"minReplicaCount"`
+	MaxReplicaCount *int32 `json:"maxReplicaCount"`
+}
+
+// applyAutoscalers raises each workload to the minimum of its autoscaler. It returns the other documents.
+func (r *reader) applyAutoscalers(documents []*manifest.Document) (others []*manifest.Document, err error) {
+	const kedaMaximum = 100
 	for _, d := range documents {
-		if d.Kind != "HorizontalPodAutoscaler" || d.Group() != "autoscaling" {
+		isKEDA := d.Kind == "ScaledObject" && d.Group() == "keda.sh"
+		if !isKEDA && (d.Kind != "HorizontalPodAutoscaler" || d.Group() != "autoscaling") {
+			others = append(others, d)
 			continue
 		}
-		var spec struct {
-			Target struct {
-				Kind string `json:"kind"`
-				Name string `json:"name"`
-			} `json:"scaleTargetRef"`
-			MinReplicas *int32 `json:"minReplicas"`
-			MaxReplicas int32  `json:"maxReplicas"`
-		}
+		var spec autoscalerSpec
 		if err := manifest.Decode(d, &spec, "spec"); err != nil {
-			return err
+			return nil, err
 		}
-		target := r.listed[reference{spec.Target.Kind, cmp.Or(d.Namespace, corev1.NamespaceDefault), spec.Target.Name}]
+		kind, least, most := spec.Target.Kind, valueOr(spec.MinReplicas, 1), valueOr(spec.MaxReplicas, 0)
+		if isKEDA {
+			kind, least, most = cmp.Or(kind, kindDeployment), valueOr(spec.MinReplicaCount, 0), valueOr(spec.MaxReplicaCount, kedaMaximum)
+		}
+		target := r.listed[reference{kind, cmp.Or(d.Namespace, corev1.NamespaceDefault), spec.Target.Name}]
 		// It leaves alone what is scaled to zero.
 		if target != nil && target.Replicas > 0 {
-			target.Replicas = max(target.Replicas, valueOr(spec.MinReplicas, 1))
-			target.MaxReplicas = int(spec.MaxReplicas)
+			target.Replicas, target.MaxReplicas = max(target.Replicas, least), most
 			r.Files = append(r.Files, d.File)
 		}
 	}
-	return nil
+	return others, nil
 }

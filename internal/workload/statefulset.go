@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,16 +11,7 @@ import (
 
 // addOwnClaims gives each pending replica of a StatefulSet those of its claims that the input has.
 func (r *reader) addOwnClaims() {
-	claims := sets.New[types.NamespacedName]()
-	for _, claim := range r.Cluster.PersistentVolumeClaims {
-		claims.Insert(types.NamespacedName{Namespace: cmp.Or(claim.Namespace, corev1.NamespaceDefault), Name: claim.Name})
-	}
-	for _, volume := range r.Cluster.PersistentVolumes {
-		if ref := volume.Spec.ClaimRef; ref != nil && volume.Status.Phase != corev1.VolumeReleased {
-			claims.Insert(types.NamespacedName{Namespace: cmp.Or(ref.Namespace, corev1.NamespaceDefault), Name: ref.Name})
-		}
-	}
-	if len(claims) == 0 {
+	if len(r.claims)+len(r.volumes) == 0 {
 		return
 	}
 	running := sets.New[types.NamespacedName]()
@@ -35,7 +25,7 @@ func (r *reader) addOwnClaims() {
 	for _, w := range r.Workloads {
 		for i := 0; w.Kind == kindStatefulSet && w.claimTemplates > 0 && i < w.Replicas && len(w.WithOwnClaims) < w.Pending(); i++ {
 			name := types.NamespacedName{Namespace: w.Namespace, Name: w.ReplicaName(i)}
-			if pod := w.withClaims(name.Name, claims); pod != nil && !running.Has(name) {
+			if pod := w.withClaims(name.Name, &r.Set); pod != nil && !running.Has(name) {
 				w.WithOwnClaims = append(w.WithOwnClaims, pod)
 			}
 		}
@@ -48,11 +38,11 @@ func (w *Workload) ReplicaName(index int) string {
 }
 
 // withClaims returns the replica of that name, or nil if none of its claims is listed.
-func (w *Workload) withClaims(name string, claims sets.Set[types.NamespacedName]) (replica *corev1.Pod) {
+func (w *Workload) withClaims(name string, set *Set) (replica *corev1.Pod) {
 	volumes := w.Pod.Spec.Volumes
 	for i := len(volumes) - w.claimTemplates; i < len(volumes); i++ {
 		claim := volumes[i].Name + "-" + name
-		if !claims.Has(types.NamespacedName{Namespace: w.Namespace, Name: claim}) {
+		if set.Claim(w.Namespace, claim) == nil && set.VolumeOf(w.Namespace, claim) == nil {
 			continue
 		}
 		if replica == nil {

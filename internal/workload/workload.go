@@ -33,6 +33,8 @@ type Set struct {
 	Cluster scheduling.Cluster
 	// Pods are those of the input that have not finished and are not on their way out.
 	Pods []ListedPod
+	// Finished are the Pods that have finished, and that nothing has deleted yet.
+	Finished []*Workload
 	// Budgets are the valid ones, each with its namespace. BudgetFindings says why any other is left out.
 	Budgets        []*policyv1.PodDisruptionBudget
 	BudgetFindings report.Findings
@@ -49,6 +51,7 @@ type Set struct {
 
 	// documents has those of the budgets and of what pods refer to.
 	documents map[any]*manifest.Document
+	storage
 }
 
 // ListedPod is a Pod of the input, with the node that it names there.
@@ -152,7 +155,7 @@ func (w *Workload) NotEvaluated(caveats []scheduling.Caveat) report.Findings {
 		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, c.Field, c.Message, c.Fix))
 	}
 	for _, c := range caveats {
-		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, w.volumeField(c.Field), c.Message, ""))
+		notes = append(notes, w.Finding(report.Note, rules.NotEvaluated, w.VolumeField(c.Field), c.Message, ""))
 	}
 	return notes
 }

@@ -25,7 +25,7 @@ var disrupted = corev1.Taint{Key: group + "/disrupted", Effect: corev1.TaintEffe
 func (p *pool) describeRollout() {
 	r := &nodepool.Rollout{
 		Budgets: []intstr.IntOrString{intstr.FromString("100%")}, Location: p.spec.Get("disruption", "budgets").Location(),
-		PlacesPodsFirst: p.Replicas == nil, ChecksDaemons: true,
+		PlacesPodsFirst: p.Replicas == nil, ChecksDaemons: true, IgnoresFinishedPods: true,
 		DrainRules: []nodepool.DrainRule{{
 			Name: "the annotation " + doNotDisrupt, Behavior: nodepool.Wait,
 			Fix:  "remove the annotation, or give it a duration; a terminationGracePeriod helps only the nodes that were launched with it",
