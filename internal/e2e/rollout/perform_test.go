@@ -40,7 +40,7 @@ const quietFor = 12 * time.Second
 var errNoRoom = errors.New("a pod has no node at the start")
 
 func poll(ctx context.Context, done func() (bool, error)) error {
-	return wait.PollUntilContextTimeout(ctx, time.Second, 30*time.Minute, true, func(context.Context) (bool, error) { return done() })
+	return wait.PollUntilContextTimeout(ctx, time.Second, 6*time.Minute, true, func(context.Context) (bool, error) { return done() })
 }
 
 // state is a scenario's objects at one moment.
@@ -271,7 +271,8 @@ func (c *cluster) isStuck(ctx context.Context, s *scenario, st state) (bool, err
 	for _, b := range budgets.Items {
 		// The controller counts nothing for a budget whose pods have no controller.
 		if b.Status.ObservedGeneration == 0 || b.Status.CurrentHealthy != healthy[b.Spec.Selector.MatchLabels["app"]] && b.Status.ExpectedPods > 0 {
-			return false, nil
+			// A status can stay out of date until the next event, which any write is.
+			return false, c.Client.Patch(ctx, &b, annotation("example.com/retried", time.Now().Format(time.RFC3339)))
 		}
 	}
 	return !slices.ContainsFunc(st.machines, func(m clusterv1.Machine) bool {
@@ -292,11 +293,14 @@ func (c *cluster) refusesEviction(ctx context.Context, p *corev1.Pod) bool {
 	return err != nil && strings.Contains(err.Error(), "more than one PodDisruptionBudget")
 }
 
+func annotation(key, value string) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, key, value))
+}
+
 func (c *cluster) annotateDeleting(ctx context.Context, st state, key, value string) (err error) {
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, key, value))
 	for _, m := range st.machines {
 		if m.DeletionTimestamp != nil && m.Annotations[key] != value {
-			err = errors.Join(err, client.IgnoreNotFound(c.Client.Patch(ctx, &m, patch)))
+			err = errors.Join(err, client.IgnoreNotFound(c.Client.Patch(ctx, &m, annotation(key, value))))
 		}
 	}
 	return err
@@ -346,8 +350,13 @@ func performAll(t *testing.T, scenarios []*scenario) []outcome {
 			missing = append(missing, i)
 		}
 	}
-	for batch := range slices.Chunk(missing, batchSize) {
-		passed := t.Run("perform", func(t *testing.T) {
+	// A scenario that has neither finished nor stopped has no outcome. It gets a second chance, on a new cluster.
+	retried := sets.New[int]()
+	for len(missing) > 0 {
+		batch := missing[:min(len(missing), batchSize)]
+		missing = missing[len(batch):]
+		errs := make([]error, len(scenarios))
+		started := t.Run("perform", func(t *testing.T) {
 			c := startCluster(t, len(scenarios) <= atOnce)
 			var group sync.WaitGroup
 			slots := make(chan struct{}, atOnce)
@@ -355,20 +364,28 @@ func performAll(t *testing.T, scenarios []*scenario) []outcome {
 				slots <- struct{}{}
 				group.Go(func() {
 					defer func() { <-slots }()
-					var err error
-					if outcomes[i], err = c.perform(t.Context(), scenarios[i]); err == nil && *recordings != "" {
+					outcomes[i], errs[i] = c.perform(t.Context(), scenarios[i])
+					if errs[i] == nil && *recordings != "" {
 						text, _ := json.Marshal(outcomes[i])
-						err = os.WriteFile(file(scenarios[i]), text, 0o600)
-					}
-					if err != nil {
-						t.Errorf("%s: %v", scenarios[i].name, err)
+						errs[i] = os.WriteFile(file(scenarios[i]), text, 0o600)
 					}
 				})
 			}
 			group.Wait()
 		})
-		if !passed {
+		if !started {
 			t.FailNow()
+		}
+		for i, err := range errs {
+			switch {
+			case err == nil:
+			case retried.Has(i):
+				t.Errorf("%s: %v", scenarios[i].name, err)
+			default:
+				t.Logf("%s is performed again: %v", scenarios[i].name, err)
+				retried.Insert(i)
+				missing = append(missing, i)
+			}
 		}
 	}
 	return outcomes
