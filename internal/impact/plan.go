@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -72,7 +71,7 @@ func (plan *Plan) addPool(pair Pair) {
 	default:
 		diff := pair.diff()
 		own.Changes, own.Held, own.diff = diff.Changes, diff.Held, diff
-		plan.Findings = append(plan.Findings, slices.Concat(diff.Findings, removedNodes(pair), unknownMachine(pair, diff.Findings))...)
+		plan.Findings = append(plan.Findings, slices.Concat(diff.Findings, removedNodes(pair), unknownMachine(pair, diff))...)
 	}
 	if len(own.Changes) > 0 {
 		worstFirst := []report.Action{report.Replace, report.Unknown, report.InPlace}
@@ -111,14 +110,9 @@ func removedNodes(pair Pair) report.Findings {
 }
 
 // unknownMachine warns of other hardware whose size is not known, unless the source has told why.
-func unknownMachine(pair Pair, told report.Findings) report.Findings {
+func unknownMachine(pair Pair, diff nodepool.Diff) report.Findings {
 	from, to := &pair.Before.Node, &pair.After.Node
-	at := pair.After.Locations.Machine
-	isAboutMachine := func(f report.Finding) bool {
-		inPlace := f.File == at.File && f.Object == at.Object && strings.HasPrefix(f.Field, at.Field)
-		return inPlace && (f.Rule == rules.NotEvaluated || f.Severity == report.Error)
-	}
-	if from.Machine == to.Machine || !pair.After.Valid() || slices.ContainsFunc(told, isAboutMachine) {
+	if from.Machine == to.Machine || !pair.After.Valid() || diff.MachineNotCompared || diff.Findings.Count(report.Error) > 0 {
 		return nil
 	}
 	switch {

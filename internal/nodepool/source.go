@@ -42,6 +42,8 @@ type Diff struct {
 	Nodes   []string
 	// Blocked is set if Findings tell of a node that is never drained.
 	Blocked bool
+	// MachineNotCompared is set if Findings tell that a side lacks what describes the machine.
+	MachineNotCompared bool
 }
 
 // Options says how pools are judged.

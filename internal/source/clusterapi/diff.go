@@ -76,6 +76,7 @@ func (c *comparison) compareSettings() {
 }
 
 func (c *comparison) compareTemplates() {
+	told := len(c.Findings)
 	if from, to := &c.before.infrastructure, &c.after.infrastructure; c.canCompare(from, to) {
 		changes := contentChanges(from, to)
 		if w := c.after.worker; w != nil {
@@ -86,6 +87,8 @@ func (c *comparison) compareTemplates() {
 		} else {
 			c.addTemplateChanges(to, changes)
 		}
+	} else {
+		c.MachineNotCompared = len(c.Findings) > told
 	}
 	c.compareLaunchTemplates()
 	if from, to := &c.before.bootstrap, &c.after.bootstrap; c.canCompare(from, to) {
