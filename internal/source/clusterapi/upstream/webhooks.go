@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ import (
 type webhookServer struct {
 	webhook.Server
 
+	reader   client.Reader
+	scheme   *runtime.Scheme
 	handlers map[string]*admission.Webhook
 	err      error
 }
@@ -44,29 +47,29 @@ func (s *webhookServer) Register(path string, handler http.Handler) {
 type registrar struct {
 	manager.Manager
 
-	scheme *runtime.Scheme
 	server *webhookServer
 }
 
-func (r registrar) GetScheme() *runtime.Scheme       { return r.scheme }
+func (r registrar) GetScheme() *runtime.Scheme       { return r.server.scheme }
 func (registrar) GetConfig() *rest.Config            { return &rest.Config{} }
 func (r registrar) GetWebhookServer() webhook.Server { return r.server }
 
 func newWebhookServer(reader client.Reader) *webhookServer {
-	s := &webhookServer{handlers: map[string]*admission.Webhook{}, err: enableGates()}
-	r := registrar{scheme: runtime.NewScheme(), server: s}
-	if s.err == nil {
-		s.err = clusterv1.AddToScheme(r.scheme)
-	}
-	for _, hook := range []interface{ SetupWebhookWithManager(manager.Manager) error }{
-		&webhooks.MachineDeployment{}, &webhooks.MachinePool{},
-		&webhooks.ClusterClass{Client: reader}, &webhooks.Cluster{Client: reader},
-	} {
-		if s.err == nil {
-			s.err = hook.SetupWebhookWithManager(r)
-		}
-	}
+	s := &webhookServer{reader: reader, scheme: runtime.NewScheme(), handlers: map[string]*admission.Webhook{}}
+	s.err = errors.Join(enableGates(), clusterv1.AddToScheme(s.scheme))
 	return s
+}
+
+// handler registers a kind's webhooks when they are first needed, which keeps the command's start short.
+func (s *webhookServer) handler(verb, kind string) (*admission.Webhook, error) {
+	path := "/" + verb + "-cluster-x-k8s-io-v1beta2-" + strings.ToLower(kind)
+	if s.err == nil && s.handlers[path] == nil {
+		s.err = map[string]interface{ SetupWebhookWithManager(manager.Manager) error }{
+			"MachineDeployment": &webhooks.MachineDeployment{}, "MachinePool": &webhooks.MachinePool{},
+			"ClusterClass": &webhooks.ClusterClass{Client: s.reader}, "Cluster": &webhooks.Cluster{Client: s.reader},
+		}[kind].SetupWebhookWithManager(registrar{server: s})
+	}
+	return s.handlers[path], s.err
 }
 
 // mutate returns an object with its defaults. Here and in validate, old is nil for a creation.
@@ -91,8 +94,9 @@ func (s *webhookServer) validate(ctx context.Context, kind string, object, old [
 }
 
 func (s *webhookServer) call(ctx context.Context, verb, kind string, object, old []byte) (admission.Response, []management.Fault) {
-	if s.err != nil {
-		return admission.Response{}, []management.Fault{notEvaluated("", "Cluster API's webhooks cannot be run: %v", s.err)}
+	handler, err := s.handler(verb, kind)
+	if err != nil {
+		return admission.Response{}, []management.Fault{notEvaluated("", "Cluster API's webhooks cannot be run: %v", err)}
 	}
 	request := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 		Operation: admissionv1.Update,
@@ -102,7 +106,7 @@ func (s *webhookServer) call(ctx context.Context, verb, kind string, object, old
 	if old == nil {
 		request.Operation = admissionv1.Create
 	}
-	response := s.handlers["/"+verb+"-cluster-x-k8s-io-v1beta2-"+strings.ToLower(kind)].Handle(ctx, request)
+	response := handler.Handle(ctx, request)
 	switch {
 	case response.Allowed:
 		return response, nil
