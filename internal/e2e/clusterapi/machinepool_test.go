@@ -70,6 +70,22 @@ func TestEKSNodeGroup(t *testing.T) {
 	})
 }
 
+func TestALaunchTemplateInheritsFromItsCluster(t *testing.T) {
+	const (
+		cluster = "AWSMachinePool/a > c1 ; AWSMachinePool/c1/spec = {region: r} ; AWSMachinePool/c1/kind = AWSCluster" +
+			" ; $mp > c1 ; MachinePool/c1/spec = {infrastructureRef: {kind: AWSCluster, name: c1}} ; MachinePool/c1/kind = Cluster"
+		tag    = "AWSCluster/c1/spec/additionalTags/team = a"
+		images = "AWSCluster/c1/spec/imageLookupBaseOS = flatcar"
+	)
+	check(t, "machinepool", []edit{
+		{cluster, tag, "mp:replace"},
+		{cluster, images, "mp:replace"},
+		{cluster, "AWSCluster/c1/spec/bastion/enabled = true", ""},
+		{cluster + " ; AWSMachinePool/a/spec/additionalTags/team = own", tag, ""},
+		{cluster + " ; AWSMachinePool/a/spec/awsLaunchTemplate/ami/id = ami-1", images, ""},
+	})
+}
+
 func TestDeletingAPoolOfSeveralZones(t *testing.T) {
 	two := "AWSMachinePool/a/spec/availabilityZones = [z1, z2] ; AWSMachinePool/a > b ; $mp > other ; MachinePool/other/$spec/infrastructureRef/name = b"
 	for zones, warns := range map[string]bool{"[z1, z2, z3]": false, "[z2, z3]": true} {

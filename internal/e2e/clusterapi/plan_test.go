@@ -149,6 +149,10 @@ func TestTopology(t *testing.T) {
 		{patchWith("{{ .builtin.machineDeployment.name }}"), "$gpu/replicas = 2", "gpu:in-place"},
 		{"", "$gpu/name = other", "gpu:delete other:create"},
 		{pools, "AWSMachinePoolTemplate/pool/$spec/awsLaunchTemplate/instanceType = m5.xlarge", "p:replace"},
+		{
+			pools + " ; GenericClusterTemplate/std/kind = AWSClusterTemplate ; $class/infrastructure/templateRef/kind = AWSClusterTemplate",
+			"AWSClusterTemplate/std/$spec/additionalTags/team = a", "p:replace",
+		},
 
 		{"", upgrade, both},
 		{`$general/$hold = ""`, upgrade, both + " warning:rollout-held"},
@@ -258,6 +262,13 @@ func TestNotesNameTheCauseAtItsLine(t *testing.T) {
 		if line := strings.TrimSpace(strings.Split(string(text), "\n")[findings[i].Line-1]); line != tt.line {
 			t.Errorf("%s: %+v is at %q", tt.edit, findings[i], line)
 		}
+	}
+}
+
+func TestTheControlPlaneIsNotedBehindAnExternalPatch(t *testing.T) {
+	before := load(t, "topology").edit(t, "$class/patches/- = {name: ext, external: {generatePatchesExtension: e}}")
+	if findings := analyze(t, before, before.edit(t, "GenericControlPlaneTemplate/std/$spec/flavour = other")).Findings; !says(findings, "not simulated") {
+		t.Errorf("%+v", findings)
 	}
 }
 

@@ -109,7 +109,7 @@ func (r *reader) compareControlPlane(c *cluster) {
 		}
 		at = c.controlPlane.Location("spec")
 	case c.topology != nil && before.topology != nil && c.stopped == "":
-		if sameControlPlane(before, c) {
+		if r.sameControlPlane(before, c) {
 			return
 		}
 		at = c.document.Location("spec.topology")
@@ -127,12 +127,18 @@ func digest(in *nodepool.Input, controlPlane *manifest.Document) string {
 	return in.Objects.Digest(controlPlane, controlPlane.Root.Get("spec"))
 }
 
-func sameControlPlane(before, after *cluster) bool {
+func (r *reader) sameControlPlane(before, after *cluster) bool {
 	from, to := before.topology, after.topology
 	if from.Stored == nil || to.Stored == nil {
 		return true
 	}
-	if from.ControlPlane == nil || to.ControlPlane == nil { // only the Cluster can tell
+	if from.ControlPlane == nil || to.ControlPlane == nil { // only what the patches start from can tell
+		inClass := func(r *reader, class *manifest.Document) string {
+			return r.in.Objects.Digest(class, class.Root.Get("spec", "controlPlane"))
+		}
+		if before.class != nil && after.class != nil && inClass(r.before, before.class) != inClass(r, after.class) {
+			return false
+		}
 		a, b := &from.Stored.Spec.Topology, &to.Stored.Spec.Topology
 		return a.Version == b.Version && reflect.DeepEqual(a.ControlPlane, b.ControlPlane)
 	}

@@ -91,6 +91,7 @@ func (c *comparison) compareTemplates() {
 		c.MachineNotCompared = len(c.Findings) > told
 	}
 	c.compareLaunchTemplates()
+	c.compareAWSClusters()
 	if from, to := &c.before.bootstrap, &c.after.bootstrap; c.canCompare(from, to) {
 		c.compareBootstrap(from, to)
 	}

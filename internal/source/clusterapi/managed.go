@@ -85,19 +85,3 @@ func (d *deployment) ignoresBootstrap() bool {
 	provider, _ := d.poolProvider()
 	return provider.registration != nil && d.infrastructure.document != nil && d.launchTemplate() == nil
 }
-
-// followsEKSMinor reports whether the pool's image is known to be EKS's own, which only the minor version chooses.
-func (d *deployment) followsEKSMinor() bool {
-	t := &d.infrastructure
-	if t.kind == eksMachinePool && d.ignoresBootstrap() {
-		return true
-	}
-	if d.launchTemplate() == nil || d.cluster == nil || d.cluster.controlPlane == nil {
-		return false
-	}
-	controlPlane := d.cluster.controlPlane
-	looksUpImages := slices.ContainsFunc([]string{"imageLookupFormat", "imageLookupOrg", "imageLookupBaseOS"}, func(field string) bool {
-		return d.launchTemplate().Get(field).Value()+controlPlane.Root.Get("spec", field).Value() != ""
-	})
-	return controlPlane.Kind == "AWSManagedControlPlane" && !looksUpImages
-}

@@ -78,6 +78,8 @@ type Topology struct {
 	Unapplied []string
 	// PendingDefaults are the variables whose stored default is no longer the class's.
 	PendingDefaults []string
+	// Infrastructure is the provider's object for the cluster, if that is known.
+	Infrastructure Object
 	// ControlPlane holds the control plane and its machine template, if those are known.
 	ControlPlane []Object
 	Workers      []*Worker

@@ -87,9 +87,9 @@ type expansion struct {
 	class   *class
 	old     *management.Topology
 	targets []*target
-	// Of the templates that no worker has, only the control plane's are of interest.
+	// These are the templates that no worker has.
 	infrastructure, controlPlane, controlPlaneMachines management.Template
-	controlPlaneUnknown                                []management.Fault
+	infrastructureUnknown, controlPlaneUnknown         []management.Fault
 }
 
 // run sets the workers and the control plane.
@@ -117,6 +117,9 @@ func (e *expansion) run(ctx context.Context) *management.Fault {
 		if template.Base != nil {
 			template.Object = object
 		}
+	}
+	if e.infrastructureUnknown == nil {
+		e.Infrastructure = e.infrastructure.Object
 	}
 	if e.controlPlane.Object != nil && e.controlPlaneUnknown == nil {
 		e.ControlPlane = []management.Object{e.controlPlane.Object, e.controlPlaneMachines.Object}
@@ -247,7 +250,7 @@ func (e *expansion) addTargets() {
 		}
 		e.targets = append(e.targets, &t)
 	}
-	add(target{Template: &e.infrastructure, role: infrastructureCluster, unknown: new([]management.Fault)}, "", spec.Infrastructure.TemplateRef)
+	add(target{Template: &e.infrastructure, role: infrastructureCluster, unknown: &e.infrastructureUnknown}, "", spec.Infrastructure.TemplateRef)
 	add(target{Template: &e.controlPlane, role: controlPlane, unknown: &e.controlPlaneUnknown}, "", spec.ControlPlane.TemplateRef)
 	add(target{Template: &e.controlPlaneMachines, role: controlPlane, unknown: &e.controlPlaneUnknown}, "", spec.ControlPlane.MachineInfrastructure.TemplateRef)
 
