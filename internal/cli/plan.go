@@ -33,10 +33,11 @@ replaced, and which field causes it. With --workloads, also say what would stop
 running, and whether the nodes can be drained. Nothing is applied.
 
 BEFORE and AFTER are each a PATH. With --against, AFTER is the PATHs in the work
-tree and BEFORE the same in git. Without a PATH, the clusters in nodekit.yaml are
-planned, or else the current folder. Only AFTER is validated.
+tree, and BEFORE the same in git. Without a PATH, the clusters in nodekit.yaml are
+planned; without that file, --against takes the current folder.
 
-An error gives exit code 1. Replacing nodes does only with --fail-on replace.
+Only AFTER is validated. An error gives exit code 1; with --fail-on replace, so
+does a pool that loses its nodes, or may.
 ` + pathHelp,
 		Example: `  # What does this branch do?
   nodekit plan --against origin/main pools/ --workloads manifests/

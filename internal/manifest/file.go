@@ -80,14 +80,19 @@ func (w *walker) checkAhead(start []byte, rest io.Reader) (io.Reader, error) {
 		w.budget.documents = maxDocuments + 1
 		return nil, tooManyDocuments()
 	}
-	return io.MultiReader(append(kept, whole)...), nil
+	// A MultiReader lets go of each part that it has read.
+	parts := make([]io.Reader, len(kept))
+	for i, chunk := range kept {
+		parts[i] = bytes.NewReader(chunk)
+	}
+	return io.MultiReader(append(parts, whole)...), nil
 }
 
-// chunks keeps what is written in pieces, which an io.MultiReader lets go of as it reads them.
-type chunks []io.Reader
+// chunks keeps what is written in pieces, and so never copies all of it in order to grow.
+type chunks [][]byte
 
 func (c *chunks) Write(p []byte) (int, error) {
-	*c = append(*c, bytes.NewReader(bytes.Clone(p)))
+	*c = append(*c, bytes.Clone(p))
 	return len(p), nil
 }
 

@@ -102,15 +102,16 @@ func (s *stream) parseAt(text []byte, at origin) ([]*Node, *Error) {
 // readRest parses what is pending and all that follows it, less the first skip documents. If
 // that is past a limit, the error is reason, when there is one: why no more could be cut.
 func (s *stream) readRest(skip int, reason *Error) error {
-	text, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(s.pending), s.in), maxWholeBytes+1))
+	var rest chunks // which are joined only if they are within the limit
+	size, err := io.Copy(&rest, io.LimitReader(io.MultiReader(bytes.NewReader(s.pending), s.in), maxWholeBytes+1))
 	if err != nil {
 		return err
 	}
 	var roots []*Node
 	fault := tooLargeWhole(max(s.pendingAt.first, s.pendingAt.resume))
-	if len(text) <= maxWholeBytes {
+	if size <= maxWholeBytes {
 		s.pending = nil
-		roots, fault = s.parseAt(text, s.pendingAt)
+		roots, fault = s.parseAt(bytes.Join(rest, nil), s.pendingAt)
 	}
 	switch {
 	case fault == nil:
