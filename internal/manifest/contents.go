@@ -121,7 +121,7 @@ func (d *Document) setNamespace(namespace string) {
 	if d.Namespace != "" || !namespaced || d.Root.Get("metadata").Type() != Map {
 		return
 	}
-	d.Namespace, d.Root = namespace, d.Root.unpacked()
+	d.Namespace, d.Root = namespace, new(nodeBuffer).unpacked(d.Root)
 	metadata := d.Root.Get("metadata")
 	value := &Node{kind: String, line: metadata.line, text: namespace, value: namespace}
 	for i := 0; i < len(metadata.children); i += 2 {

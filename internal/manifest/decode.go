@@ -21,7 +21,10 @@ import (
 // or from all of it. Unknown fields are passed over, and an absent value leaves into
 // as it is. The error is an *Error with the field and line.
 func Decode[T any](d *Document, into *T, keys ...string) error {
-	root := d.Root.unpacked()
+	return d.Root.withTree(func(root *Node) error { return decode(d, root, into, keys) })
+}
+
+func decode[T any](d *Document, root *Node, into *T, keys []string) error {
 	if err := d.checkRoot(root); err != nil {
 		return err
 	}

@@ -171,7 +171,7 @@ func (d *Document) identify() *Error {
 // Check returns an *Error if the document would be misread: a repeated key, a
 // merge that parsers disagree on, curly quotes, or a template that is valid YAML.
 // A command calls it, or Decode, on each document that it uses.
-func (d *Document) Check() error { return d.checkRoot(d.Root.unpacked()) }
+func (d *Document) Check() error { return d.Root.withTree(d.checkRoot) }
 
 func (d *Document) checkRoot(root *Node) error {
 	fault := d.check(root, true)

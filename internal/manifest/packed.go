@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 )
 
 // A tree of Nodes takes ten times the memory of its text, so the objects of a large input are
@@ -123,21 +124,53 @@ func (n *Node) packedField(name string) *Node {
 	return nil
 }
 
-// unpacked returns the node as a tree, for a caller that walks it more than once.
-func (n *Node) unpacked() *Node {
-	if n == nil || !n.packed {
-		return n
-	}
-	tree := *n
-	tree.unpack()
-	return &tree
+// nodeBuffer holds the Nodes of one object, in memory that is used again for the next.
+type nodeBuffer struct {
+	nodes    []Node
+	children []*Node
 }
 
-func (n *Node) unpack() {
-	n.children, n.text, n.packed = n.nodes(), "", false
+var nodeBuffers = sync.Pool{New: func() any { return new(nodeBuffer) }}
+
+func (b *nodeBuffer) reset() { b.nodes, b.children = b.nodes[:0], b.children[:0] }
+
+func (b *nodeBuffer) add() *Node {
+	if len(b.nodes) == cap(b.nodes) { // growing in place would move the Nodes in use
+		b.nodes = make([]Node, 0, max(64, 2*cap(b.nodes)))
+	}
+	b.nodes = append(b.nodes, Node{})
+	return &b.nodes[len(b.nodes)-1]
+}
+
+// unpacked returns a node as a tree, for a caller that walks it more than once. It lasts until the next reset.
+func (b *nodeBuffer) unpacked(n *Node) *Node {
+	if !n.packed {
+		return n
+	}
+	tree := b.add()
+	*tree = *n
+	b.unpack(tree)
+	return tree
+}
+
+func (b *nodeBuffer) unpack(n *Node) {
+	first := len(b.children)
+	for rest := n.text; rest != ""; {
+		child := b.add()
+		rest, b.children = unpackInto(child, rest, n.line), append(b.children, child)
+	}
+	n.children, n.text, n.packed = slices.Clip(b.children[first:]), "", false
 	for _, child := range n.children {
 		if child.packed {
-			child.unpack()
+			b.unpack(child)
 		}
 	}
+}
+
+// withTree calls a function with the node as a tree, which it must not keep.
+func (n *Node) withTree(use func(tree *Node) error) error {
+	buffer := nodeBuffers.Get().(*nodeBuffer)
+	defer nodeBuffers.Put(buffer)
+	buffer.reset()
+	return use(buffer.unpacked(n))
 }

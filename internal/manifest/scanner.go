@@ -33,13 +33,14 @@ type scanner struct {
 	// itemsLine is the line of the bracket, at scanAtItems.
 	itemsLine int
 
-	nodes           []Node
-	children, stack []*Node
+	buffer nodeBuffer
+	stack  []*Node
 }
 
 func (c *scanner) reset(text string, line int, unnumbered bool) {
 	c.text, c.at, c.line, c.count, c.unnumbered, c.state = text, 0, line, 0, unnumbered, scanOK
-	c.nodes, c.children, c.stack = c.nodes[:0], c.children[:0], c.stack[:0]
+	c.buffer.reset()
+	c.stack = c.stack[:0]
 	if c.faults == nil || len(c.faults) > 0 {
 		c.faults = map[*Node]*Error{}
 	}
@@ -91,11 +92,7 @@ func (c *scanner) newNode() *Node {
 	if c.count++; c.count > maxScanned {
 		c.stop(scanStopped)
 	}
-	if len(c.nodes) == cap(c.nodes) { // growing in place would move the Nodes in use
-		c.nodes = make([]Node, 0, max(1024, 2*cap(c.nodes)))
-	}
-	c.nodes = append(c.nodes, Node{})
-	node := &c.nodes[len(c.nodes)-1]
+	node := c.buffer.add()
 	if !c.unnumbered {
 		node.line = int32(c.line)
 	}
@@ -183,9 +180,9 @@ func (c *scanner) array(node *Node, depth int, stopAtObject bool) {
 
 // adopt gives a node the children on the stack from start on.
 func (c *scanner) adopt(node *Node, start int) {
-	first := len(c.children)
-	c.children = append(c.children, c.stack[start:]...)
-	node.children, c.stack = c.children[first:], c.stack[:start]
+	first := len(c.buffer.children)
+	c.buffer.children = append(c.buffer.children, c.stack[start:]...)
+	node.children, c.stack = c.buffer.children[first:], c.stack[:start]
 }
 
 // endOfList scans from after the last item, which is at a depth, to the end of the document.

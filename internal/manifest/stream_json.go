@@ -57,7 +57,11 @@ func (j *jsonStream) scan(step func(*scanner)) (scanState, error) {
 		if j.ended = errors.Is(err, io.EOF); err != nil && !j.ended {
 			return 0, err
 		}
-		j.window += string(j.buffer[:n])
+		var window strings.Builder // += would copy the new text twice
+		window.Grow(len(j.window) + n)
+		window.WriteString(j.window)
+		window.Write(j.buffer[:n])
+		j.window = window.String()
 	}
 }
 
