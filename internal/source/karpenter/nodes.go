@@ -207,6 +207,9 @@ func (p *pool) describeLabels(c *catalog, constraints map[string]nodepool.Values
 	if prefix := p.class.group + "/"; !p.class.onAWS() && !slices.ContainsFunc(c.keys.UnsortedList(), p.class.isOfProvider) {
 		n.UnknownLabels = append(n.UnknownLabels, prefix+"*")
 	}
+	if p.class.group == "karpenter.azure.com" { // AKS gives each node labels of its own
+		n.UnknownLabels = append(n.UnknownLabels, "kubernetes.azure.com/*")
+	}
 }
 
 // choosePlatform settles the OS and the architecture, each of which stays empty if it is an assumption.

@@ -62,6 +62,10 @@ func TestSchedule(t *testing.T) {
 			autoMode(requirement("eks.amazonaws.com/instance-category", "In", "g")), selecting("eks.amazonaws.com/compute-type: auto"),
 			counts{"general/g5.xlarge": 1}, 0, 1,
 		},
+		"a label of AKS": {
+			edit(nodePool, "karpenter.k8s.aws, kind: EC2", "karpenter.azure.com, kind: AKS"), selecting("kubernetes.azure.com/mode: user"),
+			counts{"general/m6i.large": 1}, 0, 0.1,
+		},
 		"Cluster API": {machineDeployment, selecting(""), counts{"fixed/m6i.large": 3}, 0, 0.3},
 	} {
 		t.Run(name, func(t *testing.T) {
