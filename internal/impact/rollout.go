@@ -51,7 +51,7 @@ func (plan *Plan) Rehearse(ctx context.Context, set *workload.Set, nodes []sched
 		workloads = &rollout.Workloads{
 			Set: set, Workloads: a.after.model.Workloads, Before: a.before.Description(), After: a.after.Description(),
 			Nodes: nodes, OtherNodes: len(plan.Before.NodeMakers())+len(plan.After.NodeMakers()) > 0,
-			New: sets.New[*workload.Workload](),
+			LabelKeys: a.after.model.AskedKeys(), New: sets.New[*workload.Workload](),
 		}
 		for _, w := range workloads.Workloads {
 			if first != nil && first.isNew(w) {

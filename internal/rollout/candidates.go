@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,20 +22,16 @@ import (
 
 // reportPodsWithoutPlace reports the pools that keep a node for as long as one of its pods fits no other.
 // That is a warning: the pod's own finding is the error, and a node that expires goes all the same.
-func (a *analysis) reportPodsWithoutPlace() {
-	placesPodsFirst := func(p *pool) bool { return p.isReplaced() && p.isDrained() && p.settings.PlacesPodsFirst }
-	if !slices.ContainsFunc(a.pools, placesPodsFirst) {
-		return
-	}
+func (a *analysis) reportPodsWithoutPlace(unplaced map[*corev1.Pod][]*pod) {
 	apps := make([][]string, len(a.pools))
-	for _, p := range unlike(a.pods) {
+	for _, p := range slices.Concat(slices.Collect(maps.Values(unplaced))...) {
 		of := a.start.poolOf[p.node]
-		// A local volume does not count: its pod is evicted, and then finds no node.
-		if of == nil || !placesPodsFirst(of) || p.finishes() || p.local || a.after.fits(p.like) {
+		if of == nil || !of.isReplaced() || !of.isDrained() || !of.settings.PlacesPodsFirst || p.finishes() {
 			continue
 		}
 		of.worsen(mayBeBlocked)
-		if pools := a.poolsOf(p); len(pools) == 1 && a.isConfinedTo(p, pools) && !a.OtherNodes && !of.After.Node.Launch.Partial {
+		pools := a.poolsOf(p)
+		if len(pools) == 1 && a.isConfinedTo(p, pools) && !a.OtherNodes && !of.After.Node.Launch.Partial && !a.after.fits(p.like) {
 			of.worsen(blocked)
 		}
 		p.app.reported, apps[of.index] = true, append(apps[of.index], p.app.name)
@@ -42,8 +39,8 @@ func (a *analysis) reportPodsWithoutPlace() {
 	for _, p := range a.pools {
 		if names := slices.Compact(slices.Sorted(slices.Values(apps[p.index]))); len(names) > 0 {
 			a.report(p, p.After.Locations.Pool.Finding(report.Warning, rules.RolloutBlocked,
-				fmt.Sprintf("no new node takes the pods of %s, so their nodes stay out of date until they expire", report.List(names)),
-				"keep a pool that those pods can run on"))
+				fmt.Sprintf("some pods of %s find no new node, so their nodes stay out of date until they expire", report.List(names)),
+				"keep a pool that has room for those pods"))
 		}
 	}
 }

@@ -104,16 +104,13 @@ func (r *run) finishStarting() bool {
 	return true
 }
 
-// addReplacement adds a node of the next old one's instance type if the pool still has that, and else of its cheapest.
+// addReplacement adds a node for the next old one or, past the last of those, of the pool's cheapest type.
 func (r *run) addReplacement(m *machines) string {
 	instanceType := ""
 	if last := len(m.unreplaced) - 1; last >= 0 {
 		instanceType, m.unreplaced = r.start.typeOf[m.unreplaced[last]], m.unreplaced[:last]
 	}
 	node, err := r.sim.AddNode(m.name, instanceType)
-	if err != nil {
-		node, err = r.sim.AddNode(m.name, "")
-	}
 	r.must(err)
 	return node
 }

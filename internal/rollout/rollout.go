@@ -45,6 +45,8 @@ type Workloads struct {
 	Before, After scheduling.Cluster
 	// Nodes are those of the input, without their pods.
 	Nodes []scheduling.Node
+	// LabelKeys are the node labels that some rule asks about.
+	LabelKeys []string
 	// OtherNodes is set if the cluster has node makers that were not read.
 	OtherNodes bool
 	// New has the workloads that the change adds. Their pods may never be on an old node.
@@ -124,7 +126,7 @@ func (a *analysis) rehearse(ctx context.Context) error {
 	// The later ones leave out the pods that the earlier ones have reported.
 	for _, step := range []func(){
 		a.reportUnmatchedPools, a.reportLocalVolumes,
-		a.reportPodsWithoutPlace, a.reportBlockingDaemons,
+		func() { a.reportPodsWithoutPlace(observed.unplaced) }, a.reportBlockingDaemons,
 		a.reportRefusals, a.reportWaits, a.reportUnmatchedBudgets, a.reportFinishedPods, a.reportTemporaryPods,
 		func() { a.reportStalls(ctx, observed.stalls) }, a.reportOtherStops,
 		a.reportBarePods, a.reportDrainLoops,

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/scheduling"
 )
@@ -24,6 +26,8 @@ type observations struct {
 	stalls []*stall
 	// outages are those of the first rehearsal, by the app's index.
 	outages []outage
+	// unplaced are the pods that had no node at its end, by pod.like.
+	unplaced map[*corev1.Pod][]*pod
 }
 
 // run is one rehearsal.
@@ -67,6 +71,7 @@ func (a *analysis) runAll(ctx context.Context) (observations, error) {
 		}
 		if i == 0 {
 			all = r.observations
+			all.unplaced = r.groups
 		}
 		for b, s := range r.stalls {
 			all.stalls[b] = cmp.Or(all.stalls[b], s)

@@ -20,7 +20,7 @@ type start struct {
 	all    []string
 	nodes  map[*pool][]string
 	poolOf map[string]*pool
-	// typeOf has the instance type of each simulated node, where its pool has several.
+	// typeOf has the instance type that replaces each node, where its pool has several.
 	typeOf map[string]string
 }
 
@@ -179,6 +179,7 @@ func (a *analysis) addNodes(
 	}
 	s := &start{empty: scheduler.Simulate(pending...), nodes: map[*pool][]string{}, poolOf: map[string]*pool{}, typeOf: map[string]string{}}
 	names := make(map[string]string, len(solution.Nodes))
+	replacements := newReplacementTypes(newPools, a.LabelKeys)
 	for _, planned := range solution.Nodes {
 		name, p := planned.Name, a.byName[planned.Pool]
 		if !planned.Existing {
@@ -186,7 +187,10 @@ func (a *analysis) addNodes(
 				return nil, err
 			}
 		}
-		names[planned.Name], s.poolOf[name], s.typeOf[name] = name, p, planned.InstanceType
+		names[planned.Name], s.poolOf[name] = name, p
+		if p != nil && p.isReplaced() {
+			s.typeOf[name] = replacements.of(p.name, &planned)
+		}
 		s.all, s.nodes[p] = append(s.all, name), append(s.nodes[p], name)
 	}
 	a.start = s

@@ -30,7 +30,7 @@ func (m *Model) addInstanceTypes(described *scheduling.Pool, p *nodepool.Pool) {
 	var types []scheduling.InstanceType
 	if len(launch.InstanceTypes) > 0 {
 		described.Limits = m.remainingLimits(p)
-		for _, t := range withoutDominated(&p.Node, slices.Sorted(maps.Keys(m.askedLabels()))) {
+		for _, t := range withoutDominated(&p.Node, m.AskedKeys()) {
 			size := maps.Clone(t.Allocatable)
 			m.addAssumed(size, p, gpu.Has(size, gpu.NVIDIA))
 			for name := range launch.Limits {
@@ -112,7 +112,7 @@ func (m *Model) withUniqueTypeNames(pools []scheduling.Pool) []scheduling.Pool {
 		if len(pools[i].InstanceTypes) < 2 {
 			continue
 		}
-		keys, types := slices.Sorted(maps.Keys(m.askedLabels())), slices.Clone(pools[i].InstanceTypes)
+		keys, types := m.AskedKeys(), slices.Clone(pools[i].InstanceTypes)
 		for j := range types {
 			types[j].Name = string(appendLabels([]byte(types[j].Name), types[j].Labels, keys))
 		}

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -61,6 +62,9 @@ func (m *Model) askedLabels() askedLabels {
 	}
 	return m.asked
 }
+
+// AskedKeys returns, sorted, the stable keys of the node labels that some rule asks about.
+func (m *Model) AskedKeys() []string { return slices.Sorted(maps.Keys(m.askedLabels())) }
 
 func (a askedLabels) add(key string, values ...string) *askedLabel {
 	key = nodepool.StableKey(key)

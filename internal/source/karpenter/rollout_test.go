@@ -28,6 +28,8 @@ func TestRollout(t *testing.T) {
 			"Deployment", "DaemonSet", "  replicas: 1\n", "", "metadata: {labels:", "metadata: {"+annotation+", labels:")
 	}
 	underBudget := edit(daemon(""), annotation+", ", "") + edit(budget, "maxUnavailable: 0", "maxUnavailable: 1", "app: web", "app: agent")
+	apart := "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+		"[{topologyKey: " + zone + ", labelSelector: {matchLabels: {app: web}}}]}}"
 	podOn := func(node string) string {
 		return "---\napiVersion: v1\nkind: Pod\nmetadata: {name: p, " + annotation + "}\nspec: {nodeName: " + node + ", containers: [{name: c, image: c}]}\n"
 	}
@@ -57,7 +59,12 @@ func TestRollout(t *testing.T) {
 		"replicas below the limit":  {static("3"), relabel(static("3")), "", "unknown 2 1 3", ""},
 		"Auto Mode's grace period":  {autoMode(amd64), relabel(autoMode(amd64)), pinned, "completes 1 1 2", report.Warning},
 
-		"a pod without a place":        {nodePool, inTemplate("taints: [{key: a, effect: NoSchedule}]"), web, "blocked 1 1 2", report.Warning},
+		"a pod without a place": {nodePool, inTemplate("taints: [{key: a, effect: NoSchedule}]"), web, "blocked 1 1 2", report.Warning},
+		"too few zones":         {zones("a", "b"), edit(relabel(zones("a", "b")), `, "b"]`, "]"), deployment("web", 2, "100m", apart), "unknown 2 1 3", report.Warning},
+		"large Nodes at the limit": {
+			inSpec("limits: {nodes: 1}") + edit(node("n1", ""), "m6i.large", "m6i.2xlarge", "cpu: 2,", "cpu: 8,", "1930m", "7910m"),
+			relabel(inSpec("limits: {nodes: 1}")), deployment("web", 2, "3", ""), "completes 1 1 2", "",
+		},
 		"a daemon's annotation":        {nodePool, relabel(nodePool), web + daemon(""), "blocked 1 1 2", report.Error},
 		"a daemon on some nodes":       {nodePool, relabel(nodePool), web + daemon("karpenter.k8s.aws/instance-category: g"), "unknown 1 1 2", report.Warning},
 		"a daemon's budget":            {nodePool, relabel(nodePool), web + underBudget, "blocked 1 1 2", report.Error},
