@@ -94,7 +94,8 @@ func (a *analysis) findDaemonDoubts(old, daemon *workload.Workload) (doubts []po
 			continue
 		}
 		ranThere := c.Before != nil && before[c.Before.Name] == nil
-		if ranThere && (!c.machinesDiffer() && c.Before.Node.RootDisk == c.After.Node.RootDisk || then.doubtOf(&c.Before.Node) != nil) {
+		unchanged := ranThere && !c.machinesDiffer() && c.Before.Node.RootDisk == c.After.Node.RootDisk
+		if unchanged || ranThere && then.doubtOf(&c.Before.Node) != nil {
 			continue
 		}
 		d := now.doubtOf(&c.After.Node)

@@ -14,7 +14,8 @@ import (
 
 // judgeZones warns of a workload that has no pool left in a zone, where a volume may be that the input does not have.
 func (j *judgement) judgeZones() {
-	if j.then.replicas == 0 || !slices.ContainsFunc(j.now.NotEvaluated, func(c scheduling.Caveat) bool { return c.Kind == scheduling.CaveatVolume }) {
+	isVolume := func(c scheduling.Caveat) bool { return c.Kind == scheduling.CaveatVolume }
+	if j.then.replicas == 0 || !slices.ContainsFunc(j.now.NotEvaluated, isVolume) {
 		return
 	}
 	kept := sets.New[string]()

@@ -45,8 +45,10 @@ func (a *analysis) readVolumes() {
 		if !isLocal(volume) || volume.Status.Phase == corev1.VolumeAvailable {
 			continue
 		}
-		local := &localVolume{subject: "the local volume", at: a.Set.Locate(volume, "spec.nodeAffinity"), nodes: nodes.matching(volume)}
-		local.namesNodes = true
+		local := &localVolume{
+			subject: "the local volume", at: a.Set.Locate(volume, "spec.nodeAffinity"),
+			nodes: nodes.matching(volume), namesNodes: true,
+		}
 		v.byName[volume.Name], v.all = local, append(v.all, local)
 		if len(local.nodes) == 0 {
 			all[i] = volume.DeepCopy()
@@ -57,7 +59,9 @@ func (a *analysis) readVolumes() {
 }
 
 // localProvisioners are the usual ones that make local volumes.
-var localProvisioners = sets.New("rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "zfs.csi.openebs.io", "topolvm.io")
+var localProvisioners = sets.New(
+	"rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "zfs.csi.openebs.io", "topolvm.io",
+)
 
 func requiredTerms(volume *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
@@ -71,7 +75,8 @@ func requiredTerms(volume *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 func hostsOf(term corev1.NodeSelectorTerm) *corev1.NodeSelectorRequirement {
 	for _, r := range slices.Concat(term.MatchFields, term.MatchExpressions) {
 		name := r.Key[strings.LastIndex(r.Key, "/")+1:]
-		if r.Operator == corev1.NodeSelectorOpIn && slices.Contains([]string{"hostname", "node", "nodename", "nodeid", metav1.ObjectNameField}, name) {
+		namesHost := slices.Contains([]string{"hostname", "node", "nodename", "nodeid", metav1.ObjectNameField}, name)
+		if namesHost && r.Operator == corev1.NodeSelectorOpIn {
 			return &r
 		}
 	}

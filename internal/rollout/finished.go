@@ -18,7 +18,9 @@ func (a *analysis) reportFinishedPods() {
 		a.reportWaitForFinished(p)
 		for _, status := range sim.CanEvict(p.object).Budgets {
 			b := a.budgetOf[status.Object]
-			if b != nil && b.OwnerWithoutScale == "" && status.OwnerWithoutScale != "" && p.isJobs() && !reported[b] {
+			// One that cannot count its running pods either is reported as it is.
+			countsReplicas := b != nil && b.OwnerWithoutScale == "" && status.OwnerWithoutScale != ""
+			if countsReplicas && p.belongsToJob() && !reported[b] {
 				reported[b] = true
 				a.reportJobInBudget(b, p)
 			}

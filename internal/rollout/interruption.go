@@ -68,7 +68,8 @@ func (a *analysis) reportInterruptions(ctx context.Context, outages []outage) {
 	together := &colocation{analysis: a, sim: a.start.empty.Clone()}
 	for _, app := range a.apps {
 		first, seen := app.pods[0], outages[app.index]
-		if ctx.Err() != nil || app.reported || first.isBare() || first.finishes() || !slices.ContainsFunc(app.pods, (*pod).startsReady) {
+		serves := !first.isBare() && !first.finishes() && slices.ContainsFunc(app.pods, (*pod).startsReady)
+		if ctx.Err() != nil || app.reported || !serves {
 			continue
 		}
 		p, of := a.firstDrained(app, nodepool.Evict, nodepool.Skip)
@@ -83,9 +84,11 @@ func (a *analysis) reportInterruptions(ctx context.Context, outages []outage) {
 			warn(seen.pool, "all of the workload's pods are down until a node has room for them", a.fixForOutage(seen.pool, p))
 		case len(app.pods) == 1:
 			a.reportApp(of, p, report.Note, rules.WorkloadInterrupted, p.workload.CountField(),
-				"the only replica is down while it restarts on another node", "run a second replica with a PodDisruptionBudget, if it must stay up")
+				"the only replica is down while it restarts on another node",
+				"run a second replica with a PodDisruptionBudget, if it must stay up")
 		case seen.pool != nil || !a.isProtected(app) && together.canGoAtOnce(app):
-			warn(of, "all of the workload's pods can be on nodes that drain at the same time, and no budget keeps one running", a.fixForNoBudget(of, p))
+			warn(of, "all of the workload's pods can be on nodes that drain at the same time, and no budget keeps one running",
+				a.fixForNoBudget(of, p))
 		}
 	}
 }
@@ -116,7 +119,10 @@ func (a *analysis) fixForNoBudget(of *pool, p *pod) string {
 // isProtected reports whether a budget refuses the eviction of an app's last ready pod.
 func (a *analysis) isProtected(app *app) bool {
 	for _, p := range unlike(app.pods) {
-		if len(p.budgets) == 0 || p.budgets[0].bestHealthy-p.budgets[0].DesiredHealthy >= len(app.pods) || a.firstDrainOf(p, nodepool.Skip) != nil {
+		if len(p.budgets) == 0 || a.firstDrainOf(p, nodepool.Skip) != nil {
+			return false
+		}
+		if b := p.budgets[0]; b.bestHealthy-b.DesiredHealthy >= len(app.pods) {
 			return false
 		}
 	}

@@ -66,7 +66,13 @@ func sizeOfNodes(estimate corev1.ResourceList, p *pool) corev1.ResourceList {
 	}
 	size := maps.Clone(least)
 	maps.Copy(size, estimate)
-	if p.After == nil || nodepool.SameResources(p.Before.Node.Allocatable, p.After.Node.Allocatable) {
+	resized := p.After != nil && !nodepool.SameResources(p.Before.Node.Allocatable, p.After.Node.Allocatable)
+	// A rollout that is under way, or held, leaves Nodes of an earlier machine.
+	isOtherMachine := func(node *corev1.Node) bool {
+		own, defined := node.Labels[corev1.LabelInstanceTypeStable], p.Before.Node.InstanceType
+		return own != "" && defined != "" && own != defined || !node.Status.Allocatable.Cpu().Equal(*least.Cpu())
+	}
+	if !resized && !slices.ContainsFunc(p.Before.Nodes, isOtherMachine) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
 			if amount, listed := least[name]; listed {
 				size[name] = amount

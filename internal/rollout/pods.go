@@ -56,7 +56,7 @@ func objectsOf(pods []*pod) []*corev1.Pod {
 
 func (p *pod) isBare() bool { return metav1.GetControllerOfNoCopy(p.object) == nil }
 
-func (p *pod) isJobs() bool {
+func (p *pod) belongsToJob() bool {
 	owner := metav1.GetControllerOfNoCopy(p.object)
 	return owner != nil && owner.Kind == "Job"
 }
@@ -64,26 +64,25 @@ func (p *pod) isJobs() bool {
 // finishes reports whether the pod is one that runs to completion.
 func (p *pod) finishes() bool {
 	policy := p.object.Spec.RestartPolicy
-	return p.isJobs() || policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure
+	return p.belongsToJob() || policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure
 }
 
 // isUnready reports whether the input shows the pod running and not ready. It is taken to stay so.
 func (p *pod) isUnready() bool {
 	status := &p.object.Status
-	return status.Phase == corev1.PodRunning && len(status.Conditions) > 0 && !slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	return status.Phase == corev1.PodRunning && len(status.Conditions) > 0 && !slices.ContainsFunc(status.Conditions, isReady)
 }
 
 // failsToStart reports whether the input shows the pod pending for a fault, such as ImagePullBackOff. It is taken to stay so.
 func (p *pod) failsToStart() bool {
 	status := &p.object.Status
-	if status.Phase != corev1.PodPending {
-		return false
+	fails := func(c corev1.ContainerStatus) bool {
+		waiting := c.State.Waiting
+		return waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason)
 	}
-	return slices.ContainsFunc(slices.Concat(status.InitContainerStatuses, status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
-		return c.State.Waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, c.State.Waiting.Reason)
-	})
+	return status.Phase == corev1.PodPending &&
+		(slices.ContainsFunc(status.InitContainerStatuses, fails) || slices.ContainsFunc(status.ContainerStatuses, fails))
 }
 
 // becomesReady reports whether the pod, or its replacement, is ready once it has a node.
@@ -238,9 +237,12 @@ func (a *analysis) addControllers(w *workload.Workload) {
 	}
 	replicaSets := sets.New[string]()
 	for _, listed := range w.Pods {
-		if owner := metav1.GetControllerOfNoCopy(listed.Pod); owner != nil && owner.Kind == "ReplicaSet" && !replicaSets.Has(owner.Name) {
+		owner := metav1.GetControllerOfNoCopy(listed.Pod)
+		if owner != nil && owner.Kind == "ReplicaSet" && !replicaSets.Has(owner.Name) {
 			replicaSets.Insert(owner.Name)
-			*controllers = append(*controllers, scheduling.Controller{Kind: owner.Kind, Namespace: w.Namespace, Name: owner.Name, Deployment: w.Name})
+			*controllers = append(*controllers, scheduling.Controller{
+				Kind: owner.Kind, Namespace: w.Namespace, Name: owner.Name, Deployment: w.Name,
+			})
 		}
 	}
 }

@@ -96,7 +96,13 @@ func (p *pool) isReplaced() bool { return p.Action == report.Replace && !p.Held 
 
 // losesAllNodes reports whether no node stays, however many the pool has.
 func (p *pool) losesAllNodes() bool {
-	return p.Before != nil && (p.After == nil || p.isReplaced() || p.target() == 0 && (p.size > 0 || p.After.Max == 0 && p.Before.Max > 0))
+	switch {
+	case p.Before == nil:
+		return false
+	case p.After == nil, p.isReplaced():
+		return true
+	}
+	return p.target() == 0 && (p.size > 0 || p.After.Max == 0 && p.Before.Max > 0)
 }
 
 // leaving returns the number of nodes that go.

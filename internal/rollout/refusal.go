@@ -59,7 +59,8 @@ func (a *analysis) reportRefusals() {
 		found := blocker{pods: pods, behavior: nodepool.Evict}
 		if len(p.budgets) > 1 {
 			found.at = a.Set.Locate(p.budgets[len(p.budgets)-1].Object, "spec.selector")
-			found.cause = namesOf(p.budgets) + " each select " + p.name() + ", and the API server evicts no pod that has more than one budget"
+			found.cause = namesOf(p.budgets) + " each select " + p.name() +
+				", and the API server evicts no pod that has more than one budget"
 			found.fix = "narrow the selectors until one budget selects the pod, or delete all but one"
 		} else {
 			var why string
@@ -180,7 +181,8 @@ func (a *analysis) reportBlocked(pools []*pool, certainIn *pool, at report.Locat
 	}
 	if worst == nil {
 		worst = pools[0]
-		consequence = "the drain waits for its timeout of " + worst.settings.DrainTimeout.String() + ", and the node is then deleted with the pod on it"
+		consequence = "the drain waits for its timeout of " + worst.settings.DrainTimeout.String() +
+			", and the node is then deleted with the pod on it"
 	}
 	a.report(worst, at.Finding(severity(certainIn != nil), rules.RolloutBlocked, cause+", so "+consequence, fix))
 }
@@ -215,7 +217,8 @@ func (a *analysis) reportUnmatchedBudgets() {
 		// Beside other workloads, it takes the budget's status to tell that it has pods at all.
 		if !given.Has(b.Namespace) || b.Status.CurrentHealthy > 0 && !a.selectsOtherPod(b) {
 			a.reportBlocked(pools, nil, a.locateLimit(b), "the budget allows no eviction, and its pods are not in the input",
-				"the drain never ends if one of them is on a node that goes", "add the budget's workload to the input, or set maxUnavailable: 1")
+				"the drain never ends if one of them is on a node that goes",
+				"add the budget's workload to the input, or set maxUnavailable: 1")
 		}
 	}
 }

@@ -215,6 +215,12 @@ func TestReplacementsThatFindNoNode(t *testing.T) {
 				join(node("w", 0), node("w", 1), node("w", 2)).with(`"4"`, "3900m")),
 			want: []string{blocked}, result: plan.RolloutBlocked,
 		},
+		"unless they differ": {
+			before: pool("w", 3), after: pool("w", 1).upgraded(),
+			workloads: of(deployment("web", 3).with("100m", "2"), budget("web", "minAvailable: 2"),
+				node("w", 0), node("w", 1), node("w", 2).with(`"4"`, "2")),
+			want: []string{mayBeBlocked}, result: plan.RolloutUnknown,
+		},
 		"pools share a budget and room": {
 			before:    join(pool("w", 1).paced("0", "1"), pool("x", 1).paced("0", "1")),
 			workloads: of(large, oneAtATime), want: []string{mayBeBlocked}, result: plan.RolloutBlocked,

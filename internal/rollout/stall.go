@@ -51,7 +51,8 @@ func (r *run) newStall(b *budget) *stall {
 			s.rejection = rejection
 		}
 	}
-	s.cordonCounts = s.rejection.Reason == scheduling.ReasonTopologySpread && slices.ContainsFunc(p.object.Spec.TopologySpreadConstraints, ignoresTaints)
+	s.cordonCounts = s.rejection.Reason == scheduling.ReasonTopologySpread &&
+		slices.ContainsFunc(p.object.Spec.TopologySpreadConstraints, ignoresTaints)
 	if s.rejection.Reason != "" {
 		s.message = s.rejection.Message() // while the node is as it was
 	}
@@ -59,7 +60,8 @@ func (r *run) newStall(b *budget) *stall {
 }
 
 func ignoresTaints(c corev1.TopologySpreadConstraint) bool {
-	return c.WhenUnsatisfiable == corev1.DoNotSchedule && (c.NodeTaintsPolicy == nil || *c.NodeTaintsPolicy != corev1.NodeInclusionPolicyHonor)
+	honors := c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor
+	return c.WhenUnsatisfiable == corev1.DoNotSchedule && !honors
 }
 
 // nearness ranks the reasons by how close the node came to taking the pod.

@@ -59,7 +59,8 @@ func (r *reader) applyAutoscalers(documents []*manifest.Document) (others []*man
 		}
 		kind, least, most := spec.Target.Kind, valueOr(spec.MinReplicas, 1), valueOr(spec.MaxReplicas, 0)
 		if isKEDA {
-			kind, least, most = cmp.Or(kind, kindDeployment), valueOr(spec.MinReplicaCount, 0), valueOr(spec.MaxReplicaCount, kedaMaximum)
+			kind = cmp.Or(kind, kindDeployment)
+			least, most = valueOr(spec.MinReplicaCount, 0), valueOr(spec.MaxReplicaCount, kedaMaximum)
 		}
 		target := r.listed[reference{kind, cmp.Or(d.Namespace, corev1.NamespaceDefault), spec.Target.Name}]
 		// It leaves alone what is scaled to zero.

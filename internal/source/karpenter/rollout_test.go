@@ -49,6 +49,7 @@ func TestRollout(t *testing.T) {
 		"a pod's annotation":        {nodePool, relabel(nodePool), pinned, "blocked 1 1 2", report.Error},
 		"a PodDisruptionBudget":     {nodePool, relabel(nodePool), web + budget, "blocked 1 1 2", report.Error},
 		"a pod that is not evicted": {nodePool, relabel(nodePool), deployment("web", 2, "100m", "tolerations: [{operator: Exists}]") + budget, "completes 1 1 2", ""},
+		"on a finished pod":         {nodePool + eleven, relabel(nodePool), web + podOn("n0") + "status: {phase: Succeeded}\n", "completes 11 2 13", ""},
 		"a grace period":            {grace, relabel(grace), pinned, "completes 1 1 2", report.Warning},
 		"a grace period too late":   {nodePool, grace, pinned, "blocked 1 1 2", report.Error},
 		"a node's annotation":       {grace + edit(eleven, "name: n0", "name: n0\n  "+annotation), relabel(grace), "", "blocked 11 2 13", report.Error},
