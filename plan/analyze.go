@@ -83,7 +83,7 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	if err != nil {
 		return Report{}, err
 	}
-	cost, unpriced, err := change.Cost(ctx, oldSet, set)
+	cost, unpriced, err := change.Cost(ctx, oldSet, set, nodes.Usable)
 	if err != nil {
 		return Report{}, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 	"github.com/nodekit/nodekit/internal/simulate"
 	"github.com/nodekit/nodekit/internal/workload"
+	"github.com/nodekit/nodekit/scheduling"
 )
 
 // Cost is the price of a fleet's nodes for an hour.
@@ -23,21 +24,21 @@ type Cost struct {
 }
 
 // Cost prices the pools at their sizes, or at what the workloads need if that is more. The
-// sets are nil without workloads, and else those that Workloads was given. The cost is nil
-// if no pool's is known.
-func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set) (*Cost, report.Findings, error) {
+// sets are nil without workloads. They and the nodes are those that Workloads was given. The cost
+// is nil if no pool's is known.
+func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set, nodes []scheduling.Node) (*Cost, report.Findings, error) {
 	if !slices.ContainsFunc(slices.Concat(plan.Before.Pools, plan.After.Pools), (*nodepool.Pool).HasPrices) {
 		return nil, nil, nil
 	}
 	var then, now map[string]simulate.Purchase
 	var notes report.Findings
 	if after != nil {
-		a, err := plan.solveBoth(ctx, before, after)
+		a, solutions, err := plan.solveBoth(ctx, before, after, nodes)
 		if err != nil {
 			return nil, nil, err
 		}
-		then, now = a.before.Purchases(a.before.solution), a.after.Purchases(a.after.solution)
-		notes = unplacedNote(a.before.solution, a.after.solution)
+		then, now = a.before.Purchases(solutions[0]), a.after.Purchases(solutions[1])
+		notes = unplacedNote(solutions[0], solutions[1])
 	}
 	cost, fix := &Cost{}, ""
 	for _, p := range plan.Pools {
@@ -67,23 +68,48 @@ func (plan *Plan) Cost(ctx context.Context, before, after *workload.Set) (*Cost,
 	return cost, append(simulate.UnpricedNote(cost.UnpricedPools, fix), notes...), nil
 }
 
-// solveBoth packs the workloads on each side, unless Workloads has.
-func (plan *Plan) solveBoth(ctx context.Context, before, after *workload.Set) (a *analysis, err error) {
-	if a = plan.simulated; a == nil {
+// solveBoth packs the workloads before and after the change, but for the pods that run on Nodes in no pool.
+func (plan *Plan) solveBoth(
+	ctx context.Context, before, after *workload.Set, nodes []scheduling.Node,
+) (a *analysis, solutions [2]*simulate.Solution, err error) {
+	a = plan.simulated
+	if a == nil {
 		a = newAnalysis(plan)
 		if err := a.compile(before, after); err != nil {
-			return nil, err
+			return nil, solutions, err
+		}
+		if err := a.findOtherNodes(nodes); err != nil {
+			return nil, solutions, err
 		}
 	}
-	for _, s := range []*side{&a.before, &a.after} {
-		if s.solution != nil {
-			continue
+	elsewhere := a.podsOnOtherNodes()
+	for i, s := range []*side{&a.before, &a.after} {
+		solutions[i] = s.solution
+		if s.solution == nil || len(elsewhere) > 0 {
+			solutions[i], err = s.SolveWithout(ctx, elsewhere)
 		}
-		if s.solution, err = s.Solve(ctx); err != nil {
-			return nil, err
+		if err != nil {
+			return nil, solutions, err
 		}
 	}
-	return a, nil
+	return a, solutions, nil
+}
+
+// podsOnOtherNodes counts by workload. Either side may be the one that lists the pods.
+func (a *analysis) podsOnOtherNodes() map[string]int {
+	counts := map[string]int{}
+	for _, w := range slices.Concat(a.before.model.Workloads, a.after.model.Workloads) {
+		count := 0
+		for _, listed := range w.Pods {
+			if a.others.names.Has(listed.Node) {
+				count++
+			}
+		}
+		if count > 0 {
+			counts[w.Object()] = count
+		}
+	}
+	return counts
 }
 
 // unplacedNote tells of two costs that are not for the same pods, since one side has no node for some.

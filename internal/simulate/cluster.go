@@ -228,10 +228,20 @@ func (c *Cluster) Solve(ctx context.Context) (*Solution, error) { return c.Solve
 
 // SolveWith is Solve with other pods for some of the model's workloads, by their indices.
 func (c *Cluster) SolveWith(ctx context.Context, other map[int]*corev1.Pod) (*Solution, error) {
+	return c.solve(ctx, other, nil)
+}
+
+// SolveWithout is Solve with so many fewer pods of some workloads, by their Object.
+func (c *Cluster) SolveWithout(ctx context.Context, fewer map[string]int) (*Solution, error) {
+	return c.solve(ctx, nil, fewer)
+}
+
+func (c *Cluster) solve(ctx context.Context, other map[int]*corev1.Pod, fewer map[string]int) (*Solution, error) {
 	var pods []*corev1.Pod
 	starts := []int{0}
 	for index, w := range c.model.Workloads {
-		for i := 0; i < w.Pending() && !w.Invalid; i++ {
+		count := w.Pending() - fewer[w.Object()]
+		for i := 0; i < count && !w.Invalid; i++ {
 			pods = append(pods, w.Replica(cmp.Or(other[index], w.Pod), i))
 		}
 		starts = append(starts, len(pods))

@@ -12,6 +12,9 @@ import (
 
 func TestCostOfAPlan(t *testing.T) {
 	web, arm := deployment("web", 2, "7", ""), edit(nodePool, "amd64", "arm64")
+	elsewhere := edit(node("managed", ""), "karpenter.sh/nodepool: general, ", "") +
+		"---\napiVersion: v1\nkind: Pod\nmetadata: {name: dns}\n" +
+		"spec: {nodeName: managed, containers: [{name: c, image: c, resources: {requests: {cpu: 1}}}]}\n"
 	for name, tt := range map[string]struct {
 		before, after, workloads string
 		want                     *plan.Cost
@@ -26,6 +29,8 @@ func TestCostOfAPlan(t *testing.T) {
 			nodePool + "status: {nodes: 2}\n" + node("n1", "") + machineDeployment, nodePool + machineDeployment, "",
 			&plan.Cost{Before: 0.3, After: 0.3, UnpricedPools: []string{"general"}},
 		},
+		"pods on other Nodes":  {nodePool, arm, web + elsewhere, &plan.Cost{Before: 0.8, After: 0.6}},
+		"those, and no change": {nodePool, nodePool, web + elsewhere, &plan.Cost{Before: 0.8, After: 0.8}},
 		"one side unpriced": {
 			nodePool + machineDeployment, nodePool + edit(machineDeployment, "m6i.large", "m5.large"), web,
 			&plan.Cost{Before: 0.8, After: 0.8, UnpricedPools: []string{"fixed"}},
