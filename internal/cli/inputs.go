@@ -172,15 +172,21 @@ func (f *inputFlags) failOnWith(flag string, c *config.Config) string {
 	return c.FailOn
 }
 
-// load returns the target's fleet, and what its paths hold. Nodes may also be among further documents.
-func (t target) load(ctx context.Context, further ...*manifest.Document) (*nodepool.Fleet, *manifest.Contents, error) {
+// load returns the target's fleet, and what its paths hold.
+func (t target) load(ctx context.Context) (*nodepool.Fleet, *manifest.Contents, error) {
 	contents, err := t.poolFiles.Load(ctx, t.Pools...)
 	if err != nil {
 		return nil, nil, err
 	}
+	fleet, err := t.fleetIn(contents)
+	return fleet, contents, err
+}
+
+// fleetIn returns the fleet that some contents hold. Its Nodes may also be among further documents.
+func (t target) fleetIn(contents *manifest.Contents, further ...*manifest.Document) (*nodepool.Fleet, error) {
 	documents := contents.Documents
 	fleet, err := source.Load(nodepool.Input{Options: t.options, Documents: documents, Nodes: source.Nodes(documents, further)})
-	return fleet, contents, contents.Trace(err)
+	return fleet, contents.Trace(err)
 }
 
 // explain says which cluster of a configuration an error is about.

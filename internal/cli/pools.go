@@ -112,7 +112,11 @@ func (f *poolFlags) options(ctx context.Context, files *manifest.Reader) (nodepo
 func everyPathHasAPool(contents *manifest.Contents, fleet *nodepool.Fleet) error {
 	var errs []error
 	for _, path := range contents.PathsWithout(fleet.Files.UnsortedList()) {
-		errs = append(errs, source.NoPoolIn(path))
+		var documents []*manifest.Document
+		if len(fleet.Pools) == 0 { // or else they may be another path's
+			documents = contents.Documents
+		}
+		errs = append(errs, source.NoPoolIn(path, documents...))
 	}
 	return contents.Explain(errors.Join(errs...))
 }

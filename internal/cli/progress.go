@@ -30,7 +30,7 @@ const manyObjects = 20_000
 // collectSooner keeps the garbage beside a large cluster's objects from doubling their memory.
 var collectSooner = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(35)
 	}
 })
 

@@ -125,7 +125,7 @@ func (c *renderCommand) choosePools(ctx context.Context, path string) (*nodepool
 	}
 	printers.WriteFindings(c.err, printers.Style{}, contents.Findings)
 	if len(fleet.Pools) == 0 {
-		return nil, source.NoPoolIn(path)
+		return nil, source.NoPoolIn(path, contents.Documents...)
 	}
 	if c.pool != "" || c.output != outputJSON {
 		chosen, err := nodepool.ChoosePool(fleet.Pools, c.pool)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -100,7 +101,14 @@ func readSchedule(ctx context.Context, t target) (in simulate.Input, inputs []*m
 	if err != nil {
 		return in, nil, err
 	}
-	fleet, pools, err := t.load(ctx, workloads.Documents...)
+	pools, beside := workloads, []*manifest.Document(nil)
+	if !readsOneDump(t) {
+		if pools, err = t.poolFiles.Load(ctx, t.Pools...); err != nil {
+			return in, nil, err
+		}
+		beside = pools.Documents
+	}
+	fleet, err := t.fleetIn(pools, workloads.Documents...)
 	if err != nil {
 		return in, nil, err
 	}
@@ -119,8 +127,15 @@ func readSchedule(ctx context.Context, t target) (in simulate.Input, inputs []*m
 	if err := errors.Join(err, simulate.CheckPools(in.Fleet.Pools)); err != nil {
 		return in, nil, err
 	}
-	in.Workloads, err = workload.ReadPaths(ctx, workloads, workload.Options{Nodes: in.Nodes.Names, Beside: pools.Documents})
+	in.Workloads, err = workload.ReadPaths(ctx, workloads, workload.Options{Nodes: in.Nodes.Names, Beside: beside})
 	return in, []*manifest.Contents{pools, workloads}, err
+}
+
+// readsOneDump reports whether the pools and the workloads are the same files, read in the same way.
+// A large dump then takes half the time and memory.
+func readsOneDump(t target) bool {
+	isFile := func(path string) bool { return path != "-" && !manifest.IsCluster(path) }
+	return len(t.Pools) == 1 && slices.Equal(t.Pools, t.Workloads) && isFile(t.Pools[0]) && t.Options.Namespace == ""
 }
 
 func addWorkloads(cmd *cobra.Command, paths *[]string) {

@@ -174,7 +174,7 @@ func (s *scheduler) place(entry *report.ScheduledWorkload, w *workload.Workload,
 		explanation.NotEvaluated = placements[len(placements)-1].NotEvaluated
 	}
 	s.result.Findings = append(s.result.Findings, w.NotEvaluated(explanation.NotEvaluated)...)
-	if s.brief {
+	if allRun := entry.Unplaced == 0 && len(placed) > 0; s.brief && !allRun {
 		entry.Feasible, entry.Rejected = s.explain(w, explanation, placed, unplaced)
 	}
 }

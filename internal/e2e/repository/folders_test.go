@@ -76,6 +76,22 @@ func TestVariableThatWasNotSubstitutedIsNamed(t *testing.T) {
 	}
 }
 
+func TestOneDumpForPoolsAndWorkloads(t *testing.T) {
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {nodeName: %s, containers: [{name: c, image: a, resources: {requests: {cpu: 3}}}]}}"
+	dump := strings.Join([]string{
+		"# A node with room for one of the two pods.", "{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: 4, pods: 9}}}",
+		fmt.Sprintf(pod, "a", "n1"), fmt.Sprintf(pod, "b", "null"), web,
+	}, "\n---\n")
+	clitest.InFolder(t, map[string]string{"dump.yaml": dump})
+	for _, output := range []string{"text", "json"} {
+		once := clitest.Run(t, "", "schedule", "--pools", "dump.yaml", "--workloads", "dump.yaml", "-o", output)
+		twice := clitest.Run(t, "", "schedule", "--pools", "./dump.yaml", "--workloads", "dump.yaml", "-o", output)
+		if once.Code != 1 || once.Stdout != twice.Stdout {
+			t.Errorf("read once: %+v\nread twice: %+v", once, twice)
+		}
+	}
+}
+
 func TestGroupedRejections(t *testing.T) {
 	clitest.InFolder(t, map[string]string{"p/a.yaml": tainted, "p/b.yaml": pool, "p/c.yaml": tainted})
 	type result struct {
