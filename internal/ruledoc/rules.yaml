@@ -78,7 +78,7 @@
       severity: error for the kubelet; else warning
       meaning: >-
         The kubelet is given a label that only Cluster API may set. Or a label or taint reaches no Node: it is unsynced
-        on the Machine, on the MachineDeployment itself, or under `initConfiguration`.
+        on the Machine, on the MachineDeployment itself, under `initConfiguration`, or in a config that a managed pool ignores.
       fix: Move it as shown.
     - name: label-replaces-nodes
       severity: note
@@ -195,7 +195,8 @@
       meaning: >-
         A drain never ends. A pod's PodDisruptionBudget allows no eviction even at best, two budgets select it, or the
         drain waits for a pod that never finishes; or the nodes that stay cannot hold the pods that a budget needs. A
-        timeout, a Job's end, a HorizontalPodAutoscaler or the budget's owner may end the wait.
+        timeout, a Job's end, a HorizontalPodAutoscaler or the budget's owner may end the wait. Karpenter also waits
+        while a pod has no other place.
       fix: "Loosen the budget, add a replica or a surge, or give a spread `nodeTaintsPolicy: Honor`."
     - name: rollout-held
       severity: warning
