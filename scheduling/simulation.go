@@ -116,11 +116,11 @@ func (m *Simulation) AddNode(pool, instanceType string) (name string, err error)
 }
 
 func (m *Simulation) pool(name string) (*filter.Pool, error) {
-	i := slices.IndexFunc(m.cluster.Pools, func(p *filter.Pool) bool { return p.Name == name })
-	if i < 0 {
+	pool := m.cluster.PoolByName[name]
+	if pool == nil {
 		return nil, fmt.Errorf("there is no pool %q", name)
 	}
-	return m.cluster.Pools[i], nil
+	return pool, nil
 }
 
 // Taint adds a taint to a node, and evicts nothing. It refuses an invalid taint,

@@ -38,7 +38,8 @@ type ExistingNode struct {
 type Cluster struct {
 	Compiler podspec.Compiler
 	// Pools are sorted by priority, the highest first, and then by name.
-	Pools []*Pool
+	Pools      []*Pool
+	PoolByName map[string]*Pool
 	// Templates has Simulated, and then the existing nodes by their pool's priority and by name.
 	Templates []*Template
 	// Simulated has the instance types of each pool in turn.
@@ -146,12 +147,8 @@ func NewCluster(in Input) *Cluster {
 
 // addNodes sorts the nodes into the order of their templates.
 func (c *Cluster) addNodes(nodes []ExistingNode) {
-	pools := make(map[string]*Pool, len(c.Pools))
-	for _, pool := range c.Pools {
-		pools[pool.Name] = pool
-	}
 	priority := func(node ExistingNode) int {
-		if pool := pools[node.Pool]; pool != nil {
+		if pool := c.PoolByName[node.Pool]; pool != nil {
 			return pool.Priority
 		}
 		return 0
@@ -160,7 +157,7 @@ func (c *Cluster) addNodes(nodes []ExistingNode) {
 		return cmp.Or(cmp.Compare(priority(b), priority(a)), cmp.Compare(a.Object.Name, b.Object.Name))
 	})
 	for _, node := range nodes {
-		t := c.newTemplate(pools[node.Pool], node.Object.Status.Allocatable, node.AttachLimits)
+		t := c.newTemplate(c.PoolByName[node.Pool], node.Object.Status.Allocatable, node.AttachLimits)
 		t.Index, t.Object, t.Taints = len(c.Templates), node.Object, node.Object.Spec.Taints
 		t.starting = node.Starting && t.Pool != nil
 		c.Templates = append(c.Templates, t)

@@ -83,8 +83,10 @@ func (c *Cluster) addPools() {
 	slices.SortFunc(c.Pools, func(a, b *Pool) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
+	c.PoolByName = make(map[string]*Pool, len(c.Pools))
 	offset := 0
 	for i, pool := range c.Pools {
+		c.PoolByName[pool.Name] = pool
 		pool.limits = podspec.AppendAmounts(podspec.Amounts{{Value: int64(pool.MaxNodes)}}, pool.Limits)
 		for j := 1; j < len(pool.limits); j++ {
 			pool.limits[j].Value = sizeOf(pool.Limits, pool.limits[j].Name)

@@ -14,6 +14,8 @@ type codec struct {
 	// rest is what is left to read.
 	rest    string
 	reading bool
+	// spare has empty maps for reading into. It may be nil.
+	spare []corev1.ResourceList
 }
 
 func reader(key string) *codec { return &codec{rest: key, reading: true} }
@@ -104,15 +106,21 @@ func present[T any](c *codec, pointer **T) bool {
 	return *pointer != nil
 }
 
-// length returns that of a list. In reading, it makes the list.
+// length returns that of a list. In reading, it makes the list, in its own capacity if that is enough.
 func length[T any](c *codec, list *[]T) int {
 	n := len(*list)
 	if !c.reading && n < 0x80 {
 		c.key = append(c.key, byte(n))
 		return n
 	}
-	if n = c.longNumber(n); c.reading && n > 0 {
+	n = c.longNumber(n)
+	switch {
+	case !c.reading:
+	case n > cap(*list):
 		*list = make([]T, n)
+	default:
+		*list = (*list)[:n]
+		clear(*list)
 	}
 	return n
 }
@@ -151,7 +159,7 @@ func (c *codec) resourceList(list *corev1.ResourceList) {
 	switch n := c.number(len(*list)); {
 	case n == 0:
 	case c.reading:
-		*list = make(corev1.ResourceList, n)
+		*list = c.emptyList()
 		for range n {
 			var name string
 			c.text(&name)
@@ -164,5 +172,22 @@ func (c *codec) resourceList(list *corev1.ResourceList) {
 			c.key = append(c.key, a.Name...)
 			c.int64(a.Value)
 		}
+	}
+}
+
+func (c *codec) emptyList() (list corev1.ResourceList) {
+	last := len(c.spare) - 1
+	if last < 0 {
+		return corev1.ResourceList{}
+	}
+	list, c.spare = c.spare[last], c.spare[:last]
+	return list
+}
+
+// recycle takes over a map that nothing else refers to.
+func (c *codec) recycle(list corev1.ResourceList) {
+	if list != nil {
+		clear(list)
+		c.spare = append(c.spare, list)
 	}
 }

@@ -55,9 +55,10 @@ func (c *Compiler) Compile(pod *corev1.Pod) *Pod {
 // Parts compiles each distinct part of many pods once. It is not safe for concurrent use.
 type Parts struct {
 	*Compiler
-	writer codec
-	// scratch is the pod that parts are read into.
+	writer, reader codec
+	// scratch is the pod that parts are read into, and total what its requests are added up in.
 	scratch    corev1.Pod
+	total      corev1.ResourceList
 	topologies []VolumeTopology
 
 	nodeRules map[string]*NodeRules
@@ -100,10 +101,18 @@ func (p *Parts) write(pod *corev1.Pod, volumes []Volume) (ends partEnds) {
 	return ends
 }
 
-// empty returns the scratch pod with nothing in it.
-func (p *Parts) empty() *corev1.Pod {
+// read returns a reader of a part, and the scratch pod with nothing in it. Both are good until the next call.
+// Reusing the containers and their maps halves what a batch of distinct pods allocates.
+func (p *Parts) read(part string) (*codec, *corev1.Pod) {
+	containers := p.scratch.Spec.Containers
+	for i := range containers {
+		p.reader.recycle(containers[i].Resources.Requests)
+		p.reader.recycle(containers[i].Resources.Limits)
+	}
 	p.scratch = corev1.Pod{}
-	return &p.scratch
+	p.scratch.Spec.Containers = containers[:0]
+	p.reader.rest, p.reader.reading = part, true
+	return &p.reader, &p.scratch
 }
 
 // compile returns the pod of a key, and a reader at the end of what write wrote.
@@ -111,7 +120,7 @@ func (p *Parts) compile(key string, ends partEnds) (Pod, *codec) {
 	rules := p.podRulesOf(key[ends.nodeRules:ends.podRules])
 	compiled := Pod{Namespace: rules.namespace, Rules: rules.rules, NodeRules: p.nodeRulesOf(key[:ends.nodeRules])}
 
-	r, pod := reader(key[ends.podRules:]), p.empty()
+	r, pod := p.read(key[ends.podRules:])
 	r.resources(pod)
 	r.others(pod)
 	r.volumes(&compiled.Volumes)
@@ -119,10 +128,11 @@ func (p *Parts) compile(key string, ends partEnds) (Pod, *codec) {
 	compiled.Caveats = p.caveatsOf(&pod.Spec, compiled.Volumes)
 
 	part := key[ends.podRules:ends.resources]
-	if p.resources[part] == nil {
-		p.resources[part] = p.newResources(pod)
-	}
 	compiled.Resources = p.resources[part]
+	if compiled.Resources == nil {
+		compiled.Resources = p.newResources(pod)
+		p.resources[part] = compiled.Resources
+	}
 	compiled.Caveats = append(compiled.Caveats, p.deviceCaveats(compiled.Resources)...)
 	return compiled, r
 }
@@ -131,7 +141,7 @@ func (p *Parts) nodeRulesOf(part string) *NodeRules {
 	if known := p.nodeRules[part]; known != nil {
 		return known
 	}
-	r, pod := reader(part), p.empty()
+	r, pod := p.read(part)
 	r.nodeRules(pod)
 	spec := &pod.Spec
 	rules := &NodeRules{NodeName: spec.NodeName, Selector: AppendLabels(nil, p.nodeSelectorOf(spec)), Tolerations: p.tolerationsOf(spec)}
@@ -148,8 +158,8 @@ func (p *Parts) nodeRulesOf(part string) *NodeRules {
 func (p *Parts) podRulesOf(part string) podRules {
 	rules, known := p.podRules[part]
 	if !known {
-		pod := p.empty()
-		reader(part).podRules(pod)
+		r, pod := p.read(part)
+		r.podRules(pod)
 		rules = podRules{pod.Namespace, newRules(pod)}
 		p.podRules[part] = rules
 	}
@@ -192,8 +202,9 @@ func (p *Parts) Bound(pod *corev1.Pod) Pod {
 	w.boundResources(pod)
 	resources := p.resources[string(w.key)]
 	if resources == nil {
-		part, read := string(w.key), p.empty()
-		reader(part).boundResources(read)
+		part := string(w.key)
+		r, read := p.read(part)
+		r.boundResources(read)
 		resources = p.newResources(read)
 		p.resources[part] = resources
 	}

@@ -26,7 +26,7 @@ type HostPort struct {
 const AnyIP = "0.0.0.0"
 
 // newResources edits the pod, which must have been read from a key.
-func (a *Admission) newResources(pod *corev1.Pod) *Resources {
+func (p *Parts) newResources(pod *corev1.Pod) *Resources {
 	spec := &pod.Spec
 	defaultRequests(spec)
 	if spec.Resources != nil {
@@ -34,15 +34,15 @@ func (a *Admission) newResources(pod *corev1.Pod) *Resources {
 			setDefault(&spec.Resources.Requests, r.Name, *milliQuantity(r.Name, r.Value))
 		}
 	}
-	if overhead := a.overheadOf(spec); len(spec.Overhead) == 0 && len(overhead) > 0 {
+	if overhead := p.overheadOf(spec); len(spec.Overhead) == 0 && len(overhead) > 0 {
 		var c codec
 		c.resourceList(&overhead)
 		reader(string(c.key)).resourceList(&spec.Overhead)
 	}
-	total := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
-		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	p.total = resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		Reuse: p.total, UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
-	requests := AppendAmounts(make(Amounts, 0, len(total)), total)
+	requests := AppendAmounts(make(Amounts, 0, len(p.total)), p.total)
 	for i := range requests {
 		requests[i].Value = WholeUnits(requests[i].Name, requests[i].Value)
 	}
