@@ -178,7 +178,7 @@ func (r *run) placeCompanions(g *group, companions []companion) {
 		lefts[i] = c.left - c.count
 	}
 	for i, c := range companions {
-		if c.priority() >= g.priority() || r.ignorePriority {
+		if c.priority >= g.priority || r.ignorePriority {
 			r.searchOf(c.group)
 			r.placeUntil(c.group, lefts[i])
 		}

@@ -69,7 +69,7 @@ func (d *demand) takes(n *filter.Node) bool {
 
 // hasHostRules reports whether it matters to the pods which others are on their node, or to those.
 func (d *demand) hasHostRules() bool {
-	return len(d.RequiredOnHost)+len(d.PreferredOnHost)+len(d.Pod.Ports) > 0
+	return len(d.RequiredOnHost)+len(d.PreferredOnHost) > 0 || d.hasPorts
 }
 
 // A wave is demands that are packed together, as they would add nodes of the same types or within the same limits.

@@ -17,7 +17,7 @@ type outcome struct {
 
 func (r *run) outcome() outcome {
 	o := outcome{weight: r.weight, hostWeight: r.hostWeight}
-	for level := range chunkBy(r.sorted, func(i, j int) bool { return r.classes[i].priority() == r.classes[j].priority() }) {
+	for level := range chunkBy(r.sorted, func(i, j int) bool { return r.classes[i].priority == r.classes[j].priority }) {
 		left, softTaints := 0, 0
 		for _, i := range level {
 			left, softTaints = left+r.groups[i].left, softTaints+r.groups[i].softTaints

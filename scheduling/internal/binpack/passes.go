@@ -99,7 +99,7 @@ func (s *solver) tryLargestTypes(best *run) *run {
 // tryAcrossPriorities packs the batch as if its pods had one priority. A run adds nodes for one
 // priority at a time, so a few important pods get small nodes where they could have shared a large one.
 func (s *solver) tryAcrossPriorities(best *run) *run {
-	if !best.grew() || s.classes[s.sorted[0]].priority() == s.classes[s.sorted[len(s.sorted)-1]].priority() {
+	if !best.grew() || s.classes[s.sorted[0]].priority == s.classes[s.sorted[len(s.sorted)-1]].priority {
 		return best
 	}
 	flat := s.converge(s.firstPlan(strategy{ignorePriority: true}))
@@ -108,7 +108,7 @@ func (s *solver) tryAcrossPriorities(best *run) *run {
 	}
 	if !flat.hasLosses() { // no pod took another's place, so only the turns must change
 		slices.SortStableFunc(flat.bindings, func(a, b Binding) int {
-			return cmp.Compare(s.classes[b.Class].priority(), s.classes[a.Class].priority())
+			return cmp.Compare(s.classes[b.Class].priority, s.classes[a.Class].priority)
 		})
 		if ordered := s.replay(flat); ordered != nil {
 			return best.better(ordered)
@@ -311,7 +311,7 @@ func (s *solver) tryWithoutHostPreferences(best *run) *run {
 func (s *solver) withoutHostPreferences() *solver {
 	var stripped *solver
 	for i := range s.classes {
-		pod := *s.classes[i].Pod
+		pod := s.classes[i].Pod
 		if pod.NodeRules.MaxHostWeight() == 0 && !slices.ContainsFunc(pod.Spec.Rules, isHostPreference) {
 			continue
 		}
@@ -319,9 +319,10 @@ func (s *solver) withoutHostPreferences() *solver {
 			stripped = new(*s)
 			stripped.classes = slices.Clone(s.classes)
 		}
+		pod = new(*pod)
 		pod.Spec, pod.NodeRules = new(*pod.Spec), pod.NodeRules.WithoutHostPreferences()
 		pod.Spec.Rules = slices.DeleteFunc(slices.Clone(pod.Spec.Rules), isHostPreference)
-		stripped.classes[i].Pod = &pod
+		stripped.classes[i].Pod = pod
 	}
 	return stripped
 }

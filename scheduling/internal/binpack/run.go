@@ -169,7 +169,7 @@ func (r *run) execute() {
 	if r.ignorePriority {
 		slices.SortStableFunc(all, func(a, b *group) int { return cmp.Compare(b.size, a.size) })
 	}
-	for level := range chunkBy(all, func(a, b *group) bool { return r.ignorePriority || a.priority() == b.priority() }) {
+	for level := range chunkBy(all, func(a, b *group) bool { return r.ignorePriority || a.priority == b.priority }) {
 		r.level, r.lanes.upcoming = level, nil
 		switch {
 		case r.mostConstrainedFirst:

@@ -81,7 +81,7 @@ func (g *group) requires(match func(*filter.Check) bool) bool {
 func repelsSelf(c *filter.Check) bool { return c.Repels() && c.SelectsSelf }
 
 func (g *group) isOnePerNode() bool {
-	return g.Pod.Ports != nil || slices.ContainsFunc(g.RequiredOnHost, repelsSelf)
+	return g.hasPorts || slices.ContainsFunc(g.RequiredOnHost, repelsSelf)
 }
 
 func (r *run) placeSequentially(groups []*group) {

@@ -60,9 +60,10 @@ type class struct {
 	leastSoftTaints int32
 	// size is the pod's share of a node that holds it, CPU and memory added up.
 	size float64
+	// priority and hasPorts are the pod's. Sorting and packing ask often, and the pod is seldom in the CPU's cache.
+	priority int32
+	hasPorts bool
 }
-
-func (c *class) priority() int32 { return c.Pod.Spec.Priority }
 
 // A tier is the places of one rank.
 type tier struct {
@@ -75,7 +76,8 @@ type tier struct {
 func Solve(ctx context.Context, start *filter.Snapshot, classes []Class, passes []Pass) (*Result, error) {
 	s := &solver{ctx: ctx, start: start, passes: passes, classes: make([]class, len(classes)), sorted: make([]int, len(classes))}
 	for i, c := range classes {
-		s.classes[i].Class, s.sorted[i] = c, i
+		s.classes[i] = class{Class: c, priority: c.Pod.Spec.Priority, hasPorts: len(c.Pod.Ports) > 0}
+		s.sorted[i] = i
 		s.pods += c.Count
 	}
 	if err := s.prepare(); err != nil {
@@ -138,8 +140,8 @@ func (s *solver) prepare() error {
 	}
 	slices.SortFunc(s.sorted, func(i, j int) int {
 		a, b := &s.classes[i], &s.classes[j]
-		if a.priority() != b.priority() || a.size != b.size {
-			return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(b.size, a.size))
+		if a.priority != b.priority || a.size != b.size {
+			return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.size, a.size))
 		}
 		return cmp.Compare(a.Key, b.Key)
 	})

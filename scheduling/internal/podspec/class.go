@@ -23,6 +23,8 @@ type Class struct {
 
 	ends  partEnds
 	count int
+	// validContainers is found while the first pod is in the CPU's cache.
+	validContainers bool
 }
 
 // InUse is what the pods that are on nodes have to do with a batch.
@@ -128,6 +130,7 @@ func (b *batch) classOf(pod *corev1.Pod) int32 {
 		return i
 	}
 	class := &Class{Key: string(w.key), ends: ends}
+	class.validContainers = pod != nil && len(validateContainers(&pod.Spec, b.specPath)) == 0
 	i := int32(len(b.classes))
 	b.byKey[class.Key], b.classes = i, append(b.classes, class)
 
@@ -167,8 +170,7 @@ func (b *batch) isValid(class *Class, pod *corev1.Pod) bool {
 		valid = len(validateNodeRules(&pod.Spec, b.specPath)) == 0
 		b.validNodeRules[part] = valid
 	}
-	return valid && b.validPodRules[class.Key[class.ends.nodeRules:class.ends.podRules]] &&
-		len(validateContainers(&pod.Spec, b.specPath)) == 0
+	return valid && class.validContainers && b.validPodRules[class.Key[class.ends.nodeRules:class.ends.podRules]]
 }
 
 func (b *batch) watch(keys iter.Seq[string]) {
