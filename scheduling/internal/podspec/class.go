@@ -1,11 +1,11 @@
 package podspec
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"iter"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -70,7 +70,6 @@ func (c *Compiler) Classify(ctx context.Context, pods []*corev1.Pod, inUse InUse
 	}
 	b.watch(inUse.LabelKeys)
 	classOf := make([]int32, len(pods))
-	names := nameList{ends: make([]int, 1, len(pods)+1)}
 	for i, pod := range pods {
 		if i%prefetchBlock == 0 {
 			if err := ctx.Err(); err != nil {
@@ -79,7 +78,6 @@ func (c *Compiler) Classify(ctx context.Context, pods []*corev1.Pod, inUse InUse
 			b.prefetch(pods[i:min(i+prefetchBlock, len(pods))])
 		}
 		classOf[i] = b.classOf(pod)
-		names.add(pod)
 	}
 	for i, pod := range pods {
 		if classOf[i] < b.outdated {
@@ -102,12 +100,7 @@ func (c *Compiler) Classify(ctx context.Context, pods []*corev1.Pod, inUse InUse
 		if i%256 == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		slices.SortFunc(class.Members, func(x, y int32) int {
-			if order := names.compare(x, y); order != 0 || pods[x] == nil {
-				return order
-			}
-			return cmp.Or(cmp.Compare(pods[x].UID, pods[y].UID), int(x-y))
-		})
+		slices.SortFunc(class.Members, func(x, y int32) int { return cmp.Or(compareNames(pods[x], pods[y]), int(x-y)) })
 		b.finish(class)
 	}
 	return classes, nil
@@ -204,27 +197,15 @@ func (b *batch) writeLabels(labels map[string]string) {
 	}
 }
 
-// A nameList keeps the pods' names together, for sorting without cache misses.
-type nameList struct {
-	text []byte
-	ends []int
-}
-
-func (l *nameList) add(pod *corev1.Pod) {
-	if pod != nil {
-		if l.text == nil {
-			l.text = make([]byte, 0, cap(l.ends)*min(len(pod.Name)+4, 64))
-		}
-		l.text = append(l.text, pod.Name...)
+// compareNames puts shorter names first, so that web-2 is placed before web-10.
+func compareNames(a, b *corev1.Pod) int {
+	switch {
+	case a == nil: // and so is b, as they are of one class
+		return 0
+	case len(a.Name) != len(b.Name):
+		return len(a.Name) - len(b.Name)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
 	}
-	l.ends = append(l.ends, len(l.text))
-}
-
-// compare puts shorter names first, so that web-2 is placed before web-10.
-func (l *nameList) compare(i, j int32) int {
-	a, b := l.text[l.ends[i]:l.ends[i+1]], l.text[l.ends[j]:l.ends[j+1]]
-	if len(a) != len(b) {
-		return len(a) - len(b)
-	}
-	return bytes.Compare(a, b)
+	return cmp.Compare(a.UID, b.UID)
 }

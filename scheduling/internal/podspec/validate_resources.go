@@ -12,16 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// A lazyPath is built only for an error: a batch may hold thousands of
-// different requests, nearly all of them valid.
-type lazyPath func() *field.Path
-
 func validateContainers(spec *corev1.PodSpec, path *field.Path) (errs field.ErrorList) {
 	check := func(name string, containers []corev1.Container, sequential bool) {
 		var used []HostPort
 		for i := range containers {
 			c := &containers[i]
-			errs = append(errs, validateResources(&c.Resources, false, func() *field.Path { return path.Child(name).Index(i).Child("resources") })...)
+			errs = append(errs, validateResources(&c.Resources, false, path.Child(name).Index(i).Child("resources"))...)
 			if sequential {
 				used = used[:0]
 			}
@@ -52,7 +48,7 @@ func validateContainers(spec *corev1.PodSpec, path *field.Path) (errs field.Erro
 	check("containers", spec.Containers, false)
 	check("initContainers", spec.InitContainers, true)
 	if len(spec.Overhead) > 0 {
-		errs = append(errs, validateAmounts(AppendAmounts(nil, spec.Overhead), false, func() *field.Path { return path.Child("overhead") })...)
+		errs = append(errs, validateAmounts(AppendAmounts(nil, spec.Overhead), false, path.Child("overhead"))...)
 	}
 	if spec.Resources != nil {
 		errs = append(errs, validatePodLevel(spec, path)...)
@@ -76,25 +72,25 @@ func validatePort(port int32, path *field.Path) (errs field.ErrorList) {
 	return errs
 }
 
-func validateResources(r *corev1.ResourceRequirements, podLevel bool, path lazyPath) field.ErrorList {
+func validateResources(r *corev1.ResourceRequirements, podLevel bool, path *field.Path) field.ErrorList {
 	var limitsBuffer, requestsBuffer [4]Amount
 	limits, requests := AppendAmounts(limitsBuffer[:0], r.Limits), AppendAmounts(requestsBuffer[:0], r.Requests)
-	errs := validateAmounts(limits, podLevel, func() *field.Path { return path().Child("limits") })
-	errs = append(errs, validateAmounts(requests, podLevel, func() *field.Path { return path().Child("requests") })...)
+	errs := validateAmounts(limits, podLevel, path.Child("limits"))
+	errs = append(errs, validateAmounts(requests, podLevel, path.Child("requests"))...)
 	for _, a := range requests {
 		exact := IsExtended(a.Name) || isHugePages(a.Name)
 		switch limit, limited := limits.get(a.Name); {
 		case exact && !limited:
-			errs = append(errs, field.Required(path().Child("limits"), fmt.Sprintf("%s cannot be overcommitted, so its request needs a limit", a.Name)))
+			errs = append(errs, field.Required(path.Child("limits"), fmt.Sprintf("%s cannot be overcommitted, so its request needs a limit", a.Name)))
 		case exact && a.Value != limit:
-			errs = append(errs, field.Invalid(path().Child("requests"), FormatMilli(a.Name, a.Value),
+			errs = append(errs, field.Invalid(path.Child("requests"), FormatMilli(a.Name, a.Value),
 				fmt.Sprintf("must be equal to the %s limit of %s", a.Name, FormatMilli(a.Name, limit))))
 		case limited && a.Value > limit:
-			errs = append(errs, overLimit(path().Child("requests"), a, limit))
+			errs = append(errs, overLimit(path.Child("requests"), a, limit))
 		}
 	}
 	if !podLevel && hasHugePagesAlone(limits, requests) {
-		errs = append(errs, field.Forbidden(path(), hugePagesAlone))
+		errs = append(errs, field.Forbidden(path, hugePagesAlone))
 	}
 	return errs
 }
@@ -117,28 +113,28 @@ func overLimit(path *field.Path, a Amount, limit int64) *field.Error {
 	return field.Invalid(path, FormatMilli(a.Name, a.Value), fmt.Sprintf("must be at most the %s limit of %s", a.Name, FormatMilli(a.Name, limit)))
 }
 
-func validateAmounts(list Amounts, podLevel bool, path lazyPath) (errs field.ErrorList) {
+func validateAmounts(list Amounts, podLevel bool, path *field.Path) (errs field.ErrorList) {
 	for _, a := range list {
 		name := string(a.Name)
 		switch {
 		case a.Name == corev1.ResourceCPU || a.Name == corev1.ResourceMemory:
 		case podLevel && !isPodLevel(a.Name):
-			errs = append(errs, field.NotSupported(path().Key(name), name, []string{"cpu", "hugepages-", "memory"}))
+			errs = append(errs, field.NotSupported(path.Key(name), name, []string{"cpu", "hugepages-", "memory"}))
 		case !strings.Contains(name, "/") && a.Name != corev1.ResourceEphemeralStorage && !isHugePages(a.Name):
-			errs = append(errs, field.Invalid(path().Key(name), name, "must be cpu, memory, ephemeral-storage, hugepages-<size> or a name with a domain"))
+			errs = append(errs, field.Invalid(path.Key(name), name, "must be cpu, memory, ephemeral-storage, hugepages-<size> or a name with a domain"))
 		case IsExtended(a.Name) && strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix):
-			errs = append(errs, field.Invalid(path().Key(name), name, "must not start with "+corev1.DefaultResourceRequestsPrefix))
+			errs = append(errs, field.Invalid(path.Key(name), name, "must not start with "+corev1.DefaultResourceRequestsPrefix))
 		default:
-			errs = append(errs, invalid(path().Key(name), name, validation.IsQualifiedName)...)
+			errs = append(errs, invalid(path.Key(name), name, validation.IsQualifiedName)...)
 		}
 		if a.Value < 0 {
-			errs = append(errs, field.Invalid(path().Key(name), FormatMilli(a.Name, a.Value), notNegative))
+			errs = append(errs, field.Invalid(path.Key(name), FormatMilli(a.Name, a.Value), notNegative))
 		}
 		if isHugePages(a.Name) && !isWholePages(a) {
-			errs = append(errs, field.Invalid(path().Key(name), FormatMilli(a.Name, a.Value), "must be a whole number of pages of the size in its name"))
+			errs = append(errs, field.Invalid(path.Key(name), FormatMilli(a.Name, a.Value), "must be a whole number of pages of the size in its name"))
 		}
 		if a.Value%1000 != 0 && IsExtended(a.Name) {
-			errs = append(errs, field.Invalid(path().Key(name), FormatMilli(a.Name, a.Value), "must be an integer"))
+			errs = append(errs, field.Invalid(path.Key(name), FormatMilli(a.Name, a.Value), "must be an integer"))
 		}
 	}
 	return errs
@@ -191,7 +187,7 @@ func losesToRounding(spec *corev1.PodSpec) bool {
 
 func validatePodLevel(spec *corev1.PodSpec, specPath *field.Path) field.ErrorList {
 	path := specPath.Child("resources")
-	errs := validateResources(spec.Resources, true, func() *field.Path { return path })
+	errs := validateResources(spec.Resources, true, path)
 	requests, limits := AppendAmounts(nil, spec.Resources.Requests), AppendAmounts(nil, spec.Resources.Limits)
 	for _, total := range containerTotal(spec) {
 		if request, ok := requests.get(total.Name); ok && request < total.Value {
