@@ -56,9 +56,12 @@ func TestRollout(t *testing.T) {
 		"the template's annotation": {edit(nodePool, "labels:", annotation+"\n      labels:"), nodePool, "", "blocked 0 0 0", report.Error},
 		"at the limit":              {nodePool + eleven, relabel(inSpec("limits: {cpu: 22}")), "", "unknown 11 2 13", ""},
 		"above the limit":           {nodePool + eleven, relabel(inSpec("limits: {cpu: 21}")), "", "unknown 11 2 13", report.Warning},
-		"replicas at the limit":     {static("2"), relabel(static("2")), "", "blocked 2 1 3", report.Error},
-		"replicas below the limit":  {static("3"), relabel(static("3")), "", "unknown 2 1 3", ""},
-		"Auto Mode's grace period":  {autoMode(amd64), relabel(autoMode(amd64)), pinned, "completes 1 1 2", report.Warning},
+		"already above the limit": {
+			inSpec("limits: {cpu: 3}") + "status: {nodes: 4}\n", relabel(inSpec("limits: {cpu: 100}")), web + budget, "blocked 4 1 5", report.Error,
+		},
+		"replicas at the limit":    {static("2"), relabel(static("2")), "", "blocked 2 1 3", report.Error},
+		"replicas below the limit": {static("3"), relabel(static("3")), "", "unknown 2 1 3", ""},
+		"Auto Mode's grace period": {autoMode(amd64), relabel(autoMode(amd64)), pinned, "completes 1 1 2", report.Warning},
 
 		"a pod without a place": {nodePool, inTemplate("taints: [{key: a, effect: NoSchedule}]"), web, "blocked 1 1 2", report.Warning},
 		"too few zones":         {zones("a", "b"), edit(relabel(zones("a", "b")), `, "b"]`, "]"), deployment("web", 2, "100m", apart), "unknown 2 1 3", report.Warning},
