@@ -61,8 +61,8 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	if err != nil {
 		return Report{}, err
 	}
-	unread, findings := manifest.Unread([]*manifest.Contents{after.Contents, workloads.Contents}, before.Contents, workloadsBefore.Contents)
-	newFleet.Unchecked = append(newFleet.Unchecked, unread...)
+	unchecked, findings := manifest.ListUnchecked([]*manifest.Contents{after.Contents, workloads.Contents}, before.Contents, workloadsBefore.Contents)
+	newFleet.Unchecked = append(newFleet.Unchecked, unchecked...)
 	findings = append(findings, checkNotEmpty(newFleet, after)...)
 	if opts.Cluster != "" || workloads.Given() {
 		cluster, err := nodepool.ChooseCluster(slices.Concat(oldFleet.Pools, newFleet.Pools), opts.Cluster)
@@ -79,21 +79,21 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	}
 	// A Node that cannot be used is left out, and its pods are placed anew.
 	nodes, _ := simulate.ReadNodes(slices.Concat(before.Documents, workloadsBefore.Documents, workloads.Documents, after.Documents), nil)
-	consequences, err := judgeWorkloads(ctx, change, oldSet, set, nodes.Usable)
+	workloadFindings, err := checkWorkloads(ctx, change, oldSet, set, nodes.Usable)
 	if err != nil {
 		return Report{}, err
 	}
-	cost, unpriced, err := change.Cost(ctx, oldSet, set, nodes.Usable)
+	cost, costFindings, err := change.Cost(ctx, oldSet, set, nodes.Usable)
 	if err != nil {
 		return Report{}, err
 	}
-	onTheWay, err := change.Rehearse(ctx, set, nodes.Usable)
+	rolloutFindings, err := change.Rehearse(ctx, set, nodes.Usable)
 	if err != nil {
 		return Report{}, err
 	}
 	checked := coverage.Of(newFleet, set)
 	checked.Pools = len(change.Pools)
-	findings = slices.Concat(findings, change.Findings, consequences, unpriced, onTheWay)
+	findings = slices.Concat(findings, change.Findings, workloadFindings, costFindings, rolloutFindings)
 	tracer := manifest.NewTracer(after.Contents, workloads.Contents)
 	tracer.Trace(findings)
 	for i, pool := range change.Pools {
@@ -141,8 +141,9 @@ func readWorkloads(ctx context.Context, before, after documents) (oldSet, newSet
 	return oldSet, newSet, err
 }
 
-// judgeWorkloads judges, without workloads, the add-ons that a cluster may have.
-func judgeWorkloads(ctx context.Context, change *impact.Plan, before, after *workload.Set, nodes []scheduling.Node) (report.Findings, error) {
+// checkWorkloads returns what the change does to workloads. If none were given, it checks the
+// platform's known add-ons.
+func checkWorkloads(ctx context.Context, change *impact.Plan, before, after *workload.Set, nodes []scheduling.Node) (report.Findings, error) {
 	if after == nil {
 		return append(impact.Addons(impact.Pairs(change.Before.Pools, change.After.Pools), change.After.Addons), change.StrandedAddons()...), nil
 	}

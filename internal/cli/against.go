@@ -38,7 +38,7 @@ func (b mergeBase) inputs(t target) (planInputs, error) {
 			before, after = append(before, path), append(after, path)
 		case was:
 			before = append(before, path)
-		default: // reading it says so, if it is on neither side
+		default: // if it exists on neither side, reading it gives the error
 			after = append(after, path)
 		}
 	}
@@ -47,7 +47,8 @@ func (b mergeBase) inputs(t target) (planInputs, error) {
 	return in, nil
 }
 
-// workloads takes those that git does not keep, such as a dump or a render, to be the same on both sides.
+// workloads returns the workloads of both sides. Paths that git does not track, such as a dump or a
+// render, are used for both.
 func (b mergeBase) workloads(t target) (before, after manifest.Input) {
 	var tracked, others []string
 	for _, path := range t.Workloads {
@@ -77,7 +78,8 @@ func exists(files manifest.FileSystem, path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// checkComparison looks for what git knows of a plan's paths, and their files do not show.
+// checkComparison reports what only git can tell about a plan's paths: a changed submodule that is not checked out,
+// a pool file that is ignored, or one that was moved in from another path.
 func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report.Findings, err error) {
 	changes, err := b.Changes()
 	if err != nil {
@@ -87,7 +89,7 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 		findings = append(findings, report.Location{File: file}.Finding(report.Warning, rules.NotEvaluated, message, fix))
 	}
 	for _, path := range changes.MissingSubmodules {
-		if holds(slices.Concat(t.Pools, t.Workloads), path) {
+		if anyPathContains(slices.Concat(t.Pools, t.Workloads), path) {
 			warn(path, "this submodule changes and is not checked out, so what it holds is not planned",
 				"run git submodule update --init, or check out with submodules: true")
 		}
@@ -107,8 +109,8 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 		return nil, b.notVersioned(ignored[0], "leave it out with --exclude, or give BEFORE and AFTER instead of --against")
 	}
 	for _, move := range changes.Moves {
-		isNewPool := created.Has(manifest.OS{}.RealPath(move.To)) || manifest.IsKustomization(move.To) && holds(t.Pools, move.To)
-		if isNewPool && !holds(t.Pools, move.From) {
+		isNewPool := created.Has(manifest.OS{}.RealPath(move.To)) || manifest.IsKustomization(move.To) && anyPathContains(t.Pools, move.To)
+		if isNewPool && !anyPathContains(t.Pools, move.From) {
 			warn(move.To, fmt.Sprintf("git sees this as moved from %s, which is not among the paths, so its pools are planned as new", move.From),
 				"give the old path too, so that they are compared")
 		}
@@ -116,13 +118,14 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 	return findings, nil
 }
 
-// notVersioned refuses pools that, planned as new, would pass whatever had changed.
+// notVersioned is the error for a path that git does not track. Its pools would be planned as new,
+// which hides every change to them.
 func (b mergeBase) notVersioned(path, fix string) error {
 	return &manifest.Error{File: manifest.FileName(path), Message: "git does not keep this, so it has no version at " + b.ref, Fix: fix}
 }
 
-// holds reports whether one of the paths is a file, or a folder above it.
-func holds(paths []string, file string) bool {
+// anyPathContains reports whether one of the paths is a file, or a folder above it.
+func anyPathContains(paths []string, file string) bool {
 	return len(manifest.PathsWithout(paths, []string{file})) < len(paths)
 }
 
@@ -135,7 +138,7 @@ func (b mergeBase) droppedPools(c *config.Config) (findings report.Findings) {
 	}
 	defer file.Close() //nolint:errcheck // only read
 	text, _ := io.ReadAll(file)
-	// One that cannot be read may be what the change repairs.
+	// Errors are ignored: the change may be the one that repairs a broken configuration.
 	old, _ := config.Parse(c.File, text, func(_, _ string) error { return nil })
 	if old == nil {
 		return nil
@@ -146,7 +149,7 @@ func (b mergeBase) droppedPools(c *config.Config) (findings report.Findings) {
 	}
 	for _, cluster := range old.Clusters {
 		for _, path := range cluster.Pools {
-			if !holds(listed, path) {
+			if !anyPathContains(listed, path) {
 				findings = append(findings, report.Location{File: c.File}.Finding(report.Warning, rules.NotEvaluated,
 					fmt.Sprintf("at %s, the cluster %s had pools in %s, which is no longer listed, so what happens to them is not planned", b.ref, cluster.Name, path),
 					"keep the path in the list for this change, even if it is deleted"))

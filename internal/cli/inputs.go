@@ -132,7 +132,7 @@ func chooseClusters(c *config.Config, name string) ([]config.Cluster, error) {
 	return c.Clusters, nil
 }
 
-// checkOption holds a value in the configuration to the rules of its flag.
+// checkOption validates a value in the configuration as its flag would be.
 func checkOption(key, value string) error {
 	var flags poolFlags
 	switch key {

@@ -194,7 +194,7 @@ func withFindings(p plan.Report, findings report.Findings, coverage report.Cover
 }
 
 func (c *planCommand) write(result plan.Report, clusters []clusterPlan, failOn string) error {
-	failed := verdict(printers.PlanFindings(result), failOn)
+	failed := failureFor(printers.PlanFindings(result), failOn)
 	if failsOn(failOn, failReplace) && slices.ContainsFunc(result.Pools, func(p plan.Pool) bool { return p.Action.Disruptive() }) {
 		failed = errFindings
 	}

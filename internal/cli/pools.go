@@ -146,8 +146,8 @@ func failOnChoice(value *string, further ...string) choice {
 
 func failsOn(failOn, level string) bool { return slices.Contains(strings.Split(failOn, ","), level) }
 
-// verdict returns errFindings if any finding is at or above one of the levels.
-func verdict(findings report.Findings, failOn string) error {
+// failureFor returns errFindings if any finding is at or above one of the levels.
+func failureFor(findings report.Findings, failOn string) error {
 	if failOn != failNever && findings.Count(report.Error) > 0 || failsOn(failOn, failWarning) && findings.Count(report.Warning) > 0 {
 		return errFindings
 	}
@@ -158,8 +158,8 @@ type findingsResult struct {
 	Findings report.Findings `json:"findings"`
 }
 
-// unreadable also tells of input that cannot be read in the format that was asked
-// for, since a program that parses the output may never see stderr. It returns err.
+// unreadable also prints input errors in the requested output format, since a program that parses the output may
+// never see stderr. It returns err.
 func (s *streams) unreadable(cmd *cobra.Command, output string, err error) error {
 	inFolder := func(fault *manifest.Error) bool { return fault.InFolder }
 	if cmd.Flags().Lookup("exclude") != nil && slices.ContainsFunc(manifest.Errors(err), inFolder) {

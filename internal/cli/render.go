@@ -97,7 +97,7 @@ func (c *renderCommand) run(ctx context.Context, path string) error {
 		}
 	}
 	result.Findings = fleet.Findings().Sorted()
-	failed := verdict(result.Findings, failError)
+	failed := failureFor(result.Findings, failError)
 	if failed != nil {
 		result.Pools = []renderedPool{}
 	}

@@ -74,8 +74,8 @@ func (c *scheduleCommand) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	unread, warnings := manifest.Unread(inputs)
-	in.Fleet.Unchecked = append(in.Fleet.Unchecked, unread...)
+	unchecked, warnings := manifest.ListUnchecked(inputs)
+	in.Fleet.Unchecked = append(in.Fleet.Unchecked, unchecked...)
 	in.Brief = c.output != outputJSON
 	schedule, err := simulate.Schedule(ctx, in)
 	if err != nil {
@@ -85,7 +85,7 @@ func (c *scheduleCommand) run(ctx context.Context) error {
 	combined := newCombiner(settings, targets, c.output)
 	combined.add(targets[0], append(schedule.Findings, warnings...), schedule.Coverage)
 	schedule.Findings, schedule.Coverage = combined.result()
-	result := verdict(schedule.Findings, failError)
+	result := failureFor(schedule.Findings, failError)
 	if schedule.Unplaced() > 0 {
 		result = errFindings
 	}

@@ -75,7 +75,7 @@ func (c *validateCommand) run(ctx context.Context) error {
 		return err
 	}
 	all.Findings, all.Coverage = combined.result()
-	return c.write(all, clusters, verdict(all.Findings, c.failOnWith(c.failOn, settings)))
+	return c.write(all, clusters, failureFor(all.Findings, c.failOnWith(c.failOn, settings)))
 }
 
 func validate(ctx context.Context, t target) (report.Validation, error) {
@@ -86,8 +86,8 @@ func validate(ctx context.Context, t target) (report.Validation, error) {
 	if err != nil {
 		return report.Validation{}, err
 	}
-	unread, warnings := manifest.Unread([]*manifest.Contents{contents})
-	fleet.Unchecked = append(fleet.Unchecked, unread...)
+	unchecked, warnings := manifest.ListUnchecked([]*manifest.Contents{contents})
+	fleet.Unchecked = append(fleet.Unchecked, unchecked...)
 	result := impact.Validate(fleet)
 	manifest.NewTracer(contents).Trace(result.Findings)
 	result.Findings = append(result.Findings, warnings...).Sorted()

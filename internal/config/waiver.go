@@ -17,7 +17,7 @@ type Waivers struct {
 	matches map[*Waiver]int
 }
 
-// Offer adds waivers that ought to match something.
+// Offer registers waivers, so that Unused reports those that match nothing.
 func (ws *Waivers) Offer(waivers []*Waiver) { ws.offered = append(ws.offered, waivers...) }
 
 // Match reports whether any of the waivers accepts a finding.

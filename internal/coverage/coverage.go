@@ -30,7 +30,8 @@ func Of(fleet *nodepool.Fleet, set *workload.Set) report.Coverage {
 		}
 	}
 	if set != nil {
-		// One folder may be given for both, and then each side has passed over what the other read.
+		// One folder may be given for pools and for workloads. An object that either reader has used
+		// is not unchecked.
 		unchecked = notReadIn(unchecked, sets.New(set.Files...), set.Unchecked)
 		ofPools := contains(unchecked)
 		unchecked = append(unchecked, slices.DeleteFunc(notReadIn(set.Unchecked, fleet.Files, fleet.Unchecked), ofPools)...)
@@ -49,7 +50,7 @@ func Of(fleet *nodepool.Fleet, set *workload.Set) report.Coverage {
 	return coverage
 }
 
-// notReadIn leaves out the objects that are in some files, and not among those files' unchecked ones.
+// notReadIn drops the objects that another reader has used: those in its files that it does not list as unchecked.
 func notReadIn(objects []report.Unchecked, files sets.Set[string], unchecked []report.Unchecked) []report.Unchecked {
 	alsoUnchecked := contains(unchecked)
 	return slices.DeleteFunc(slices.Clone(objects), func(o report.Unchecked) bool {
@@ -86,7 +87,7 @@ func byKind(unchecked []report.Unchecked) []report.Skipped {
 	return skipped
 }
 
-// Findings tells of the objects that bear on pods and were not read.
+// Findings reports the objects that create or patch pods, and were not evaluated.
 func Findings(severity report.Severity, fleet *nodepool.Fleet, set *workload.Set) (findings report.Findings) {
 	if unread := notReadIn(set.MakePods, fleet.Files, fleet.Unchecked); len(unread) > 0 {
 		var kinds []string

@@ -32,10 +32,10 @@ func (t *Tree) Changes() (*Changes, error) {
 	t.changes = &Changes{}
 	// Each change is ":oldMode newMode oldID newID status", and its path; a rename has two.
 	for parts := strings.Split(string(out), "\x00"); len(parts) > 2; parts = parts[2:] {
-		header, path := strings.Fields(parts[0]), t.typed(parts[1])
+		header, path := strings.Fields(parts[0]), t.userPath(parts[1])
 		if strings.HasPrefix(header[len(header)-1], "R") {
 			parts = parts[1:]
-			t.changes.Moves = append(t.changes.Moves, Move{From: path, To: t.typed(parts[1])})
+			t.changes.Moves = append(t.changes.Moves, Move{From: path, To: t.userPath(parts[1])})
 		} else if header[1] == submoduleMode && !isCheckedOut(path) {
 			t.changes.MissingSubmodules = append(t.changes.MissingSubmodules, path)
 		}
@@ -65,8 +65,8 @@ func (t *Tree) Ignored(files []string) (ignored []string, err error) {
 	return ignored, nil
 }
 
-// typed returns one of git's paths as the user would type it.
-func (t *Tree) typed(name string) string {
+// userPath returns one of git's paths as the user would type it.
+func (t *Tree) userPath(name string) string {
 	return t.fromWorkDir(filepath.Join(t.root.repository.top, name))
 }
 

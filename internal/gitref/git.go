@@ -69,7 +69,7 @@ func findRepository(ctx context.Context, path, workDir string) (*repository, err
 	if r.top, err = filepath.EvalSymlinks(top); err != nil {
 		return nil, err
 	}
-	// To a user who stands outside a submodule, a ref is one of the repository around it.
+	// If the working directory is outside a submodule, the user means a ref of the superproject.
 	if !r.holds(workDir) {
 		if outer, _ := r.line("rev-parse", "--show-superproject-working-tree"); outer != "" {
 			return findRepository(ctx, outer, workDir)
@@ -78,13 +78,13 @@ func findRepository(ctx context.Context, path, workDir string) (*repository, err
 	return r, nil
 }
 
-// holds takes a path with no link in it.
+// holds reports whether a path is in the work tree. The path must have no symbolic link in it.
 func (r *repository) holds(path string) bool {
 	below, err := filepath.Rel(r.top, path)
 	return err == nil && filepath.IsLocal(below)
 }
 
-// mergeBase returns the commit at which HEAD left ref.
+// mergeBase returns the merge base of ref and HEAD.
 func (r *repository) mergeBase(ref string) (string, error) {
 	commit, err := r.line("rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	shallow, _ := r.line("rev-parse", "--is-shallow-repository")
@@ -105,7 +105,8 @@ func (r *repository) mergeBase(ref string) (string, error) {
 	return base, nil
 }
 
-// mayHideLaterBase reports whether a shallow history ends somewhere between base and the two tips.
+// mayHideLaterBase reports whether a shallow history is cut off between base and the two tips, so
+// that the true merge base may be missing.
 func (r *repository) mayHideLaterBase(base, commit string) bool {
 	if head, _ := r.line("rev-parse", "HEAD"); base == commit || base == head {
 		return false

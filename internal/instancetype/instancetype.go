@@ -75,7 +75,7 @@ func (c Catalog) Lookup(name, zone string) (found Type, known bool) {
 }
 
 // PriceOf returns the price of a Node with these labels, or 0. Among the entries of its type that
-// none of them contradicts, one for its capacity type comes first, then one for its zone, then the dearest.
+// none of them contradicts, one for its capacity type comes first, then one for its zone, then the highest price.
 func (c Catalog) PriceOf(labels map[string]string) (price float64) {
 	name, best := labels[corev1.LabelInstanceTypeStable], 0
 	for _, t := range c {

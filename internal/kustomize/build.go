@@ -70,16 +70,16 @@ func (f *fileSystem) object(r *resource.Resource) (manifest.BuiltObject, error) 
 		}
 	}
 	text, err := r.AsYAML()
-	return manifest.BuiltObject{YAML: text, File: f.shown(file)}, err
+	return manifest.BuiltObject{YAML: text, File: f.displayPath(file)}, err
 }
 
 // Kustomize's errors can quote a whole file or patch, so only these parts are kept.
-var harmless = regexp.MustCompile(`unknown field "[\w.-]{1,60}"|no matches for Id [\w.\[\]/-]+|` +
+var safeToQuote = regexp.MustCompile(`unknown field "[\w.-]{1,60}"|no matches for Id [\w.\[\]/-]+|` +
 	`already registered id: [\w.\[\]/-]+|no resource matches strategic merge patch "[\w.\[\]/-]+"|cycle detected|` +
 	`(add|remove|replace) operation does not apply|Found multiple kustomization files|kustomization.yaml is empty`)
 
 func withoutContent(err error) error {
-	if part := harmless.FindString(err.Error()); part != "" {
+	if part := safeToQuote.FindString(err.Error()); part != "" {
 		return fmt.Errorf("the build fails (%s)", part)
 	}
 	return errors.New("the build fails, and kustomize build will say why")

@@ -97,7 +97,7 @@ func TestObjectsPointAtTheirSource(t *testing.T) {
 	if want := []string{"base/apps.yaml1 1 1", "base/apps.yaml5 12 13", "prod/kustomization.yaml0 0 0"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := fmt.Sprint(manifest.Unread([]*manifest.Contents{contents})); got != "[prod/notes.yaml] []" {
+	if got := fmt.Sprint(manifest.ListUnchecked([]*manifest.Contents{contents})); got != "[prod/notes.yaml] []" {
 		t.Errorf("got %s", got)
 	}
 	if documents := load(t, []string{"base"}, "prod").Documents; len(documents) != 1 {

@@ -70,10 +70,10 @@ func (f *fileSystem) ReadFile(path string) ([]byte, error) {
 	}
 	text, err := f.read(path)
 	if err == nil && manifest.IsKustomization(path) {
-		text, err = f.admit(path, text)
+		text, err = f.prepareKustomization(path, text)
 	}
 	if err != nil && f.refusal == nil {
-		f.refusal = fmt.Errorf("%s %w", f.shown(path), err)
+		f.refusal = fmt.Errorf("%s %w", f.displayPath(path), err)
 	}
 	return text, err
 }
@@ -102,8 +102,9 @@ func (f *fileSystem) read(path string) ([]byte, error) {
 	return text, checkAliases(text)
 }
 
-// admit returns a kustomization that is local. The root's also asks where each object comes from.
-func (f *fileSystem) admit(path string, text []byte) ([]byte, error) {
+// prepareKustomization refuses a kustomization that needs more than local files. In the root one it turns on origin
+// annotations, which tell the file that each object comes from.
+func (f *fileSystem) prepareKustomization(path string, text []byte) ([]byte, error) {
 	var k types.Kustomization
 	if err := k.Unmarshal(text); err != nil {
 		return nil, fmt.Errorf("is not valid: %w", withoutContent(err))
@@ -112,8 +113,8 @@ func (f *fileSystem) admit(path string, text []byte) ([]byte, error) {
 		return nil, err
 	}
 	f.ownSchema = f.ownSchema || len(k.OpenAPI) > 0
-	if shown := f.shown(path); !slices.Contains(f.kustomizations, shown) {
-		f.kustomizations = append(f.kustomizations, shown)
+	if displayPath := f.displayPath(path); !slices.Contains(f.kustomizations, displayPath) {
+		f.kustomizations = append(f.kustomizations, displayPath)
 	}
 	if f.rootFile != "" {
 		return text, nil
@@ -129,13 +130,13 @@ func (f *fileSystem) admit(path string, text []byte) ([]byte, error) {
 	return yaml.Marshal(k)
 }
 
-// shown returns a path as the user would type it.
-func (f *fileSystem) shown(path string) string {
+// displayPath returns a path as the user would type it.
+func (f *fileSystem) displayPath(path string) string {
 	below, err := filepath.Rel(f.root, path)
 	if err != nil {
 		return path
 	}
-	// A link on the way to the folder gives ".." another meaning.
+	// With a symbolic link in the folder's path, ".." may lead elsewhere. Then the real path is shown.
 	if typed := filepath.Join(f.folder, below); f.files.RealPath(typed) == f.files.RealPath(path) {
 		return typed
 	}

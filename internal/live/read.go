@@ -117,7 +117,8 @@ func (c *client) listAll(ctx context.Context, kinds []schema.GroupKind) (all []*
 	return all, nil
 }
 
-// withoutRendered drops what Cozystack's charts made of a pool, which would be the same pool again.
+// withoutRendered drops the Cluster API objects that Cozystack's charts rendered for a pool, which
+// would count that pool twice.
 func withoutRendered(documents []*manifest.Document) []*manifest.Document {
 	prefixes := map[string]string{"Kubernetes": "kubernetes-", "KubernetesNodes": "kubernetes-nodes-"}
 	releases := sets.New[string]()
@@ -177,7 +178,7 @@ func references(found []reference, n *manifest.Node, namespace string) []referen
 		GroupKind: schema.GroupKind{Group: cmp.Or(n.Get("apiGroup").Value(), n.Get("group").Value(), group), Kind: n.Get("kind").Value()},
 		namespace: cmp.Or(n.Get("namespace").Value(), namespace), name: n.Get("name").Value(),
 	}
-	if shapesNodes(ref.GroupKind) && validation.IsDNS1123Subdomain(ref.name) == nil {
+	if isProviderKind(ref.GroupKind) && validation.IsDNS1123Subdomain(ref.name) == nil {
 		return append(found, ref)
 	}
 	for _, item := range n.Items() {
@@ -189,8 +190,9 @@ func references(found []reference, n *manifest.Node, namespace string) []referen
 	return found
 }
 
-// shapesNodes leaves out the core group, and so Secrets, and the providers' kinds that hold credentials.
-func shapesNodes(kind schema.GroupKind) bool {
+// isProviderKind reports whether a kind is a node class, or a Cluster API provider's. It is false of the core group,
+// and so of Secrets, and of the providers' kinds that hold credentials.
+func isProviderKind(kind schema.GroupKind) bool {
 	if strings.HasSuffix(kind.Kind, "NodeClass") {
 		return strings.Contains(kind.Group, ".")
 	}

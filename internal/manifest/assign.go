@@ -8,8 +8,8 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// assign sets a zero value from a node that conforms to its type, as decoding the node's JSON would.
-// That takes a third of the time, and the strings are shared with the node. It reports whether it could.
+// assign decodes a node into v without going through JSON, which takes a third of the time and shares the node's
+// strings. v must be zero, and the node must have passed checkType. It reports whether it succeeded.
 func assign(n *Node, v reflect.Value) bool {
 	info, kind := describe(v.Type()), v.Kind()
 	switch {

@@ -114,7 +114,8 @@ func (w *walker) excludesSource(root, file string) bool {
 	return false
 }
 
-// sourceByKind reads a file for its lines alone. If Kustomize is the more lenient, there are none.
+// sourceByKind parses a file again, only to get its line numbers. It returns nothing for a file that Kustomize
+// accepts and this parser does not.
 func (w *walker) sourceByKind(file string) map[string][]*Document {
 	alone := &walker{Reader: &Reader{Files: w.Files, Whole: true}, ctx: w.ctx}
 	alone.file(file, true)

@@ -52,7 +52,7 @@ func (c *Contents) PathsWithout(files []string) []string {
 	})
 }
 
-// Explain adds to an error that says that something is missing the warnings of what was not read.
+// Explain adds to a "not found" error the warnings about what was skipped, which may be its cause.
 func (c *Contents) Explain(err error) error {
 	if err == nil {
 		return nil
@@ -78,9 +78,10 @@ func (c *Contents) atRevision(message string) string {
 	return prefix + strings.TrimPrefix(message, prefix)
 }
 
-// Unread returns what the inputs of one command left unread, each thing once. From the earlier
-// version of each, given in the same order, it counts only what is of another kind or has another reason.
-func Unread(now []*Contents, earlier ...*Contents) (unchecked []report.Unchecked, findings report.Findings) {
+// ListUnchecked returns what the inputs of one command skipped, each entry once, and the warnings about it. For a
+// plan, earlier has the old version of each input, in the same order. An entry of an old version counts only if no
+// new one has the same kind and reason.
+func ListUnchecked(now []*Contents, earlier ...*Contents) (unchecked []report.Unchecked, findings report.Findings) {
 	all, counted, warned := slices.Concat(now, earlier), map[report.Unchecked]bool{}, map[report.Finding]bool{}
 	for i, c := range all {
 		isEarlier := i >= len(now)
@@ -98,18 +99,18 @@ func Unread(now []*Contents, earlier ...*Contents) (unchecked []report.Unchecked
 			own.skip(file.path, KindFile, "not in the kustomization")
 		}
 		for _, u := range own.Unchecked {
-			sort := report.Unchecked{Kind: u.Kind, Reason: u.Reason}
-			if counted[u] || isEarlier && counted[sort] {
+			category := report.Unchecked{Kind: u.Kind, Reason: u.Reason}
+			if counted[u] || isEarlier && counted[category] {
 				continue
 			}
-			counted[u], counted[sort], unchecked = true, !isEarlier, append(unchecked, u)
+			counted[u], counted[category], unchecked = true, !isEarlier, append(unchecked, u)
 		}
 	}
 	return unchecked, findings
 }
 
-// setNamespace gives a namespace to an object that has none and may belong to a pool.
-// Of any other kind, it is not known to have one.
+// setNamespace sets the namespace of an object that has none, if its kind may be part of a pool. Other kinds are
+// left alone, since they may be cluster-scoped.
 func (d *Document) setNamespace(namespace string) {
 	if d.Kind == "" { // a plain pool, which has no field for it
 		d.Namespace = namespace

@@ -33,7 +33,7 @@ func decode[T any](d *Document, root *Node, into *T, keys []string) error {
 		return nil
 	}
 	// The JSON decoder names no line, and can spend minutes on one quantity.
-	fault := conform(node, reflect.TypeFor[T](), false)
+	fault := checkType(node, reflect.TypeFor[T](), false)
 	if value := reflect.ValueOf(into).Elem(); fault == nil && value.IsZero() {
 		if assign(node, value) {
 			return nil
@@ -45,7 +45,7 @@ func decode[T any](d *Document, root *Node, into *T, keys []string) error {
 		if err == nil {
 			return nil
 		}
-		fault = cmp.Or(conform(node, reflect.TypeFor[T](), true), &Error{Line: node.Line(), Message: "this object cannot be decoded"})
+		fault = cmp.Or(checkType(node, reflect.TypeFor[T](), true), &Error{Line: node.Line(), Message: "this object cannot be decoded"})
 	}
 	fault.File, fault.Field = d.File, strings.TrimPrefix(path+fault.Field, ".")
 	return fault
@@ -84,9 +84,9 @@ var (
 	unmarshalerType = reflect.TypeFor[json.Unmarshaler]()
 )
 
-// conform finds the first value that cannot be decoded into t. Only when thorough
+// checkType finds the first value that cannot be decoded into t. Only when thorough
 // does it try the types that decode themselves.
-func conform(n *Node, t reflect.Type, thorough bool) *Error {
+func checkType(n *Node, t reflect.Type, thorough bool) *Error {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -114,7 +114,7 @@ func conform(n *Node, t reflect.Type, thorough bool) *Error {
 			err = fmt.Errorf("this is not a whole number of at most %d bits", t.Bits())
 		}
 	default:
-		return conformChildren(n, t, info, thorough)
+		return checkChildTypes(n, t, info, thorough)
 	}
 	if err != nil {
 		return (&Error{Line: n.Line(), Message: err.Error()}).orVariable(n)
@@ -122,21 +122,21 @@ func conform(n *Node, t reflect.Type, thorough bool) *Error {
 	return nil
 }
 
-func conformChildren(n *Node, t reflect.Type, info *typeInfo, thorough bool) *Error {
+func checkChildTypes(n *Node, t reflect.Type, info *typeInfo, thorough bool) *Error {
 	for i, item := range n.Items() {
-		if fault := conform(item, t.Elem(), thorough); fault != nil {
+		if fault := checkType(item, t.Elem(), thorough); fault != nil {
 			fault.Field = "[" + strconv.Itoa(i) + "]" + fault.Field
 			return fault
 		}
 	}
 	for key, value := range n.Entries() {
 		if t.Kind() == reflect.Map {
-			if fault := conform(value, t.Elem(), thorough); fault != nil {
+			if fault := checkType(value, t.Elem(), thorough); fault != nil {
 				fault.Field = "[" + key.value + "]" + fault.Field
 				return fault
 			}
 		} else if field, known := info.fields[key.value]; known {
-			if fault := conform(value, field.Type, thorough); fault != nil {
+			if fault := checkType(value, field.Type, thorough); fault != nil {
 				fault.Field = "." + key.value + fault.Field
 				return fault
 			}

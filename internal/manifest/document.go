@@ -150,7 +150,7 @@ func (d *Document) identify() *Error {
 	for key, value := range d.Root.Entries() {
 		identifies := key.value == "apiVersion" || key.value == "kind"
 		switch {
-		case key.curly(), identifies && value.curly():
+		case key.hasCurlyQuote(), identifies && value.hasCurlyQuote():
 			return curlyQuotes(key.Line())
 		case key.plain && strings.ContainsFunc(key.text, isOddSpace), identifies && strings.ContainsFunc(value.Text(), isOddSpace):
 			return oddSpace(key.Line())
@@ -175,7 +175,7 @@ func (d *Document) Check() error { return d.Root.withTree(d.checkRoot) }
 
 func (d *Document) checkRoot(root *Node) error {
 	fault := d.check(root, true)
-	if fault == nil && d.isWritten() {
+	if fault == nil && d.mayBeTemplate() {
 		fault = findHelmAction(root, false)
 	}
 	if fault != nil {
@@ -186,14 +186,17 @@ func (d *Document) checkRoot(root *Node) error {
 	return nil
 }
 
-// isWritten is false for what was generated or a server has stored, which is no template, whatever its fields hold.
-func (d *Document) isWritten() bool { return d.Origin == nil && d.Root.Get("metadata", "uid") == nil }
+// mayBeTemplate is false for an object that was generated, or read from a server. Template syntax in
+// its fields is then plain text.
+func (d *Document) mayBeTemplate() bool {
+	return d.Origin == nil && d.Root.Get("metadata", "uid") == nil
+}
 
 func (d *Document) check(n *Node, structural bool) *Error {
 	if fault := d.faults[n]; fault != nil {
 		return fault
 	}
-	if structural && n.curly() {
+	if structural && n.hasCurlyQuote() {
 		return curlyQuotes(n.Line())
 	}
 	children := n.nodes()
@@ -201,16 +204,16 @@ func (d *Document) check(n *Node, structural bool) *Error {
 		if n.kind == Map && i%2 == 0 && structural && child.plain && strings.ContainsFunc(child.text, isOddSpace) {
 			return oddSpace(child.Line())
 		}
-		prose := n.kind == Map && i%2 == 1 && holdsProse(children[i-1].value)
-		if fault := d.check(child, structural && !prose); fault != nil {
+		freeText := n.kind == Map && i%2 == 1 && isFreeText(children[i-1].value)
+		if fault := d.check(child, structural && !freeText); fault != nil {
 			return fault
 		}
 	}
 	return nil
 }
 
-// holdsProse reports whether a field may hold text that really starts with a curly quote.
-func holdsProse(field string) bool {
+// isFreeText reports whether a field may hold text that really starts with a curly quote.
+func isFreeText(field string) bool {
 	switch field {
 	case "annotations", "args", "command", "data", "description", "env", "message", "status", "stringData":
 		return true
@@ -218,7 +221,7 @@ func holdsProse(field string) bool {
 	return false
 }
 
-func (n *Node) curly() bool { return n.plain && startsCurly(n.text) }
+func (n *Node) hasCurlyQuote() bool { return n.plain && startsCurly(n.text) }
 
 func startsCurly(text string) bool {
 	first, _ := utf8.DecodeRuneInString(text)

@@ -61,8 +61,8 @@ func (w *walker) readFile(name string, from io.Reader, inFolder bool) ([]*Docume
 	return documents, fault.orNil()
 }
 
-// checkAhead refuses a file that would take long to parse only to be refused. Of a pipe it looks at
-// as much as it may keep in memory. It returns all of the file, of which start was read already.
+// checkAhead counts documents before parsing, so that a file over the limits fails quickly. Of a pipe it counts only
+// as much as may be buffered. start is what was already read, and the result is the whole file again.
 func (w *walker) checkAhead(start []byte, rest io.Reader) (io.Reader, error) {
 	whole := io.MultiReader(bytes.NewReader(start), &stickyReader{from: rest})
 	var kept chunks

@@ -121,8 +121,8 @@ func (w *walker) textOf(path string) []byte {
 	return text
 }
 
-// patchOf returns where a patch sets the field at a path. The file is empty if none does.
-// Kustomize does not record that, so the patch is known by its value.
+// patchOf returns the file and line of the patch that sets the field at a path, or an empty file if none does.
+// Kustomize does not record that, so this looks for a patch that has the field's final value.
 func (d *Document) patchOf(path string) (file string, line int) {
 	if len(d.patches) == 0 {
 		return "", 0

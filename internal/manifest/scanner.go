@@ -146,7 +146,7 @@ func (c *scanner) object(node *Node, depth int) {
 		c.stack = append(c.stack, key, value)
 	}
 	c.expect('}')
-	c.adopt(node, start)
+	c.takeChildren(node, start)
 	c.noteRepeatedKey(node)
 }
 
@@ -175,11 +175,11 @@ func (c *scanner) array(node *Node, depth int, stopAtObject bool) {
 		c.stack = append(c.stack, item)
 	}
 	c.expect(']')
-	c.adopt(node, start)
+	c.takeChildren(node, start)
 }
 
-// adopt gives a node the children on the stack from start on.
-func (c *scanner) adopt(node *Node, start int) {
+// takeChildren gives a node the children on the stack from start on.
+func (c *scanner) takeChildren(node *Node, start int) {
 	first := len(c.buffer.children)
 	c.buffer.children = append(c.buffer.children, c.stack[start:]...)
 	node.children, c.stack = c.buffer.children[first:], c.stack[:start]

@@ -112,7 +112,7 @@ func (s *stream) readYAML() error {
 	}
 }
 
-// readLine adds a line to pending, and reports whether it ended, in good time, with a newline.
+// readLine adds a line to pending. It returns false at the end of the input, or once pending reaches maxPending.
 func (s *stream) readLine() (bool, error) {
 	for len(s.pending) < maxPending {
 		part, err := s.in.ReadSlice('\n')
@@ -133,7 +133,7 @@ func (s *stream) readLine() (bool, error) {
 func (s *stream) cutDocuments(end, line int) (bool, error) {
 	roots, anchored, fault := s.tryParse(s.pending[:end], s.pendingAt)
 	if fault != nil || anchored || s.list == nil && !slices.ContainsFunc(roots, holdsObject) {
-		return false, s.readRest(0, certain(fault))
+		return false, s.readRest(0, unlessMissingAnchor(fault))
 	}
 	next := slices.Clone(s.pending[end:])
 	err := s.addRoots(roots, 0, line)
@@ -141,14 +141,15 @@ func (s *stream) cutDocuments(end, line int) (bool, error) {
 	return true, err
 }
 
-// cutItems is cutDocuments for the items from head to end. The key "items" would stand at.
+// cutItems is cutDocuments for the List items from head to end. They are parsed below a line
+// "items:", whose position in the file is at.
 func (s *stream) cutItems(head, end int, at origin, line int) (bool, error) {
 	if s.list == nil && !s.startList(head, at.first+1) {
 		return false, s.readRest(0, nil)
 	}
 	roots, anchored, fault := s.tryParse(slices.Concat([]byte("items:\n"), s.pending[head:end]), at)
 	if fault != nil || anchored || len(roots) != 1 || roots[0].Len() != 1 || !slices.ContainsFunc(roots[0].Get("items").Items(), holdsObject) {
-		return false, s.readRest(0, certain(fault))
+		return false, s.readRest(0, unlessMissingAnchor(fault))
 	}
 	for _, item := range roots[0].Get("items").Items() {
 		s.list.items = append(s.list.items, s.keep(item, s.list.kind))
@@ -187,8 +188,8 @@ func holdsObject(n *Node) bool {
 	return slices.ContainsFunc(itemsOf(n).Items(), holdsObject)
 }
 
-// certain drops a fault that may only come from parsing a part of the file alone.
-func certain(fault *Error) *Error {
+// unlessMissingAnchor drops a fault that may only come from parsing a part of the file alone.
+func unlessMissingAnchor(fault *Error) *Error {
 	if fault != nil && strings.Contains(fault.Message, "no anchor") {
 		return nil
 	}

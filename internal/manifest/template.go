@@ -17,24 +17,24 @@ func holdsHelmAction(n *Node) bool {
 	return n.kind == String && strings.Contains(n.value, "{{") && helmAction.MatchString(n.value)
 }
 
-// findHelmAction finds an action that quotes or a prefix have made a valid string.
-// It looks only in fields where that cannot be meant: a chart's own values may hold
-// actions, which the chart passes to tpl.
-func findHelmAction(n *Node, judged bool) *Error {
-	if judged && holdsHelmAction(n) {
+// findHelmAction finds a Helm action that is still valid YAML, since it is quoted or follows other
+// text. It reports one only below fields such as name or labels, where strict is set: a chart's own
+// values may hold actions on purpose, for tpl.
+func findHelmAction(n *Node, strict bool) *Error {
+	if strict && holdsHelmAction(n) {
 		return unrenderedTemplate(n.Line())
 	}
 	children := n.nodes()
 	for i, child := range children {
-		childJudged := judged
+		childStrict := strict
 		if n.kind == Map && i%2 == 1 {
 			field := children[i-1].value
-			if !judged && (holdsProse(field) || strings.HasPrefix(field, "values")) {
+			if !strict && (isFreeText(field) || strings.HasPrefix(field, "values")) {
 				continue
 			}
-			childJudged = judged || namesOrSelects(field)
+			childStrict = strict || namesOrSelects(field)
 		}
-		if fault := findHelmAction(child, childJudged); fault != nil {
+		if fault := findHelmAction(child, childStrict); fault != nil {
 			return fault
 		}
 	}
@@ -58,7 +58,7 @@ var variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)[^}]*\}`)
 func (d *Document) Variables() (path string, names []string) {
 	const optOut = "kustomize.toolkit.fluxcd.io/substitute"
 	metadata := d.Root.Get("metadata")
-	if !d.isWritten() || cmp.Or(metadata.Get("labels", optOut), metadata.Get("annotations", optOut)).Value() == "disabled" {
+	if !d.mayBeTemplate() || cmp.Or(metadata.Get("labels", optOut), metadata.Get("annotations", optOut)).Value() == "disabled" {
 		return "", nil
 	}
 	d.Root.visitVariables(nil, func(at *field.Path, name string) {
@@ -77,7 +77,7 @@ var scriptField = regexp.MustCompile(`(?i)(commands?|cmd|content|contents|script
 
 func (n *Node) visitVariables(path *field.Path, visit func(at *field.Path, name string)) {
 	if strings.Contains(n.value, "${") && !strings.Contains(n.value, "\n") {
-		// Flux turns $${A} into ${A}. Flatcar's templates name its metadata so.
+		// Flux turns $${A} into ${A}. ${COREOS_...} is instance metadata, which Flatcar fills in at boot.
 		for _, match := range variable.FindAllStringSubmatch(strings.ReplaceAll(n.value, "$$", ""), -1) {
 			if !strings.HasPrefix(match[1], "COREOS_") {
 				visit(path, match[1])
@@ -89,7 +89,7 @@ func (n *Node) visitVariables(path *field.Path, visit func(at *field.Path, name 
 	}
 	for key, value := range n.Entries() {
 		mayHold := value.Len() > 0 || strings.Contains(value.value, "${")
-		if mayHold && !holdsProse(key.value) && !scriptField.MatchString(key.value) {
+		if mayHold && !isFreeText(key.value) && !scriptField.MatchString(key.value) {
 			value.visitVariables(path.Child(key.value), visit)
 		}
 	}

@@ -30,10 +30,10 @@ func normalizeUTF8(data []byte) ([]byte, *Error) {
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
-	if fault := checkBulk(data); fault != nil {
+	if fault := checkCounts(data); fault != nil {
 		return nil, fault
 	}
-	return tidy(data)
+	return fixMarkers(data)
 }
 
 // toUTF8 decodes the encodings that editors and PowerShell write.
@@ -74,9 +74,9 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 	return unicode.LittleEndian, false
 }
 
-// checkBulk refuses, by counting punctuation, what would take long to parse only
-// to be refused.
-func checkBulk(data []byte) *Error {
+// checkCounts estimates the number of documents and values from punctuation, so that a file over the
+// limits fails before it is parsed.
+func checkCounts(data []byte) *Error {
 	count := func(marks ...string) (n int) {
 		for _, mark := range marks {
 			n += bytes.Count(data, []byte(mark))
@@ -92,9 +92,10 @@ func checkBulk(data []byte) *Error {
 	return nil
 }
 
-// tidy removes what the YAML parser would stumble on, and keeps every line in place.
-func tidy(data []byte) ([]byte, *Error) {
-	tidied := make([]byte, 0, len(data))
+// fixMarkers rewrites the byte-order marks, directives and document markers that the YAML parser refuses, and
+// reports merge conflicts. Line numbers do not change.
+func fixMarkers(data []byte) ([]byte, *Error) {
+	fixed := make([]byte, 0, len(data))
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
@@ -106,11 +107,11 @@ func tidy(data []byte) ([]byte, *Error) {
 		case isMarker(line, "%YAML"): // the parser refuses 1.2, and Helm reads everything as 1.1
 			line = []byte("\n")
 		case isMarker(line, "---"), isMarker(line, "..."): // the parser wants "---" even after "..."
-			tidied, line = append(tidied, "---"...), line[3:]
+			fixed, line = append(fixed, "---"...), line[3:]
 		}
-		tidied = append(tidied, line...)
+		fixed = append(fixed, line...)
 	}
-	return tidied, nil
+	return fixed, nil
 }
 
 func isMarker(line []byte, marker string) bool {

@@ -7,7 +7,7 @@ import (
 	"github.com/nodekit/nodekit/internal/report"
 )
 
-// Tracer leads a finding back to what the user wrote.
+// Tracer maps a finding back to the user's source: a Kustomize patch, or a variable that was not substituted.
 type Tracer struct {
 	inputs []*Contents
 	// byFile has each file's documents in the order of their lines. It is filled when first needed.

@@ -199,10 +199,10 @@ func (a Auditor) Replay(p Plan) *Violation {
 // count on pods that come later; one that was left out comes last.
 func (a Auditor) checkNoBetterPlace(p Plan, index int) *Violation {
 	pod := a.Admitted[index]
-	r, limit, fate := RulePlaceAll, math.MaxInt, "is not placed"
+	r, limit, outcome := RulePlaceAll, math.MaxInt, "is not placed"
 	if turn := p.Turn(index); turn >= 0 {
 		at := p.Nodes[slices.IndexFunc(p.Nodes, func(n PlannedNode) bool { return n.Name == p.Bindings[turn].Node })]
-		r, limit, fate = RuleLastResort, SoftTaints(pod, a.node(at)), "is on "+at.Name
+		r, limit, outcome = RuleLastResort, SoftTaints(pod, a.node(at)), "is on "+at.Name
 	} else {
 		p.Bindings = append(slices.Clip(p.Bindings), Binding{Pod: index})
 	}
@@ -210,7 +210,7 @@ func (a Auditor) checkNoBetterPlace(p Plan, index int) *Violation {
 		return nil
 	}
 	if better := a.move(p, index, limit); better != "" {
-		return violated(r, "%s %s, and could go on %s", pod.Name, fate, better)
+		return violated(r, "%s %s, and could go on %s", pod.Name, outcome, better)
 	}
 	all := len(p.Bindings)
 	p.Bindings = slices.DeleteFunc(slices.Clone(p.Bindings), func(b Binding) bool {
@@ -218,7 +218,7 @@ func (a Auditor) checkNoBetterPlace(p Plan, index int) *Violation {
 	})
 	if len(p.Bindings) < all {
 		if better := a.move(p, index, limit); better != "" {
-			return violated(RulePriority, "%s %s, and could go on %s but for pods of lower priority", pod.Name, fate, better)
+			return violated(RulePriority, "%s %s, and could go on %s but for pods of lower priority", pod.Name, outcome, better)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package schedcheck is a plain, slow judge of placements that shares no code
+// Package schedcheck is a simple, slow checker of placements that shares no code
 // with the scheduling engine. It keeps no index and recounts everything each
 // time. The tests in internal/e2e/scheduling hold it to a real kube-scheduler.
 package schedcheck

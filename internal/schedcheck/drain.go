@@ -67,7 +67,7 @@ func (d *drain) take(step scheduling.DrainStep, n *Node) *Violation {
 		d.toEvict.Delete(pod)
 		if d.Delete(pod) {
 			d.toPlace.Insert(pod)
-		} else if metav1.GetControllerOf(pod) == nil && !isOver(pod) {
+		} else if metav1.GetControllerOf(pod) == nil && !isFinishedOrTerminating(pod) {
 			d.notRecreated.Insert(pod)
 		}
 	case step.Action == scheduling.DrainPlace && d.toPlace.Has(pod) && !isDrained:

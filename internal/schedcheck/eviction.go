@@ -17,7 +17,7 @@ import (
 // Eviction returns the HTTP status that the eviction API would answer.
 func (s *Simulation) Eviction(given *corev1.Pod) int {
 	pod := s.current[given]
-	if pod == nil || isOver(pod) || pod.Status.Phase == corev1.PodPending {
+	if pod == nil || isFinishedOrTerminating(pod) || pod.Status.Phase == corev1.PodPending {
 		return http.StatusCreated
 	}
 	var budget *policyv1.PodDisruptionBudget
@@ -50,7 +50,7 @@ func isHealthy(pod *corev1.Pod) bool {
 	for _, c := range pod.Status.Conditions {
 		ready = ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	}
-	return ready && !isOver(pod) && pod.Status.Phase != corev1.PodPending
+	return ready && !isFinishedOrTerminating(pod) && pod.Status.Phase != corev1.PodPending
 }
 
 func (s *Simulation) statusOf(b *policyv1.PodDisruptionBudget) (expected, desired, healthy int) {
@@ -95,7 +95,7 @@ func (s *Simulation) replicasOf(b *policyv1.PodDisruptionBudget, pods []*corev1.
 		case c != nil && c.NoScale, c == nil && (owner.Kind == "Job" || StaysOnNode(pod)):
 			return 0
 		case c == nil:
-			if assumed = true; !isOver(pod) || owner.Kind == "StatefulSet" {
+			if assumed = true; !isFinishedOrTerminating(pod) || owner.Kind == "StatefulSet" {
 				replicas++
 			}
 		case !slices.Contains(counted, c):

@@ -116,7 +116,7 @@ func sameDomain(key string, a, b *Node) bool {
 }
 
 // affinityHolds counts only pods that match all the terms at once. The first pod
-// of a group that is affine to itself may go wherever the keys are.
+// of a group with affinity to itself may go on any node that has the topology keys.
 func (c *Cluster) affinityHolds(pod *corev1.Pod, n *Node) bool {
 	terms := asIncoming(AffinityTerms(pod))
 	matchesAll := func(target *corev1.Pod) bool {

@@ -10,7 +10,7 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// Simulation is a Cluster that changes. A pod goes by the pointer that it was given as.
+// Simulation is a Cluster that changes. A pod is identified by the pointer that the caller gave.
 type Simulation struct {
 	*Cluster
 	// current has the admitted pod, or its replacement, for each that was given.
@@ -49,7 +49,7 @@ func (s *Simulation) Delete(pod *corev1.Pod) bool {
 	old := s.current[pod]
 	s.remove(pod)
 	owner := metav1.GetControllerOf(pod)
-	if old == nil || owner == nil || StaysOnNode(pod) || isOver(pod) && owner.Kind != "StatefulSet" {
+	if old == nil || owner == nil || StaysOnNode(pod) || isFinishedOrTerminating(pod) && owner.Kind != "StatefulSet" {
 		return false
 	}
 	s.current[pod] = s.Replacement(pod)
@@ -110,4 +110,6 @@ func StaysOnNode(pod *corev1.Pod) bool {
 	return isMirror || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }
 
-func isOver(pod *corev1.Pod) bool { return isFinished(pod) || pod.DeletionTimestamp != nil }
+func isFinishedOrTerminating(pod *corev1.Pod) bool {
+	return isFinished(pod) || pod.DeletionTimestamp != nil
+}

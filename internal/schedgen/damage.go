@@ -14,8 +14,8 @@ import (
 func DamagedPods() *rapid.Generator[*corev1.Pod] { return rapid.Custom(damagedPod) }
 
 func damagedPod(t *rapid.T) *corev1.Pod {
-	d := newDice(t, 0)
-	pod := d.pod("pod")
+	g := newGenerator(t, 0)
+	pod := g.pod("pod")
 	text, err := json.Marshal(pod.Spec)
 	if err != nil {
 		t.Fatal(err)
@@ -28,7 +28,7 @@ func damagedPod(t *rapid.T) *corev1.Pod {
 	collect := func(object map[string]any, keys ...string) {
 		for _, key := range keys {
 			if value, ok := object[key]; ok {
-				edits = append(edits, d.edits(key, value, func(v any) { object[key] = v })...)
+				edits = append(edits, g.edits(key, value, func(v any) { object[key] = v })...)
 			}
 		}
 	}
@@ -36,14 +36,14 @@ func damagedPod(t *rapid.T) *corev1.Pod {
 	initContainers, _ := spec["initContainers"].([]any)
 	for _, c := range slices.Concat(initContainers, spec["containers"].([]any)) {
 		collect(c.(map[string]any), "ports")
-		if d.has(WithResources) {
+		if g.has(WithResources) {
 			collect(c.(map[string]any), "resources")
 		}
 	}
-	if len(edits) == 0 || d.oneIn(8) {
+	if len(edits) == 0 || g.oneIn(8) {
 		return pod
 	}
-	pick(d, edits...)()
+	pick(g, edits...)()
 	if text, err = json.Marshal(spec); err != nil {
 		t.Fatal(err)
 	}
@@ -73,23 +73,23 @@ var (
 )
 
 // edits returns one change for the value and one for each value inside it.
-func (d dice) edits(key string, value any, set func(any)) []func() {
+func (g generator) edits(key string, value any, set func(any)) []func() {
 	var out []func()
 	switch v := value.(type) {
 	case bool:
 		out = append(out, func() { set(!v) })
 	case float64:
-		out = append(out, func() { set(pick(d, 0, -1, 1, 80, 100, 101, 443, 65535, 65536)) })
+		out = append(out, func() { set(pick(g, 0, -1, 1, 80, 100, 101, 443, 65535, 65536)) })
 	case string:
 		words := oddByKey[key]
 		if words == nil {
 			words = oddWords
 		}
-		out = append(out, func() { set(pick(d, words...)) })
+		out = append(out, func() { set(pick(g, words...)) })
 	case []any:
-		out = append(out, func() { set(pick(d, []any{}, v[1:], append(v, v[0]))) })
+		out = append(out, func() { set(pick(g, []any{}, v[1:], append(v, v[0]))) })
 		for i := range v {
-			out = append(out, d.edits(key, v[i], func(item any) { v[i] = item })...)
+			out = append(out, g.edits(key, v[i], func(item any) { v[i] = item })...)
 		}
 	case map[string]any:
 		isResources := key == "requests" || key == "limits"
@@ -98,18 +98,18 @@ func (d dice) edits(key string, value any, set func(any)) []func() {
 				return func() {
 					item := v[name]
 					delete(v, name)
-					v[pick(d, to...)] = item
+					v[pick(g, to...)] = item
 				}
 			}
 			switch {
 			case isResources:
-				out = append(out, rename(oddResourceNames), func() { v[name] = pick(d, oddQuantities...) })
+				out = append(out, rename(oddResourceNames), func() { v[name] = pick(g, oddQuantities...) })
 			case key == "matchLabels" || key == "nodeSelector":
-				out = append(out, rename(oddWords), func() { v[name] = pick(d, oddWords...) })
+				out = append(out, rename(oddWords), func() { v[name] = pick(g, oddWords...) })
 			default:
-				out = append(out, d.edits(name, v[name], func(item any) { v[name] = item })...)
+				out = append(out, g.edits(name, v[name], func(item any) { v[name] = item })...)
 			}
-			if d.oneIn(3) {
+			if g.oneIn(3) {
 				out = append(out, func() { delete(v, name) })
 			}
 		}

@@ -16,52 +16,52 @@ import (
 // budgets, and a few more pods that wait.
 func Running(given Feature) *rapid.Generator[*World] {
 	return rapid.Custom(func(t *rapid.T) *World {
-		d := newDice(t, given)
+		g := newGenerator(t, given)
 		w := &World{}
 		var nodes []*Node
-		for i := range d.between(1, 3) {
-			p := d.pool(i)
-			p.Growth = pick(d, 0, 1, 2, Unlimited)
-			d.addNodes(&p, d.between(1, 3), 1)
+		for i := range g.between(1, 3) {
+			p := g.pool(i)
+			p.Growth = pick(g, 0, 1, 2, Unlimited)
+			g.addNodes(&p, g.between(1, 3), 1)
 			w.Pools = append(w.Pools, p)
 			for j := range p.Nodes {
 				nodes = append(nodes, &p.Nodes[j])
 			}
 		}
-		if d.has(WithDaemons) {
-			w.Daemons = d.daemons()
+		if g.has(WithDaemons) {
+			w.Daemons = g.daemons()
 		}
-		for i := range d.between(1, 4) {
-			template, replicas := d.pod(fmt.Sprintf("w%d", i)), d.between(1, 4)
-			d.addOwner(w, template, replicas)
-			if d.oneIn(2) {
-				w.Budgets = append(w.Budgets, d.budget(template))
+		for i := range g.between(1, 4) {
+			template, replicas := g.pod(fmt.Sprintf("w%d", i)), g.between(1, 4)
+			g.addOwner(w, template, replicas)
+			if g.oneIn(2) {
+				w.Budgets = append(w.Budgets, g.budget(template))
 			}
 			for replica := range replicas {
-				pod, n := template.DeepCopy(), pick(d, nodes...)
+				pod, n := template.DeepCopy(), pick(g, nodes...)
 				pod.Name = fmt.Sprintf("%s-%d", template.Name, replica)
-				d.addStatus(pod)
+				g.addStatus(pod)
 				n.Pods = append(n.Pods, pod)
 			}
 		}
-		for i := range d.between(1, 2) {
-			w.Pending = append(w.Pending, d.pod(fmt.Sprintf("pod-%d", i)))
+		for i := range g.between(1, 2) {
+			w.Pending = append(w.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
 		}
 		return w
 	})
 }
 
-func (d dice) addOwner(w *World, pod *corev1.Pod, replicas int) {
-	kind := pick(d, "ReplicaSet", "ReplicaSet", "ReplicaSet", "ReplicaSet", "StatefulSet", "StatefulSet", "Job", "")
+func (g generator) addOwner(w *World, pod *corev1.Pod, replicas int) {
+	kind := pick(g, "ReplicaSet", "ReplicaSet", "ReplicaSet", "ReplicaSet", "StatefulSet", "StatefulSet", "Job", "")
 	if kind == "" {
 		return
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: pod.Name, Controller: new(true)}}
-	if kind == "Job" || d.oneIn(4) {
+	if kind == "Job" || g.oneIn(4) {
 		return
 	}
-	c := scheduling.Controller{Kind: kind, Namespace: pod.Namespace, Name: pod.Name, Replicas: replicas + pick(d, 0, 0, 0, 1, -1)}
-	if kind == "ReplicaSet" && d.oneIn(2) {
+	c := scheduling.Controller{Kind: kind, Namespace: pod.Namespace, Name: pod.Name, Replicas: replicas + pick(g, 0, 0, 0, 1, -1)}
+	if kind == "ReplicaSet" && g.oneIn(2) {
 		deployment := c
 		deployment.Kind = "Deployment"
 		c.Replicas, c.Deployment = 1, deployment.Name
@@ -70,10 +70,10 @@ func (d dice) addOwner(w *World, pod *corev1.Pod, replicas int) {
 	w.Controllers = append(w.Controllers, c)
 }
 
-func (d dice) addStatus(pod *corev1.Pod) {
-	ready := corev1.PodCondition{Type: corev1.PodReady, Status: pick(d, "True", "True", "True", "True", "True", corev1.ConditionFalse)}
+func (g generator) addStatus(pod *corev1.Pod) {
+	ready := corev1.PodCondition{Type: corev1.PodReady, Status: pick(g, "True", "True", "True", "True", "True", corev1.ConditionFalse)}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{ready}}
-	switch d.below(24) {
+	switch g.below(24) {
 	case 21:
 		pod.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	case 22:
@@ -83,11 +83,11 @@ func (d dice) addStatus(pod *corev1.Pod) {
 	}
 }
 
-func (d dice) budget(owner *corev1.Pod) *policyv1.PodDisruptionBudget {
+func (g generator) budget(owner *corev1.Pod) *policyv1.PodDisruptionBudget {
 	b := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name}}
-	b.Spec.Selector = d.podSelector(owner)
-	*pick(d, &b.Spec.MaxUnavailable, &b.Spec.MinAvailable) = new(intstr.Parse(pick(d, "1", "1", "2", "0", "50%", "34%")))
-	if d.oneIn(4) {
+	b.Spec.Selector = g.podSelector(owner)
+	*pick(g, &b.Spec.MaxUnavailable, &b.Spec.MinAvailable) = new(intstr.Parse(pick(g, "1", "1", "2", "0", "50%", "34%")))
+	if g.oneIn(4) {
 		b.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	}
 	return b

@@ -63,21 +63,21 @@ func driverOf(claim string) string {
 	return class + ".example.com"
 }
 
-// A place says which nodes can reach a volume.
-type place struct {
+// A volumeTopology says which nodes can reach a volume.
+type volumeTopology struct {
 	labels map[string]string
 	terms  []corev1.NodeSelectorTerm
 }
 
-func places() map[string]place {
+func volumeTopologies() map[string]volumeTopology {
 	term := func(key string, op corev1.NodeSelectorOperator, values ...string) corev1.NodeSelectorTerm {
 		return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: op, Values: values}}}
 	}
-	terms := func(list ...corev1.NodeSelectorTerm) place { return place{terms: list} }
+	terms := func(list ...corev1.NodeSelectorTerm) volumeTopology { return volumeTopology{terms: list} }
 	const in, notIn = corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn
 	byName := term(rackKey, in, "r1", "r2")
 	byName.MatchFields = term(metav1.ObjectNameField, in, "p0-0").MatchExpressions
-	return map[string]place{
+	return map[string]volumeTopology{
 		"fast-zone-a":       terms(term(zoneKey, in, "a")),
 		"fast-host":         terms(term(corev1.LabelHostname, in, "p1-0")),
 		"fast-either":       terms(term(zoneKey, in, "b"), term(rackKey, notIn, "r1")),
@@ -89,7 +89,7 @@ func places() map[string]place {
 	}
 }
 
-func placedClaims() []string { return slices.Sorted(maps.Keys(places())) }
+func claimsWithTopology() []string { return slices.Sorted(maps.Keys(volumeTopologies())) }
 
 func addStorage(c *scheduling.Cluster) {
 	in := func(key string, values ...string) corev1.TopologySelectorLabelRequirement {
@@ -110,7 +110,7 @@ func addStorage(c *scheduling.Cluster) {
 
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
-	places, names := places(), slices.Concat(freeClaims, placedClaims(), unboundClaims)
+	volumeTopologies, names := volumeTopologies(), slices.Concat(freeClaims, claimsWithTopology(), unboundClaims)
 	for _, namespace := range slices.Concat(Namespaces, []string{corev1.NamespaceDefault}) {
 		for _, name := range names {
 			claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}
@@ -124,10 +124,10 @@ func addStorage(c *scheduling.Cluster) {
 				}
 				continue
 			}
-			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: namespace + "-" + name, Labels: places[name].labels}}
+			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: namespace + "-" + name, Labels: volumeTopologies[name].labels}}
 			volume.Spec.Capacity, volume.Spec.AccessModes = size, modes
 			volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: driverOf(name), VolumeHandle: volume.Name}
-			if terms := places[name].terms; terms != nil {
+			if terms := volumeTopologies[name].terms; terms != nil {
 				volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
 			}
 			claim.Spec.VolumeName, claim.Annotations = volume.Name, map[string]string{"pv.kubernetes.io/bind-completed": "yes"}

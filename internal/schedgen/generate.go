@@ -13,8 +13,8 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// Feature is a kind of rule. A world draws on a few words, so that its rules collide, and on a few features
-// at a time, so that one rule decides a verdict instead of five at once.
+// Feature is a kind of scheduling rule. A world uses few label keys and values, so that its rules interact, and few
+// features at a time, so that one rule decides the outcome and not five at once.
 type Feature uint
 
 // The features.
@@ -63,50 +63,50 @@ var (
 	taintValues = []string{"", "a", "b"}
 )
 
-// dice makes even draws, where rapid's own favour the ends of a range. Every draw
-// shrinks towards the first choice, and a chance towards "no".
-type dice struct {
+// generator draws values uniformly, where rapid's own generators favour the ends of a range. Every draw shrinks
+// towards the first choice, and oneIn towards false.
+type generator struct {
 	t        *rapid.T
 	features Feature
 }
 
-var coin = rapid.Bool()
+var randomBit = rapid.Bool()
 
-func (d dice) below(n int) int {
+func (g generator) below(n int) int {
 	width, v := bits.Len(uint(n-1)), 0
 	if n&(n-1) != 0 {
 		width += 2
 	}
 	for range width {
 		v <<= 1
-		if coin.Draw(d.t, "") {
+		if randomBit.Draw(g.t, "") {
 			v++
 		}
 	}
 	return v * n >> width
 }
 
-func (d dice) between(low, high int) int { return low + d.below(high-low+1) }
-func (d dice) oneIn(n int) bool          { return d.below(n) == n-1 }
-func (d dice) has(f Feature) bool        { return d.features&f != 0 }
+func (g generator) between(low, high int) int { return low + g.below(high-low+1) }
+func (g generator) oneIn(n int) bool          { return g.below(n) == n-1 }
+func (g generator) has(f Feature) bool        { return g.features&f != 0 }
 
-func pick[T any](d dice, from ...T) T { return from[d.below(len(from))] }
+func pick[T any](g generator, from ...T) T { return from[g.below(len(from))] }
 
-func several[T any](d dice, low, high int, draw func() T) []T {
+func several[T any](g generator, low, high int, draw func() T) []T {
 	var out []T
-	for range d.between(low, high) {
+	for range g.between(low, high) {
 		out = append(out, draw())
 	}
 	return out
 }
 
-func subset(d dice, from ...string) []string {
-	out := several(d, 1, 2, func() string { return pick(d, from...) })
+func subset(g generator, from ...string) []string {
+	out := several(g, 1, 2, func() string { return pick(g, from...) })
 	slices.Sort(out)
 	return slices.Compact(out)
 }
 
-// Themes are the features that a world is mainly about. Some corners lie where two meet.
+// Themes are the sets of features that a world focuses on. Some edge cases need two features together.
 var Themes = []Feature{
 	WithResources, WithResources | WithPriorities, WithPorts, WithVolumes, WithSelectors, WithTaints | WithSoftTaints,
 	WithSpread, WithSpread | WithSelectors, WithSpread | WithTaints, WithSpread | WithTaints | WithSelectors, WithSpread | WithAntiAffinity,
@@ -114,34 +114,34 @@ var Themes = []Feature{
 	WithVolumeTopology, WithVolumeTopology | WithVolumes | WithSpread, WithTypes | WithResources, WithTypes | WithSelectors | WithVolumeTopology,
 }
 
-// newDice takes the given features, or else a theme, and some more by chance.
-func newDice(t *rapid.T, given Feature) dice {
-	d := dice{t: t, features: given}
+// newGenerator enables the given features, or else one of the Themes, and a few more at random.
+func newGenerator(t *rapid.T, given Feature) generator {
+	g := generator{t: t, features: given}
 	if given == 0 {
-		d.features = pick(d, Themes...)
+		g.features = pick(g, Themes...)
 	}
-	rarity := pick(d, 32, 16, 6, 2)
+	rarity := pick(g, 32, 16, 6, 2)
 	for i := range featureCount {
-		if d.oneIn(rarity) {
-			d.features |= 1 << i
+		if g.oneIn(rarity) {
+			g.features |= 1 << i
 		}
 	}
-	return d
+	return g
 }
 
 // Clusters draws worlds that cannot grow, with many unrelated pending pods, each
 // of which is a case by itself.
 func Clusters(given Feature, pending int) *rapid.Generator[*World] {
 	return rapid.Custom(func(t *rapid.T) *World {
-		d := newDice(t, given)
+		g := newGenerator(t, given)
 		w := &World{}
-		for i := range d.between(3, 6) {
-			p := d.pool(i)
-			d.addNodes(&p, pick(d, 1, 1, 1, 2), 3)
+		for i := range g.between(3, 6) {
+			p := g.pool(i)
+			g.addNodes(&p, pick(g, 1, 1, 1, 2), 3)
 			w.Pools = append(w.Pools, p)
 		}
 		for i := range pending {
-			w.Pending = append(w.Pending, d.pod(fmt.Sprintf("pod-%d", i)))
+			w.Pending = append(w.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
 		}
 		return w
 	})
@@ -150,17 +150,17 @@ func Clusters(given Feature, pending int) *rapid.Generator[*World] {
 // EmptyPools is like Clusters, for pools that have no nodes yet.
 func EmptyPools(given Feature, pending int) *rapid.Generator[*World] {
 	return rapid.Custom(func(t *rapid.T) *World {
-		d := newDice(t, given)
+		g := newGenerator(t, given)
 		w := &World{}
-		for i := range d.between(2, 6) {
-			w.Pools = append(w.Pools, d.pool(i))
+		for i := range g.between(2, 6) {
+			w.Pools = append(w.Pools, g.pool(i))
 		}
 		// Rules between pods would see the daemons of other pools only once those have nodes.
-		if !d.has(WithSpread | WithAffinity | WithAntiAffinity) {
-			w.Daemons = d.daemons()
+		if !g.has(WithSpread | WithAffinity | WithAntiAffinity) {
+			w.Daemons = g.daemons()
 		}
 		for i := range pending {
-			w.Pending = append(w.Pending, d.pod(fmt.Sprintf("pod-%d", i)))
+			w.Pending = append(w.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
 		}
 		return w
 	})
@@ -170,32 +170,32 @@ func EmptyPools(given Feature, pending int) *rapid.Generator[*World] {
 // The scale multiplies the length of the runs.
 func Batches(given Feature, scale int) *rapid.Generator[*World] {
 	return rapid.Custom(func(t *rapid.T) *World {
-		d := newDice(t, given)
+		g := newGenerator(t, given)
 		w := &World{}
-		for i := range d.between(1, 4) {
-			p := d.pool(i)
-			p.Priority = pick(d, 0, 0, 1, -1)
-			p.Spare = pick(d, 0, 0, 0, 0, 1, 2)
-			p.Growth = pick(d, 0, 1, 1, 2, 3, Unlimited)
+		for i := range g.between(1, 4) {
+			p := g.pool(i)
+			p.Priority = pick(g, 0, 0, 1, -1)
+			p.Spare = pick(g, 0, 0, 0, 0, 1, 2)
+			p.Growth = pick(g, 0, 1, 1, 2, 3, Unlimited)
 			if p.Growth > 0 {
 				p.Growth *= max(1, scale/3)
 			}
 			if limit, ok := p.Limits[corev1.ResourceCPU]; ok {
 				p.Spare = min(p.Spare, int(limit.MilliValue()/max(p.Types[0].Allocatable.Cpu().MilliValue(), 1)))
 			}
-			d.addNodes(&p, pick(d, 0, 0, 1, 2), 2)
+			g.addNodes(&p, pick(g, 0, 0, 1, 2), 2)
 			w.Pools = append(w.Pools, p)
 		}
-		if d.has(WithDaemons) {
-			w.Daemons = d.daemons()
+		if g.has(WithDaemons) {
+			w.Daemons = g.daemons()
 		}
-		for i := range d.between(1, 4) {
-			template := d.pod("")
-			for replica := range pick(d, 1, 1, 2, 3, 4, 6) * d.between(1, scale) {
+		for i := range g.between(1, 4) {
+			template := g.pod("")
+			for replica := range pick(g, 1, 1, 2, 3, 4, 6) * g.between(1, scale) {
 				pod := template.DeepCopy()
 				pod.Name = fmt.Sprintf("w%d-%d", i, replica)
-				if d.oneIn(8 * scale) {
-					d.vary(pod)
+				if g.oneIn(8 * scale) {
+					g.vary(pod)
 				}
 				w.Pending = append(w.Pending, pod)
 			}
@@ -206,100 +206,100 @@ func Batches(given Feature, scale int) *rapid.Generator[*World] {
 
 // Pods draws templates that the API server accepts, for the objects of [Fixtures].
 func Pods() *rapid.Generator[*corev1.Pod] {
-	return rapid.Custom(func(t *rapid.T) *corev1.Pod { return newDice(t, 0).pod("pod") })
+	return rapid.Custom(func(t *rapid.T) *corev1.Pod { return newGenerator(t, 0).pod("pod") })
 }
 
-// vary changes one thing in a replica, which must then not pass for its siblings.
-func (d dice) vary(pod *corev1.Pod) {
-	switch d.below(6) {
+// vary changes one field of a replica, which the engine must then not treat as equal to the others.
+func (g generator) vary(pod *corev1.Pod) {
+	switch g.below(6) {
 	case 0:
-		pod.Labels = d.podLabels()
+		pod.Labels = g.podLabels()
 	case 1:
-		pod.Namespace = pick(d, Namespaces...)
+		pod.Namespace = pick(g, Namespaces...)
 	case 2:
-		pod.Spec.Tolerations = several(d, 0, 1, d.toleration)
+		pod.Spec.Tolerations = several(g, 0, 1, g.toleration)
 	case 3:
-		pod.Spec.Volumes = d.volumes()
+		pod.Spec.Volumes = g.volumes()
 	case 4:
 		pod.Spec.PriorityClassName = "high"
 	case 5:
-		pod.Spec.Containers[0].Ports = d.ports(pod.Spec.HostNetwork, map[int32]bool{})
+		pod.Spec.Containers[0].Ports = g.ports(pod.Spec.HostNetwork, map[int32]bool{})
 		pod.Spec.Containers = pod.Spec.Containers[:1]
 	}
 }
 
-func (d dice) pool(index int) Pool {
+func (g generator) pool(index int) Pool {
 	p := Pool{Name: fmt.Sprintf("p%d", index), Labels: map[string]string{}}
 	for _, key := range nodeLabelKeys {
-		if !d.oneIn(6) {
-			p.Labels[key] = pick(d, nodeLabelValues[key]...)
+		if !g.oneIn(6) {
+			p.Labels[key] = pick(g, nodeLabelValues[key]...)
 		}
 	}
-	if d.has(WithTaints) && d.oneIn(2) {
-		d.addTaints(&p, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
+	if g.has(WithTaints) && g.oneIn(2) {
+		g.addTaints(&p, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute)
 	}
-	if d.has(WithSoftTaints) && d.oneIn(2) {
-		d.addTaints(&p, corev1.TaintEffectPreferNoSchedule)
+	if g.has(WithSoftTaints) && g.oneIn(2) {
+		g.addTaints(&p, corev1.TaintEffectPreferNoSchedule)
 	}
-	p.Allocatable = d.size()
-	if d.has(WithVolumes) {
+	p.Allocatable = g.size()
+	if g.has(WithVolumes) {
 		p.AttachLimits = map[string]int{}
 		for _, driver := range drivers {
-			if !d.oneIn(4) {
-				p.AttachLimits[driver] = pick(d, 2, 1, 2, 1, 3, 0)
+			if !g.oneIn(4) {
+				p.AttachLimits[driver] = pick(g, 2, 1, 2, 1, 3, 0)
 			}
 		}
 	}
-	if d.has(WithTypes) && !d.oneIn(4) {
-		d.addTypes(&p)
+	if g.has(WithTypes) && !g.oneIn(4) {
+		g.addTypes(&p)
 	}
 	return p
 }
 
 // addTypes draws types of which some share their labels, and some their name.
-func (d dice) addTypes(p *Pool) {
-	for i := range d.between(1, 4) {
+func (g generator) addTypes(p *Pool) {
+	for i := range g.between(1, 4) {
 		t := scheduling.InstanceType{
-			Name: fmt.Sprintf("type-%d", i), Allocatable: d.size(), Price: pick(d, 1, 2, 3, 0.5, 5),
+			Name: fmt.Sprintf("type-%d", i), Allocatable: g.size(), Price: pick(g, 1, 2, 3, 0.5, 5),
 		}
-		if d.oneIn(3) {
-			key := pick(d, nodeLabelKeys...)
-			t.Labels = map[string]string{key: pick(d, nodeLabelValues[key]...)}
+		if g.oneIn(3) {
+			key := pick(g, nodeLabelKeys...)
+			t.Labels = map[string]string{key: pick(g, nodeLabelValues[key]...)}
 		}
 		p.Types = append(p.Types, t)
-		if zone := t.Labels[zoneKey]; zone != "" && d.oneIn(2) {
-			t.Labels, t.Price = map[string]string{zoneKey: map[string]string{"a": "b", "b": "c", "c": "a"}[zone]}, pick(d, 1.0, 4)
+		if zone := t.Labels[zoneKey]; zone != "" && g.oneIn(2) {
+			t.Labels, t.Price = map[string]string{zoneKey: map[string]string{"a": "b", "b": "c", "c": "a"}[zone]}, pick(g, 1.0, 4)
 			p.Types = append(p.Types, t)
 		}
 	}
 	p.Allocatable = nil
-	if d.oneIn(3) {
-		p.Limits = corev1.ResourceList{corev1.ResourceCPU: d.quantity("8", "4", "5", "12", "2")}
+	if g.oneIn(3) {
+		p.Limits = corev1.ResourceList{corev1.ResourceCPU: g.quantity("8", "4", "5", "12", "2")}
 	}
 }
 
-func (d dice) size() corev1.ResourceList {
+func (g generator) size() corev1.ResourceList {
 	size := corev1.ResourceList{
-		corev1.ResourceCPU:    d.quantity("4", "2", "3", "1", "1250m"),
-		corev1.ResourceMemory: d.quantity("8Gi", "4Gi", "2Gi", "1536Mi"),
-		corev1.ResourcePods:   d.quantity("110", "110", "110", "110", "4", "3"),
+		corev1.ResourceCPU:    g.quantity("4", "2", "3", "1", "1250m"),
+		corev1.ResourceMemory: g.quantity("8Gi", "4Gi", "2Gi", "1536Mi"),
+		corev1.ResourcePods:   g.quantity("110", "110", "110", "110", "4", "3"),
 	}
-	if d.has(WithResources) {
+	if g.has(WithResources) {
 		for _, name := range []corev1.ResourceName{GPU, hugePages, corev1.ResourceEphemeralStorage} {
-			if !d.oneIn(3) {
-				size[name] = d.amount(name)
+			if !g.oneIn(3) {
+				size[name] = g.amount(name)
 			}
 		}
-		if d.oneIn(24) {
-			delete(size, pick(d, corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU))
+		if g.oneIn(24) {
+			delete(size, pick(g, corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU))
 		}
 	}
 	return size
 }
 
-func (d dice) addTaints(p *Pool, effects ...corev1.TaintEffect) {
-	for range pick(d, 1, 1, 2) {
-		taint := corev1.Taint{Key: pick(d, taintKeys...), Value: pick(d, taintValues...), Effect: pick(d, effects...)}
+func (g generator) addTaints(p *Pool, effects ...corev1.TaintEffect) {
+	for range pick(g, 1, 1, 2) {
+		taint := corev1.Taint{Key: pick(g, taintKeys...), Value: pick(g, taintValues...), Effect: pick(g, effects...)}
 		if taint.Key == corev1.TaintNodeNotReady {
 			taint.Effect = corev1.TaintEffectNoExecute // which admission tolerates
 		}
@@ -310,13 +310,13 @@ func (d dice) addTaints(p *Pool, effects ...corev1.TaintEffect) {
 }
 
 // addNodes binds pods without asking whether they fit, as spec.nodeName does.
-func (d dice) addNodes(p *Pool, count, maxPods int) {
-	// An empty node that repels a pod tells the two taint policies of a spread apart.
-	empty := len(p.Taints) > 0 && !d.oneIn(3)
+func (g generator) addNodes(p *Pool, count, maxPods int) {
+	// An empty node whose taint the pod does not tolerate tells the two values of nodeTaintsPolicy apart.
+	empty := len(p.Taints) > 0 && !g.oneIn(3)
 	for i := range count {
-		n := Node{Name: fmt.Sprintf("%s-%d", p.Name, i), Cordoned: d.has(WithTaints) && d.oneIn(10)}
-		for j := range pick(d, 0, 1, 2, 1, maxPods, maxPods) {
-			n.Pods = append(n.Pods, d.resident(fmt.Sprintf("%s-resident-%d", n.Name, j)))
+		n := Node{Name: fmt.Sprintf("%s-%d", p.Name, i), Cordoned: g.has(WithTaints) && g.oneIn(10)}
+		for j := range pick(g, 0, 1, 2, 1, maxPods, maxPods) {
+			n.Pods = append(n.Pods, g.boundPod(fmt.Sprintf("%s-resident-%d", n.Name, j)))
 		}
 		if empty {
 			n.Pods = nil
@@ -325,23 +325,23 @@ func (d dice) addNodes(p *Pool, count, maxPods int) {
 	}
 }
 
-func (d dice) resident(name string) *corev1.Pod {
-	d.features &= WithPorts | WithVolumes | WithAntiAffinity | WithAffinity | WithNamespaces | WithResources
-	if !d.oneIn(4) {
-		d.features &^= WithResources | WithAffinity
+func (g generator) boundPod(name string) *corev1.Pod {
+	g.features &= WithPorts | WithVolumes | WithAntiAffinity | WithAffinity | WithNamespaces | WithResources
+	if !g.oneIn(4) {
+		g.features &^= WithResources | WithAffinity
 	}
-	if !d.oneIn(2) {
-		d.features &^= WithAntiAffinity
+	if !g.oneIn(2) {
+		g.features &^= WithAntiAffinity
 	}
-	pod := d.pod(name)
-	switch d.below(16) {
+	pod := g.pod(name)
+	switch g.below(16) {
 	case 13:
-		pod.Status.Phase = pick(d, corev1.PodSucceeded, corev1.PodFailed)
+		pod.Status.Phase = pick(g, corev1.PodSucceeded, corev1.PodFailed)
 	case 14:
 		pod.DeletionTimestamp = new(metav1.Unix(1, 0))
 	case 15:
 		// The kubelet has not yet carried out a resize.
-		held := corev1.ResourceList{corev1.ResourceCPU: d.quantity("1", "2", "10m")}
+		held := corev1.ResourceList{corev1.ResourceCPU: g.quantity("1", "2", "10m")}
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 			Name: pod.Spec.Containers[0].Name, AllocatedResources: held, Resources: &corev1.ResourceRequirements{Requests: held},
 		}}
@@ -349,30 +349,32 @@ func (d dice) resident(name string) *corev1.Pod {
 	return pod
 }
 
-func (d dice) daemons() []*corev1.Pod {
-	d.features &= WithTaints | WithSelectors | WithPorts | WithNamespaces | WithResources
-	if !d.oneIn(4) {
-		d.features &^= WithResources
+func (g generator) daemons() []*corev1.Pod {
+	g.features &= WithTaints | WithSelectors | WithPorts | WithNamespaces | WithResources
+	if !g.oneIn(4) {
+		g.features &^= WithResources
 	}
 	var out []*corev1.Pod
-	for i := range d.between(1, 2) {
-		out = append(out, d.pod(fmt.Sprintf("daemon-%d", i)))
+	for i := range g.between(1, 2) {
+		out = append(out, g.pod(fmt.Sprintf("daemon-%d", i)))
 	}
 	return out
 }
 
-func (d dice) quantity(from ...string) resource.Quantity { return resource.MustParse(pick(d, from...)) }
+func (g generator) quantity(from ...string) resource.Quantity {
+	return resource.MustParse(pick(g, from...))
+}
 
-func (d dice) amount(name corev1.ResourceName) resource.Quantity {
+func (g generator) amount(name corev1.ResourceName) resource.Quantity {
 	switch name {
 	case corev1.ResourceCPU:
-		return d.quantity("250m", "500m", "1", "0", "750m", "1001m", "0.4996", "0.0004", "2")
+		return g.quantity("250m", "500m", "1", "0", "750m", "1001m", "0.4996", "0.0004", "2")
 	case corev1.ResourceMemory:
-		return d.quantity("512Mi", "1Gi", "2Gi", "0", "1073741825", "1G", "100m")
+		return g.quantity("512Mi", "1Gi", "2Gi", "0", "1073741825", "1G", "100m")
 	case hugePages:
-		return d.quantity("2Mi", "4Mi")
+		return g.quantity("2Mi", "4Mi")
 	case corev1.ResourceEphemeralStorage:
-		return d.quantity("1Gi", "2Gi", "0")
+		return g.quantity("1Gi", "2Gi", "0")
 	}
-	return d.quantity("1", "2", "0")
+	return g.quantity("1", "2", "0")
 }

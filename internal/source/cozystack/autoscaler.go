@@ -15,19 +15,19 @@ import (
 // chart tells it of no disk and no instance type, and the library adds the pool's own
 // labels, taints and GPUs.
 func advertised(p *nodepool.Pool) *nodepool.Advertised {
-	// A plain pool may never meet the chart.
+	// A plain pool may be deployed without the chart.
 	if p.Kind == "" || p.Node.Allocatable == nil || p.Bootstrap.Layout == nil {
 		return nil
 	}
 	layout := p.Bootstrap.Layout
 	a := &nodepool.Advertised{Labels: layout.Registration.Labels(), Taints: p.Node.Taints, Location: p.Locations.Min}
 	maps.Copy(a.Labels, layout.MachineLabels)
-	told := corev1.ResourceList{corev1.ResourceCPU: *p.Node.Allocatable.Cpu(), corev1.ResourceMemory: *p.Node.Allocatable.Memory()}
-	told[corev1.ResourcePods] = nodepool.Count(nodepool.DefaultMaxPods)
+	capacity := corev1.ResourceList{corev1.ResourceCPU: *p.Node.Allocatable.Cpu(), corev1.ResourceMemory: *p.Node.Allocatable.Memory()}
+	capacity[corev1.ResourcePods] = nodepool.Count(nodepool.DefaultMaxPods)
 	if count, err := manifest.ParseQuantity(layout.Annotations[autoscaler.GPUCount]); err == nil {
-		told[gpu.NVIDIAResource] = count
+		capacity[gpu.NVIDIAResource] = count
 	}
-	a.Allocatable = autoscaler.WithoutKubeProxy(told)
+	a.Allocatable = autoscaler.WithoutKubeProxy(capacity)
 
 	const keepOne = "set minReplicas to 1"
 	a.Fixes.Taints = keepOne

@@ -14,26 +14,26 @@ import (
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
-// This file holds a pool to what the chart, its schema and the objects that it renders accept.
+// This file checks a pool against what the chart, its schema and the objects that it renders accept.
 
 // The minor versions of Kubernetes that the chart offers.
 const oldestMinor, newestMinor = 31, 35
 
-// refuse reports a value that the chart refuses. A plain pool may never meet the
-// chart, so there it only warns.
+// refuse reports a value that the chart refuses. For a plain pool, which may be deployed without the
+// chart, that is only a warning.
 func refuse(p *poolspec.Pool, at poolspec.Value, message, fix string) {
 	at.Report(refusal(p), rules.EditRefused, "Cozystack refuses this: "+message, fix)
 }
 
-// withoutRepeatedRefusals leaves a field one refusal, and none if it could not even be read.
+// withoutRepeatedRefusals keeps one refusal for each field, and none for a field that has another error.
 func withoutRepeatedRefusals(findings report.Findings) report.Findings {
-	told := map[string]bool{}
+	reported := map[string]bool{}
 	for _, f := range findings {
-		told[f.Field] = told[f.Field] || f.Severity == report.Error && f.Rule != rules.EditRefused
+		reported[f.Field] = reported[f.Field] || f.Severity == report.Error && f.Rule != rules.EditRefused
 	}
 	return slices.DeleteFunc(findings, func(f report.Finding) bool {
-		repeated := f.Rule == rules.EditRefused && told[f.Field]
-		told[f.Field] = told[f.Field] || f.Rule == rules.EditRefused
+		repeated := f.Rule == rules.EditRefused && reported[f.Field]
+		reported[f.Field] = reported[f.Field] || f.Rule == rules.EditRefused
 		return repeated
 	})
 }
@@ -115,7 +115,7 @@ func isStartupTimeout(value *manifest.Node) (message, fix string) {
 	return isString(value)
 }
 
-// checkValue holds a field to its own check.
+// checkValue runs a field's check, and for the version also compares it with those that the chart offers.
 func checkValue(p *poolspec.Pool, name string, value poolspec.Value) {
 	if message, fix := chartFields[name].check(value.Node); message != "" {
 		refuse(p, value, message, fix)

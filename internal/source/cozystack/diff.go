@@ -68,7 +68,7 @@ func (d *definition) Diff(before *nodepool.Pool) nodepool.Diff {
 
 const renameFix = "change a bootstrap label or a taint with it, so that the template gets a new name; or have the chart use nodekit.contentSuffix"
 
-// reservation returns the text that the Talos config has for one, or "" if that is not known.
+// reservation returns a kubelet reservation as the Talos config spells it, or "" if that is not known.
 func (d *definition) reservation(key string) string {
 	if !slices.Contains(reservationFields, strings.TrimPrefix(key, "kubelet.")) {
 		return ""

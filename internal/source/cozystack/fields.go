@@ -74,22 +74,22 @@ func defaultOf(setting string) (value string, known bool) {
 	return value, value != ""
 }
 
-// shape is the fields that one kind of document may have.
-type shape struct {
+// fieldSchema is the fields that one kind of document may have.
+type fieldSchema struct {
 	// names lists the fields at the top level under "", and those in each map under its name.
 	names map[string][]string
-	// apart are fields that are not settings, or have a reader of their own.
-	apart []string
-	plain bool
+	// readSeparately are fields that are not settings, or have a reader of their own.
+	readSeparately []string
+	plain          bool
 	// nested is set for values within a map of the chart's, where Helm has no defaults.
 	nested bool
 	// roles are those of a pool that the user did not write.
 	roles []string
 }
 
-func newShape(fields []string, apart ...string) shape {
-	s := shape{names: map[string][]string{}, apart: apart}
-	for _, name := range slices.Concat(apart, fields) {
+func newFieldSchema(fields []string, readSeparately ...string) fieldSchema {
+	s := fieldSchema{names: map[string][]string{}, readSeparately: readSeparately}
+	for _, name := range slices.Concat(readSeparately, fields) {
 		parent, child, nested := strings.Cut(name, ".")
 		if nested {
 			s.names[parent] = append(s.names[parent], child)
@@ -114,20 +114,20 @@ var (
 		return slices.Contains(clusterFields, name) || slices.Contains(clusterFields, healthCheck+name)
 	})
 
-	groupShape = func() shape {
-		s := newShape(groupFields, "roles", "labels", "taints", "gpus")
+	groupSchema = func() fieldSchema {
+		s := newFieldSchema(groupFields, "roles", "labels", "taints", "gpus")
 		s.nested = true
 		return s
 	}()
-	poolShape = newShape(allFields, "roles", "labels", "taints", "gpus", "cluster")
-	// A node group may override the further three. What stands apart touches no machine.
-	clusterShape = newShape(append([]string{"storageClass", healthCheck + "maxUnhealthy", healthCheck + "nodeStartupTimeout"}, clusterFields...),
+	poolSchema = newFieldSchema(allFields, "roles", "labels", "taints", "gpus", "cluster")
+	// A node group may override the further three. The fields after them affect no machine.
+	clusterSchema = newFieldSchema(append([]string{"storageClass", healthCheck + "maxUnhealthy", healthCheck + "nodeStartupTimeout"}, clusterFields...),
 		"nodeGroups", "addons", "controlPlane", "host", "oidc", "images.waitForKubeconfig", "images.talosCsrSigner")
 
-	plainShape = func() shape {
-		s := newShape(allFields, "roles", "labels", "taints", "gpus", "cluster", "name", "os", "allocatable", "attachLimits", "zone", "priority")
+	plainSchema = func() fieldSchema {
+		s := newFieldSchema(allFields, "roles", "labels", "taints", "gpus", "cluster", "name", "os", "allocatable", "attachLimits", "zone", "priority")
 		s.plain = true
 		return s
 	}()
-	implicitGroupShape = shape{roles: []string{"ingress-nginx"}}
+	implicitGroupSchema = fieldSchema{roles: []string{"ingress-nginx"}}
 )

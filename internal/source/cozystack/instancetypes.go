@@ -69,8 +69,8 @@ func (t instanceTypes) lookup(p *poolspec.Pool, name string) (instancetype.Type,
 	return instancetype.Type{Name: name, Capacity: capacity}, instancetype.Sized(capacity)
 }
 
-// meant returns the name that an unknown one looks like a typing error for. One with
-// another series or other digits, such as c1.large or u1.3xlarge, may well be the cluster's own.
+// meant returns the known name that an unknown one is probably a typo of. One with another series or other digits,
+// such as c1.large or u1.3xlarge, may well be the cluster's own.
 func (t instanceTypes) meant(name string) (string, bool) {
 	names := slices.Concat(instancetype.KubeVirtNames(), slices.Sorted(maps.Keys(t.objects)))
 	for _, own := range t.catalog {

@@ -124,7 +124,7 @@ func recognize(d *manifest.Document) (*application, error) {
 	case d.Group() == appsGroup && slices.Contains(kinds, d.Kind):
 		return &application{document: d, kind: d.Kind, name: d.Name, keys: []string{"spec"}}, nil
 	case d.Group() == appsGroup:
-		// Passing over a pool with a slip in its kind would plan its deletion.
+		// Skipping a pool whose kind is misspelt would plan its deletion.
 		if meant, near := rules.Nearest(d.Kind, kinds); near || d.Kind == "" {
 			return nil, &manifest.Error{File: d.File, Line: d.Root.LineOf("kind"), Message: fmt.Sprintf("%s has no kind %q", appsGroup, d.Kind), Fix: "write kind: " + cmp.Or(meant, kindPool)}
 		}
@@ -138,7 +138,7 @@ func recognize(d *manifest.Document) (*application, error) {
 	return nil, nil
 }
 
-func stem(file string) string {
+func fileStem(file string) string {
 	if file == manifest.Stdin {
 		return "stdin"
 	}
@@ -154,20 +154,20 @@ func (a *application) newPool(name string) *poolspec.Pool {
 
 func (a *application) readPlain() *poolspec.Pool {
 	given := a.document.Root.Get("name").Value()
-	p := a.newPool(cmp.Or(given, stem(a.document.File)))
+	p := a.newPool(cmp.Or(given, fileStem(a.document.File)))
 	p.Anonymous = given == "" && !a.document.InFolder
 	p.Own().Get("name").Scalar()
 	p.ID = nodepool.ID{Cluster: p.Own().Get("cluster").Scalar(), Pool: p.Name}
 	if p.ID.Cluster != "" { // with -n, it is the KubernetesNodes that it would become
 		p.ID.Namespace = a.document.Namespace
 	}
-	a.readValues(p, plainShape, nil)
+	a.readValues(p, plainSchema, nil)
 	return p
 }
 
 func (a *application) readPool() *poolspec.Pool {
 	p := a.newPool(a.name)
-	a.checkEnvelope(p)
+	a.checkTopLevel(p)
 	cluster := p.Own().Get("cluster")
 	p.ID = nodepool.ID{Namespace: a.document.Namespace, Cluster: cluster.Scalar()}
 	var prefixed bool
@@ -182,12 +182,12 @@ func (a *application) readPool() *poolspec.Pool {
 	case len(validation.IsDNS1123Subdomain(a.name)) > 0:
 		name.Fail(rules.PoolName, rules.Quote(a.name)+" is not a valid name", "use lower-case letters, digits and '-'")
 	}
-	a.readValues(p, poolShape, nil)
+	a.readValues(p, poolSchema, nil)
 	return p
 }
 
-// checkEnvelope looks around the values for what would leave them incomplete.
-func (a *application) checkEnvelope(p *poolspec.Pool) {
+// checkTopLevel checks the fields outside the values: a key that is misspelt or indented wrongly, and the name.
+func (a *application) checkTopLevel(p *poolspec.Pool) {
 	root := p.Root(a.document)
 	known := []string{"apiVersion", "kind", "metadata", "spec", "status", "appVersion"}
 	for _, entry := range root.Fields("") {
@@ -204,9 +204,9 @@ func (a *application) checkEnvelope(p *poolspec.Pool) {
 }
 
 func (a *application) readNodeGroups() []*poolspec.Pool {
-	// What is wrong with the cluster is told once, on its first pool.
+	// Findings about the cluster are reported once, on its first pool.
 	cluster := a.newPool(a.name)
-	a.checkEnvelope(cluster)
+	a.checkTopLevel(cluster)
 	inherited := readCluster(cluster)
 	groups := cluster.Own().Get("nodeGroups")
 
@@ -219,10 +219,10 @@ func (a *application) readNodeGroups() []*poolspec.Pool {
 		return p
 	}
 	for _, entry := range groups.Entries("a map from each group's name to its values") {
-		a.readValues(add(entry.Name(), entry.Key, entry.Value.Node), groupShape, inherited)
+		a.readValues(add(entry.Name(), entry.Key, entry.Value.Node), groupSchema, inherited)
 	}
 	if len(pools) == 0 {
-		a.readValues(add("md0", groups, nil), implicitGroupShape, inherited)
+		a.readValues(add("md0", groups, nil), implicitGroupSchema, inherited)
 	}
 	for _, finding := range cluster.Findings {
 		finding.Pool = pools[0].Name

@@ -10,8 +10,8 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// telltales are the keys that few other files have. Many have a name, a version or resources.
-var telltales = []string{"minReplicas", "maxReplicas", "instanceType", "allocatable", "roles", "gpus", "labels", "taints"}
+// distinctiveKeys are the keys that few other files have. Many have a name, a version or resources.
+var distinctiveKeys = []string{"minReplicas", "maxReplicas", "instanceType", "allocatable", "roles", "gpus", "labels", "taints"}
 
 // isPlainPool tells a pool's values from the other documents without a kind, such as renovate.json.
 func isPlainPool(d *manifest.Document) bool {
@@ -19,22 +19,22 @@ func isPlainPool(d *manifest.Document) bool {
 	if manifest.IsKustomization(d.File) || filepath.Base(d.File) == "Chart.yaml" {
 		return false
 	}
-	known := plainShape.names[""]
-	var foreign, wellFormed, telltale bool
+	known := plainSchema.names[""]
+	var hasUnknownKey, wellFormed, hasDistinctiveKey bool
 	for key, value := range d.Root.Entries() {
 		if !slices.Contains(known, key.Value()) {
-			// In a file that the user has named, a slip of the pen deserves its finding.
+			// If the user named the file, a misspelt key must not hide the pool: it gets a finding later.
 			_, misspelt := rules.Nearest(key.Text(), known)
-			foreign = foreign || d.InFolder || !misspelt
+			hasUnknownKey = hasUnknownKey || d.InFolder || !misspelt
 			continue
 		}
 		wellFormed = wellFormed || key.Value() != "name" && isWellFormed(key.Value(), value)
-		telltale = telltale || slices.Contains(telltales, key.Value())
+		hasDistinctiveKey = hasDistinctiveKey || slices.Contains(distinctiveKeys, key.Value())
 	}
 	if !d.InFolder {
-		return !foreign || wellFormed
+		return !hasUnknownKey || wellFormed
 	}
-	return !foreign && d.Root.Len() > 0 || wellFormed && telltale && d.APIVersion == ""
+	return !hasUnknownKey && d.Root.Len() > 0 || wellFormed && hasDistinctiveKey && d.APIVersion == ""
 }
 
 // isWellFormed reports whether a value is not empty, and has the form of the pool field of that name.
@@ -59,7 +59,7 @@ func isWellFormed(name string, value *manifest.Node) bool {
 		}
 		return false
 	}
-	if fields := plainShape.names[name]; fields != nil {
+	if fields := plainSchema.names[name]; fields != nil {
 		return slices.ContainsFunc(fields, func(field string) bool { return value.Get(field).Type() != manifest.Null })
 	}
 	return value.Value() != ""

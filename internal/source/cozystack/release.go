@@ -19,13 +19,13 @@ func recognizeRelease(d *manifest.Document) *application {
 	labels, values := d.Root.Get("metadata", "labels"), d.Root.Get("spec", "values")
 	release := cmp.Or(d.Root.Get("spec", "releaseName").Value(), d.Name)
 	labelled := labels.Get(appsGroup + "/application.kind").Value()
-	for _, chart := range []struct{ kind, prefix, telltale string }{
+	for _, chart := range []struct{ kind, prefix, requiredValue string }{
 		{kindPool, "kubernetes-nodes-", "cluster"},
 		{kindCluster, "kubernetes-", "nodeGroups"},
 	} {
 		name, prefixed := strings.CutPrefix(release, chart.prefix)
 		// A release that Cozystack did not write has no labels, but the chart dictates its name.
-		if labelled == chart.kind || labelled == "" && prefixed && values.Get(chart.telltale) != nil {
+		if labelled == chart.kind || labelled == "" && prefixed && values.Get(chart.requiredValue) != nil {
 			name = cmp.Or(labels.Get(appsGroup+"/application.name").Value(), name)
 			return &application{document: d, kind: chart.kind, name: name, keys: []string{"spec", "values"}}
 		}

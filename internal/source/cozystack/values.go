@@ -16,7 +16,7 @@ import (
 )
 
 // readValues fills a pool from the chart's values.
-func (a *application) readValues(p *poolspec.Pool, s shape, inherited poolspec.Settings) {
+func (a *application) readValues(p *poolspec.Pool, s fieldSchema, inherited poolspec.Settings) {
 	maps.Copy(p.Settings, inherited)
 	values := p.Own()
 	readSettings(p, values, s, "")
@@ -42,7 +42,7 @@ func (a *application) readValues(p *poolspec.Pool, s shape, inherited poolspec.S
 
 // readCluster returns the settings that a Kubernetes object gives all its node groups.
 func readCluster(cluster *poolspec.Pool) poolspec.Settings {
-	readSettings(cluster, cluster.Own(), clusterShape, "")
+	readSettings(cluster, cluster.Own(), clusterSchema, "")
 	checkAddons(cluster)
 	inherited := poolspec.Settings{}
 	for key, setting := range cluster.Settings {
@@ -54,7 +54,7 @@ func readCluster(cluster *poolspec.Pool) poolspec.Settings {
 	return inherited
 }
 
-func readSettings(p *poolspec.Pool, values poolspec.Value, s shape, parent string) {
+func readSettings(p *poolspec.Pool, values poolspec.Value, s fieldSchema, parent string) {
 	known := s.names[parent]
 	for _, entry := range values.Fields("a map of fields") {
 		name := strings.TrimPrefix(parent+"."+entry.Name(), ".")
@@ -71,7 +71,7 @@ func readSettings(p *poolspec.Pool, values poolspec.Value, s shape, parent strin
 			}
 		case entry.Value.Absent() && p.Document.Group() != appsGroup && (s.nested || hasNoDefault(name)):
 			refuse(p, entry.Value, "the chart's schema takes no null here", "remove the field")
-		case slices.Contains(s.apart, name), entry.Value.Absent():
+		case slices.Contains(s.readSeparately, name), entry.Value.Absent():
 		case s.names[name] != nil:
 			readSettings(p, entry.Value, s, name)
 		case name == "talos.registryMirrors":
@@ -127,7 +127,7 @@ func readUnknown(p *poolspec.Pool, entry poolspec.Entry, name string, known []st
 	}
 }
 
-func readSpec(p *poolspec.Pool, values poolspec.Value, s shape) {
+func readSpec(p *poolspec.Pool, values poolspec.Value, s fieldSchema) {
 	roles, gpus := values.Get("roles"), values.Get("gpus")
 	p.Spec.Roles = s.roles
 	for _, role := range roles.Items("a list: [ingress-nginx]") {

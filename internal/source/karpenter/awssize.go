@@ -210,7 +210,7 @@ func (s *sizing) allocatable(capacity, kubeReserved corev1.ResourceList) corev1.
 	for name, t := range s.evictionHard {
 		eviction[name] = t.of(capacity[name])
 	}
-	return less(capacity, kubeReserved, s.systemReserved, eviction)
+	return subtractReserved(capacity, kubeReserved, s.systemReserved, eviction)
 }
 
 // resize turns the size of a running Node into that of the next one of its type. The Node's
@@ -233,8 +233,8 @@ func (s *sizing) resize(t *nodepool.InstanceType) {
 	}
 }
 
-// less returns what the reservations leave of a capacity.
-func less(capacity corev1.ResourceList, reservations ...corev1.ResourceList) corev1.ResourceList {
+// subtractReserved returns what the reservations leave of a capacity.
+func subtractReserved(capacity corev1.ResourceList, reservations ...corev1.ResourceList) corev1.ResourceList {
 	left := capacity.DeepCopy()
 	for _, reserved := range reservations {
 		for name, amount := range reserved {

@@ -134,8 +134,8 @@ func (b *budget) isZero() bool {
 	return err == nil && allowed == 0
 }
 
-// endOfHold returns the first time from now at which no budget of 0 is active, if one comes within a year.
-func endOfHold(budgets []budget, now time.Time) (end time.Time, found bool) {
+// endOfZeroBudgets returns the first time from now at which no budget of 0 is active, if one comes within a year.
+func endOfZeroBudgets(budgets []budget, now time.Time) (end time.Time, found bool) {
 	const mostWindows = 20_000
 	end = now.UTC()
 	for range mostWindows {

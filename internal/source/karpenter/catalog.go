@@ -37,7 +37,7 @@ func (all catalogs) of(in *nodepool.Input, class *nodeClass) *catalog {
 		return c
 	}
 	c := &catalog{keys: sets.New[string](), fromNodes: len(in.InstanceTypes) == 0}
-	tellsOfLocalDisks := slices.ContainsFunc(in.InstanceTypes, func(t instancetype.Type) bool { return t.Labels[awsLocalNVMe] != "" })
+	listsLocalDisks := slices.ContainsFunc(in.InstanceTypes, func(t instancetype.Type) bool { return t.Labels[awsLocalNVMe] != "" })
 	for _, listed := range in.InstanceTypes {
 		if !class.canLaunch(listed) {
 			continue
@@ -45,14 +45,14 @@ func (all catalogs) of(in *nodepool.Input, class *nodeClass) *catalog {
 		t := nodepool.InstanceType{Name: listed.Name, Labels: class.labelsOf(listed), Price: listed.Price}
 		if class.onAWS() {
 			localGB, err := strconv.ParseInt(listed.Labels[awsLocalNVMe], 10, 22)
-			if err != nil && !tellsOfLocalDisks {
+			if err != nil && !listsLocalDisks {
 				localGB = -1
 			}
 			machine := class.sizing.withDisk(listed.Capacity, localGB)
 			t.Capacity, t.Allocatable = class.sizing.estimate(machine, t.Labels[corev1.LabelArchStable])
 		} else {
 			t.Capacity = usable(listed.Capacity)
-			t.Allocatable = less(t.Capacity, corev1.ResourceList{corev1.ResourceMemory: mebibytes(evictionMiB)})
+			t.Allocatable = subtractReserved(t.Capacity, corev1.ResourceList{corev1.ResourceMemory: mebibytes(evictionMiB)})
 		}
 		c.add(t)
 	}
@@ -89,8 +89,8 @@ func (c *catalog) add(t nodepool.InstanceType) {
 	c.types = append(c.types, t)
 }
 
-// addNodes takes each type from one Node, which is of the class if there is such a one. That
-// a type runs in one zone, or as spot, does not say that it is offered in no other way.
+// addNodes derives each instance type from one Node, preferably of this class. It drops the offering labels: a type
+// that runs in one zone, or as spot, may be offered in other ways too.
 func (c *catalog) addNodes(nodes []*corev1.Node, class *nodeClass) {
 	ofClass := func(node *corev1.Node) bool { return node.Labels[class.labelKey()] == class.name }
 	byType := map[string]*corev1.Node{}
@@ -134,7 +134,7 @@ func usable(resources corev1.ResourceList) corev1.ResourceList {
 	return all
 }
 
-// lacks reports whether a type that has no such label in the catalogue has none as a node either.
+// lacks reports whether a label that a type does not have in the catalogue is also absent from its nodes.
 func (c *catalog) lacks(class *nodeClass, t *nodepool.InstanceType, key string) bool {
 	if slices.Contains(awsGPUKeys, class.toAWSKey(key)) {
 		return !gpu.Has(t.Capacity, gpu.NVIDIA) && !gpu.Has(t.Capacity, gpu.AMD) || c.keys.Has(key)
@@ -142,7 +142,7 @@ func (c *catalog) lacks(class *nodeClass, t *nodepool.InstanceType, key string) 
 	return c.describes(key)
 }
 
-// describes reports whether the catalogue tells of a label, so that a type without it has none.
+// describes reports whether the catalogue lists a label, so that it is absent from the types that do not have it.
 func (c *catalog) describes(key string) bool {
 	return c.keys.Has(key) && !offeringKeys.Has(key) && key != corev1.LabelArchStable
 }

@@ -31,7 +31,7 @@ func (p *pool) Diff(old *nodepool.Pool) (diff nodepool.Diff) {
 		if diff.Partial {
 			diff.Nodes = sets.List(drifted.nodes)
 		}
-		p.findHold(&diff)
+		p.checkZeroBudgets(&diff)
 		if diff.Held == "" {
 			p.findBlockedNodes(before, &diff)
 			p.checkLimits(before, &diff)
@@ -102,8 +102,8 @@ func (p *pool) architectures() []string {
 	})
 }
 
-// repeatUnchecked warns again of the requirements that could not be checked, if the edit takes
-// instance types away: none of the others may meet them. A plan leaves out what BEFORE had too.
+// repeatUnchecked repeats the warnings about unchecked requirements if the edit removes instance types, since the
+// remaining ones may not meet them. Otherwise the plan would drop these warnings, as BEFORE had them too.
 func (p *pool) repeatUnchecked(before *pool, diff *nodepool.Diff) {
 	kept := sets.New[string]()
 	for _, t := range p.Node.Launch.InstanceTypes {

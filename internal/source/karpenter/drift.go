@@ -19,7 +19,7 @@ import (
 )
 
 // This file says which nodes fail a changed requirement. Requirements are not hashed:
-// Karpenter holds each NodeClaim's labels to them.
+// Karpenter checks each NodeClaim's labels against them.
 
 // drift is the nodes that an edit replaces.
 type drift struct {
@@ -34,7 +34,8 @@ type labelRange struct {
 	absent bool
 }
 
-// diffRequirements takes a diff that has every other change.
+// diffRequirements adds the changes to the requirements. It must run last, since any other change
+// that replaces nodes drifts all of them.
 func (p *pool) diffRequirements(before *pool, diff *nodepool.Diff) drift {
 	drifted := drift{all: replaces(diff.Changes), nodes: sets.New[string]()}
 	hashed := drifted.all
@@ -48,7 +49,7 @@ func (p *pool) diffRequirements(before *pool, diff *nodepool.Diff) drift {
 		change.Field = p.Locations.Machine.Field + "[" + key + "]"
 		if has && (!had || !from.Equal(to.Values)) {
 			message := ""
-			if change.Effect, message = before.judge(key, to.Values, &drifted); message != "" && !hashed {
+			if change.Effect, message = before.requirementEffect(key, to.Values, &drifted); message != "" && !hashed {
 				diff.Findings = append(diff.Findings, p.Finding(report.Note, rules.NodesDrift, to.at, message, ""))
 			}
 		}
@@ -64,8 +65,8 @@ func (r requirement) text() *string {
 	return new(strings.Join(r.written, " and "))
 }
 
-// judge says what a new requirement on a label does to the pool's nodes, and adds those that fail it to drifted.
-func (p *pool) judge(key string, required nodepool.Values, drifted *drift) (effect report.Action, message string) {
+// requirementEffect says what a new requirement on a label does to the pool's nodes, and adds those that fail it to drifted.
+func (p *pool) requirementEffect(key string, required nodepool.Values, drifted *drift) (effect report.Action, message string) {
 	launched := p.rangeOf(key)
 	failing, passes := compare(launched, required)
 	which := describeNodes(key, failing)
@@ -101,7 +102,8 @@ func (p *pool) judge(key string, required nodepool.Values, drifted *drift) (effe
 	return report.Replace, "the nodes " + which + " drift; add the NodeClaims or Nodes to the input to see which those are"
 }
 
-// labelOf returns a label of a NodeClaim. It lacks one that something else has put on its Node.
+// labelOf returns a label of a NodeClaim. If only the Node is known, a label that the pool does not set counts as
+// absent: something else has added it.
 func (p *pool) labelOf(c claim, key string, launched labelRange) (value string, has bool) {
 	if c.fromNode && launched.isEmpty() && !p.class.isWellKnown(key) {
 		return "", false
@@ -183,8 +185,8 @@ func (p *pool) awsValuesByName(key string) nodepool.Values {
 		if !known {
 			machine = instancetype.Type{Name: name}
 		}
-		value, told := awsLabels(machine)[key]
-		if !told {
+		value, labelled := awsLabels(machine)[key]
+		if !labelled {
 			return nodepool.Values{}
 		}
 		values[value] = true
@@ -227,7 +229,7 @@ func compare(launched labelRange, required nodepool.Values) (failing []labelRang
 	return failing, !labelRange{Values: launched.Intersect(required)}.isEmpty() || launched.absent && allowsAbsent(required)
 }
 
-// noNumber stands for the values that no bound lets pass.
+// noNumber stands for the values that are not integers, which fail Gt and Lt.
 const noNumber = "no number"
 
 // describeNodes words the nodes that have a label in some ranges, to follow "the nodes".

@@ -37,8 +37,8 @@ type requirement struct {
 // requirements are by stable key.
 type requirements map[string]requirement
 
-// allowsAbsent reports whether a node without the label passes. As in Karpenter, that goes by
-// what is left of the entries together: no value at all, or a list of values to avoid.
+// allowsAbsent reports whether a node without the label passes. As in Karpenter, it does if the entries for the key
+// together amount to DoesNotExist or NotIn.
 func allowsAbsent(v nodepool.Values) bool { return v.Finite == (len(v.Listed) == 0) }
 
 // allows reports whether a node's labels pass a requirement.
@@ -124,7 +124,7 @@ func valuesOf(item poolspec.Value, operator string, values []string) nodepool.Va
 		if err != nil || bound < 0 {
 			item.Get("values").Fail(rules.InvalidValue, "the operator "+operator+" needs one whole number, from 0 up", `write it as values: ["4"]`)
 		}
-		return rangeOf(operator, bound)
+		return boundedValues(operator, bound)
 	case "Exists", "":
 	default:
 		item.Get("operator").Fail(rules.InvalidValue, "Karpenter has no operator "+rules.Quote(operator), "write one of "+strings.Join(operators, ", "))
@@ -132,7 +132,7 @@ func valuesOf(item poolspec.Value, operator string, values []string) nodepool.Va
 	return nodepool.Values{}
 }
 
-func rangeOf(operator string, bound int) nodepool.Values {
+func boundedValues(operator string, bound int) nodepool.Values {
 	switch {
 	case operator == "Gte":
 		return nodepool.Between(bound, math.MaxInt)

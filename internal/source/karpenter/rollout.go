@@ -21,7 +21,7 @@ const doNotDisrupt = group + "/do-not-disrupt"
 // disrupted is on a node that Karpenter drains. It evicts no pod that tolerates it.
 var disrupted = corev1.Taint{Key: group + "/disrupted", Effect: corev1.TaintEffectNoSchedule}
 
-// describeRollout takes the budgets that are active now.
+// describeRollout sets the pool's Rollout, from the disruption budgets that are active now.
 func (p *pool) describeRollout() {
 	r := &nodepool.Rollout{
 		Budgets: []intstr.IntOrString{intstr.FromString("100%")}, Location: p.spec.Get("disruption", "budgets").Location(),
@@ -130,8 +130,8 @@ func blockedIf(diff *nodepool.Diff, certain bool) report.Severity {
 	return report.Error
 }
 
-// findHold says what holds back the replacement of drifted nodes.
-func (p *pool) findHold(diff *nodepool.Diff) {
+// checkZeroBudgets reports an active disruption budget of 0, which keeps drifted nodes from being replaced.
+func (p *pool) checkZeroBudgets(diff *nodepool.Diff) {
 	now := p.in.Now
 	i := slices.IndexFunc(p.budgets, func(b budget) bool { return b.isZero() && b.isActive(now) })
 	if i < 0 {
@@ -139,7 +139,7 @@ func (p *pool) findHold(diff *nodepool.Diff) {
 	}
 	diff.Held = "a disruption budget of 0 applies to drift"
 	fix := "raise the budget, or leave Drifted out of its reasons; until then only expiry and consolidation replace a node"
-	if end, ends := endOfHold(p.budgets, now); ends {
+	if end, ends := endOfZeroBudgets(p.budgets, now); ends {
 		diff.Held, fix = diff.Held+" until "+end.Format(time.RFC3339), "expect the rollout from then on; this plan has not rehearsed it"
 	}
 	diff.Findings = append(diff.Findings, p.Finding(report.Warning, rules.RolloutHeld, p.budgets[i].at,

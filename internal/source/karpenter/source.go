@@ -51,7 +51,7 @@ type pool struct {
 	budgets      []budget
 	// gracePeriod is nil without a terminationGracePeriod.
 	gracePeriod *time.Duration
-	// uncheckedKeys are those of the requirements that the catalogue does not tell of.
+	// uncheckedKeys are those of the requirements on labels that the catalogue does not list.
 	uncheckedKeys []string
 	// claims are the nodes that the pool has, if the input lists them.
 	claims []claim
@@ -100,7 +100,7 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	return errors.Join(errs...)
 }
 
-// checkKind refuses a NodePool with a slip in its kind, which would be passed over.
+// checkKind refuses a NodePool whose kind is misspelt, which would otherwise be skipped.
 func checkKind(d *manifest.Document) error {
 	if d.APIVersion != apiVersion {
 		return nil

@@ -155,7 +155,7 @@ func (p *pool) readMetadata(metadata poolspec.Value) {
 	}
 }
 
-// checkKey holds the key of a label or requirement to Karpenter's rules.
+// checkKey validates the key of a label or requirement by Karpenter's rules.
 func (p *pool) checkKey(v poolspec.Value, key string) {
 	if fail(v, rules.CheckKey(rules.LabelKey, key, nil)) {
 		return

@@ -14,7 +14,7 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// SetLayout takes the policy's verdict on Spec.
+// SetLayout records the policy's result for Spec: the layout, or the errors as findings.
 func (p *Pool) SetLayout(layout bootstrap.Layout, errs field.ErrorList, opts *nodepool.Options) {
 	p.Bootstrap.OS, p.Bootstrap.Format = cmp.Or(opts.OS, p.Bootstrap.OS), cmp.Or(opts.Format, p.Bootstrap.Format)
 	if p.ReportFaults(report.Error, errs); len(errs) > 0 {
@@ -31,7 +31,7 @@ func (p *Pool) SetLayout(layout bootstrap.Layout, errs field.ErrorList, opts *no
 
 // ReportFaults reports errors of the policy as the pool's findings.
 func (p *Pool) ReportFaults(severity report.Severity, errs field.ErrorList) {
-	// What could not be read as typed would fail again, for a reason that misleads.
+	// A value of the wrong type was reported already. The policy's error about it would only mislead.
 	misread := map[string]bool{}
 	for _, finding := range p.Findings {
 		if finding.Rule == rules.WrongType {

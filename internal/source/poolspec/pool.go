@@ -1,5 +1,5 @@
 // Package poolspec is what the sources share: reading a pool's fields with their
-// locations, holding them to the policy, and comparing them.
+// locations, validating them against the policy, and comparing them.
 package poolspec
 
 import (
@@ -24,8 +24,8 @@ type Pool struct {
 	Path     *field.Path
 	Values   *manifest.Node
 
-	// Spec is what the policy judges. Elsewhere says where its entries stand, by their
-	// paths under Path, if that is not where those paths lead.
+	// Spec is what the policy validates. Elsewhere maps the path of one of its entries, under Path, to its real
+	// location, for those that are defined somewhere else.
 	Spec      bootstrap.Pool
 	Elsewhere map[string]report.Location
 	// Settings holds the fields that a plan compares.
