@@ -253,10 +253,6 @@ func (c *cluster) roll(ctx context.Context, s *scenario) (finished bool, last st
 // isStuck tells a rollout that cannot move from one on a slow machine: the budgets are up to date,
 // and each draining node has a pod that is waited for or whose eviction is refused, with no timeout.
 func (c *cluster) isStuck(ctx context.Context, s *scenario, st state) (bool, error) {
-	budgets, err := c.clients.PolicyV1().PodDisruptionBudgets(s.name).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return false, err
-	}
 	healthy, held := map[string]int32{}, sets.New[string]()
 	for _, p := range st.pods {
 		a := s.apps[slices.IndexFunc(s.apps, func(a app) bool { return a.name == p.Labels["app"] })]
@@ -268,12 +264,23 @@ func (c *cluster) isStuck(ctx context.Context, s *scenario, st state) (bool, err
 			held.Insert(p.Spec.NodeName)
 		}
 	}
+	// The drain goes on meanwhile. An eviction of its own makes the budget refuse ours, and then shows in the budget or the pods.
+	budgets, err := c.clients.PolicyV1().PodDisruptionBudgets(s.name).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return false, err
+	}
 	for _, b := range budgets.Items {
+		if len(b.Status.DisruptedPods) > 0 {
+			return false, nil
+		}
 		// The controller counts nothing for a budget whose pods have no controller.
 		if b.Status.ObservedGeneration == 0 || b.Status.CurrentHealthy != healthy[b.Spec.Selector.MatchLabels["app"]] && b.Status.ExpectedPods > 0 {
 			// A status can stay out of date until the next event, which any write is.
 			return false, c.Client.Patch(ctx, &b, annotation("example.com/retried", time.Now().Format(time.RFC3339)))
 		}
+	}
+	if now, err := c.state(ctx, s); err != nil || now.String() != st.String() {
+		return false, err
 	}
 	return !slices.ContainsFunc(st.machines, func(m clusterv1.Machine) bool {
 		timesOut := ptr.Deref(m.Spec.Deletion.NodeDrainTimeoutSeconds, 0) > 0
