@@ -19,15 +19,15 @@
       meaning: A field has the wrong shape, such as `labels` as a list.
       fix: Write it as shown.
     - name: invalid-value
-      severity: error; warning for a node class name that seems misspelt
-      meaning: A number, quantity or name is out of range.
+      severity: error; warning if it may still work
+      meaning: A value is out of range, or the platform cannot use it.
       fix: Correct it.
     - name: misspelt-field
       severity: error
       meaning: A field is near a known one, and would be ignored.
       fix: Correct the name.
     - name: unknown-field
-      severity: note; error in a taint, a GPU or beside `spec`
+      severity: note; warning in a NodePool; error in a taint, a GPU, beside `spec`, or for a Cozystack key with a leading `_`
       meaning: The field is not known, so it is not checked.
       fix: Remove or indent it, unless your chart has it.
     - name: duplicate-pool
@@ -39,11 +39,11 @@
       meaning: The name is missing, too long, or not `<cluster>-<pool>`.
       fix: Rename the pool, or set `cluster`.
     - name: pool-size
-      severity: error; warning where no size is needed
+      severity: error; warning where no size is needed, and for a NodePool that can launch no node
       meaning: A node's size is incomplete, unknown or too small.
       fix: Give `resources`, `allocatable`, `--instance-types` or capacity annotations.
     - name: not-evaluated
-      severity: note; warning if the change bears on it
+      severity: note; warning if it could affect the result
       meaning: Something was skipped or assumed, because the input does not show it.
       fix: Add what is missing, or check it yourself.
     - name: waiver-unused
@@ -75,7 +75,7 @@
       meaning: The kubelet refuses the key, and Cluster API does not sync it.
       fix: Use `node-restriction.kubernetes.io/`, or your own domain.
     - name: label-wrong-route
-      severity: error for the kubelet; else warning
+      severity: error if the kubelet refuses the label; else warning
       meaning: >-
         The kubelet is given a label that only Cluster API may set. Or a label or taint reaches no Node: it is unsynced
         on the Machine, on the MachineDeployment itself, under `initConfiguration`, or in a config that a managed pool ignores.
@@ -122,9 +122,9 @@
       meaning: The GPU count is negative, or the type is no extended resource.
       fix: Give the resource that pods request.
     - name: backend-limit
-      severity: error; less for a Talos 1.14 document
+      severity: error; note or warning for a Talos 1.14 document
       meaning: >-
-        The labels pass a v1beta2 kubeadm argument's 1,024 bytes, `render` has no backend for the pool, or a document
+        The labels exceed a v1beta2 kubeadm argument's 1,024 bytes, `render` has no backend for the pool, or a document
         needs a newer Talos provider.
       fix: Shorten the labels or use synced keys; pass `--os`.
     - name: base-conflict
@@ -135,29 +135,29 @@
   page: plan.md
   rules:
     - name: edit-refused
-      severity: error; less where it is not certain
+      severity: error; warning or note where it is not certain
       meaning: The platform's schema, webhook or chart refuses the object or the edit, or a class's patch fails.
       fix: Correct the field; if it is immutable, make a new object.
     - name: template-name-unchanged
-      severity: error; warning on a Cozystack pool
-      meaning: A template changes under its old name, which rolls nothing or is refused.
+      severity: error; warning on a Cozystack pool or a topology's MachinePool
+      meaning: A template is edited but keeps its name, so no node is replaced, or the edit is refused.
       fix: Rename it. In Cozystack, change a bootstrap label or taint with it.
     - name: reference-missing
       severity: error
-      meaning: BEFORE held the pool's template or class, and AFTER lacks the one that it names.
+      meaning: The pool names a template, ClusterClass or node class that is not in AFTER, though BEFORE had one.
       fix: Add it, or correct the name.
     - name: version-skew
-      severity: error if the edit makes such workers; else warning
+      severity: error if the edit creates such workers; else warning
       meaning: Workers of that minor version cannot join the control plane.
-      fix: Upgrade in order.
+      fix: Upgrade the control plane first, and then bring the pool to its minor version.
     - name: selector-changed
       severity: error
-      meaning: The pool loses sight of its Machines, which keep running.
+      meaning: The new selector no longer matches the pool's Machines, which keep running unmanaged.
       fix: Label them first.
     - name: nodes-removed
       severity: warning
       meaning: The pool's size falls below the nodes that it has.
-      fix: Check that the others have room.
+      fix: Check that the other nodes have room for the pods.
     - name: annotation-mismatch
       severity: warning
       meaning: The autoscaler's annotations differ from the nodes, promise too much, or have an item that it drops.
@@ -193,15 +193,15 @@
     - name: rollout-blocked
       severity: error; warning if it depends on placement or order, or if the wait may end
       meaning: >-
-        A drain never ends. A pod's PodDisruptionBudget allows no eviction even at best, two budgets select it, or the
-        drain waits for a pod that never finishes; or the nodes that stay cannot hold the pods that a budget needs. A
-        timeout, a Job's end, a HorizontalPodAutoscaler or the budget's owner may end the wait. Karpenter also waits
-        while a pod has no other place.
-      fix: "Loosen the budget, add a replica or a surge, or give a spread `nodeTaintsPolicy: Honor`."
+        A node's drain hangs. A PodDisruptionBudget allows no eviction even with all pods ready, two budgets select one pod,
+        the drain waits for a pod that never finishes, or the other nodes cannot hold the pods that a budget needs.
+        Karpenter also stops at `do-not-disrupt`, at its limits, and for a pod with no other node. A timeout, a Job's
+        end, a HorizontalPodAutoscaler or the budget's owner may end the wait.
+      fix: "Loosen the budget, add a replica, raise `maxSurge`, or set `nodeTaintsPolicy: Honor` on a topology spread."
     - name: rollout-held
       severity: warning
-      meaning: Nodes are out of date, and none is replaced yet.
-      fix: Lift the hold, if it is not meant.
+      meaning: Nodes are out of date, but a pause, OnDelete, a future date or a Karpenter budget of 0 keeps them for now.
+      fix: Remove that, unless you mean to wait.
     - name: rollout-surge
       severity: note
       meaning: Several extra machines are needed at once, or an extra GPU.
@@ -209,19 +209,19 @@
     - name: workload-interrupted
       severity: warning; note for a single replica with a node to go to
       meaning: All of a workload's pods can be down at once.
-      fix: Add a budget, a replica or a surge.
+      fix: Add a PodDisruptionBudget or a replica, or raise `maxSurge`.
     - name: volume-lost
       severity: error; warning if the node may stay
-      meaning: A local volume goes with its node. Without Nodes, it is taken to be on a pool that its pod fits.
+      meaning: A local volume's data is deleted with its node. Without Nodes, it is assumed to be on a pool that its pod fits.
       fix: Move the data first.
     - name: pod-not-recreated
       severity: warning
-      meaning: A pod without a controller is evicted.
-      fix: Give it one.
+      meaning: A pod without a controller is evicted, and nothing recreates it.
+      fix: Run it from a Deployment or Job.
     - name: drain-loop
       severity: warning
-      meaning: A pod tolerates the cordon, so it can come back to the node.
-      fix: Tolerate taints by key.
+      meaning: A pod tolerates the cordon or sets `nodeName`, so it can come back to the node being drained.
+      fix: Tolerate taints by key, and remove `nodeName`.
 
 - title: Workloads
   page: workloads.md
@@ -229,7 +229,7 @@
   rules:
     - name: workload-stranded
       severity: error; warning if it has no pods, or may fit a pool that is not fully known
-      meaning: A workload had a pool, and now none fits it or can attach its volume.
+      meaning: A workload had a pool, and now none fits it or can attach its volume, so its pods stay Pending.
       fix: Keep a pool that fits, or change the workload too.
     - name: workload-unschedulable
       meaning: >-
@@ -285,16 +285,16 @@
       meaning: An Update entry shares an applier's field, so the applier cannot remove it.
       fix: Migrate from that entry.
     - name: foreign-marker
-      meaning: Another entry marks a container as its own. Dropping the content turns it null, which a custom resource refuses.
+      meaning: Another manager owns a map or struct itself, so dropping its content leaves null, which a custom resource refuses.
       fix: Migrate from that entry.
     - name: self-conflict
       meaning: One name's Apply and Update entries conflict.
       fix: Migrate from the name to itself.
     - name: anonymous-owner
       meaning: "`before-first-apply` or `ancient-changes` owns fields."
-      fix: Migrate; they are always sources.
+      fix: Migrate; `selective` always takes fields from them.
     - name: orphan-at-risk
-      meaning: Unowned fields go when an applier drops its last field beside them.
+      meaning: Fields with no owner are deleted when an applier drops its last field beside them.
       fix: Unless they are defaults, have their writer apply them.
     - name: blocking-default
       meaning: Nobody owns a defaulted `rollingUpdate`, so no apply removes it, and `Recreate` or `OnDelete` is refused.
@@ -311,7 +311,7 @@
       fix: Find what erased them.
     - name: offline-rule
       meaning: There was no dry run, so the plan is less exact.
-      fix: Read it, or allow `create`.
+      fix: Review the plan, or grant `create` so that the dry run works.
     - name: source-keeps-fields
       meaning: "`selective` left spec fields with the old name."
       fix: If they are yours, migrate with the manifest that you really wrote.
@@ -322,7 +322,7 @@
       meaning: No entry has a `--from` name.
       fix: Check the spelling, unless it is migrated already.
     - name: not-triggered
-      meaning: "`orphan` did not take the object for an old one."
+      meaning: "`orphan` left the object alone: the new manager does not own the trigger label, or created the object."
     - name: field-kept
       meaning: "`UpdateSpec` left fields out, but another owner keeps them."
       fix: Have that owner drop them.
