@@ -16,6 +16,9 @@ func checkEmptied(before, after *manifest.Document) (findings report.Findings) {
 	if before.Root.Get("metadata", "uid") != nil { // a stored object does not show what was applied
 		return nil
 	}
+	if versionOf(before) == "v1beta1" || versionOf(after) == "v1beta1" { // conversion drops them too
+		return nil
+	}
 	visitEmptied(before.Root.Get("spec"), after.Root.Get("spec"), field.NewPath("spec"), func(path *field.Path) {
 		findings = append(findings, after.Location(path.String()).Finding(report.Warning, rules.EditRefused,
 			"under server-side apply, Cluster API refuses this "+after.Kind+": the edit leaves this field empty", "remove the field"))
