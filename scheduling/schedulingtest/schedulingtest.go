@@ -1,6 +1,6 @@
 // Package schedulingtest generates clusters and pods for property tests, and
-// checks placements with a slow, plain judge that shares no code with package
-// scheduling. The judge is itself held to a real kube-scheduler.
+// checks placements with a slow, simple checker that shares no code with package
+// scheduling. The checker is itself tested against a real kube-scheduler.
 //
 // The generators are those of pgregory.net/rapid, whose flags set the number of
 // checks and the seed. What a given seed generates may change between releases.

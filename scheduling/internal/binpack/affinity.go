@@ -7,20 +7,20 @@ import (
 	"github.com/nodekit/nodekit/scheduling/internal/filter"
 )
 
-// This file places a pod where there is room for those that require its node.
+// This file chooses a pod's node so that the pods with a required affinity to it fit there too.
 
-// An attraction is what the pods of one counter mean to the affinity of others.
-type attraction struct {
-	// wanted is set if a pod requires to be near them, or prefers it and is not one of them.
+// An affinityTarget says which pods have an affinity to the pods of one counter.
+type affinityTarget struct {
+	// wanted is set if some pod requires affinity to them, or prefers it and is not one of them.
 	wanted bool
-	// followers require their node.
-	followers []*group
-	// pending is the number of them that are not placed yet.
+	// dependents require affinity to them by hostname.
+	dependents []*group
+	// pending is the number of the counter's pods that are not placed yet.
 	pending int
 }
 
-func (r *run) findAttractions() {
-	r.attracted = make([]attraction, len(r.Counters))
+func (r *run) findAffinityTargets() {
+	r.affinityTargets = make([]affinityTarget, len(r.Counters))
 	if len(r.Counters) == 0 {
 		return
 	}
@@ -30,66 +30,68 @@ func (r *run) findAttractions() {
 			continue
 		}
 		for _, c := range g.Counters {
-			r.attracted[c.Index].pending += g.left
+			r.affinityTargets[c.Index].pending += g.left
 		}
 		for _, checks := range [...]filter.Checks{g.Required, g.RequiredOnHost, g.Preferred, g.PreferredOnHost} {
 			for _, c := range checks {
 				if !isAffinity(c) || c.Soft && c.SelectsSelf {
 					continue
 				}
-				a := &r.attracted[c.Counter.Index]
+				a := &r.affinityTargets[c.Counter.Index]
 				a.wanted = true
 				if !c.Soft && c.Counter.Label.IsHost {
-					a.followers = append(a.followers, g)
+					a.dependents = append(a.dependents, g)
 				}
 			}
 		}
 	}
 }
 
-// follows reports whether the group needs to be beside some pods, or prefers to be beside others of the batch.
-func (g *group) follows() bool {
+// dependsOnOthers reports whether the group has a required pod affinity, or a preferred one to other
+// pods of the batch.
+func (g *group) dependsOnOthers() bool {
 	onOthers := func(c *filter.Check) bool { return isAffinity(c) && !c.SelectsSelf && c.Counter.Classes > 0 }
 	return g.requires(isAffinity) || slices.ContainsFunc(g.Preferred, onOthers) || slices.ContainsFunc(g.PreferredOnHost, onOthers)
 }
 
-func (r *run) isFollowed(g *group) bool {
-	return slices.ContainsFunc(g.Counters, func(c *filter.Counter) bool { return r.attracted[c.Index].wanted })
+func (r *run) isAffinityTarget(g *group) bool {
+	return slices.ContainsFunc(g.Counters, func(c *filter.Counter) bool { return r.affinityTargets[c.Index].wanted })
 }
 
-// A companion is some pods that should go on the node of another.
-type companion struct {
+// colocatedPods are some pods of a group that should go on the same node as the pod being placed.
+type colocatedPods struct {
 	*group
 	count int
 }
 
-// maxCompanions bounds the groups that one placement looks ahead to.
-const maxCompanions = 64
+// maxColocated bounds the groups that one placement looks ahead to.
+const maxColocated = 64
 
-// companionsOf returns the next pod's share of the pods that require its node, and of those that require theirs.
-func (r *run) companionsOf(g *group) []companion {
+// colocatedWith returns the pods that should share a node with the group's next pod: its share of the group's
+// dependents, and of theirs in turn.
+func (r *run) colocatedWith(g *group) []colocatedPods {
 	if g.search.phase != affinityPhase {
 		return nil
 	}
-	all := []companion{{g, 1}}
+	all := []colocatedPods{{g, 1}}
 	for i := 0; i < len(all); i++ {
-		leader := all[i]
-		for _, c := range leader.Counters {
-			a := &r.attracted[c.Index]
-			for len(a.followers) > 0 && a.followers[0].left == 0 {
-				a.followers = a.followers[1:]
+		target := all[i]
+		for _, c := range target.Counters {
+			a := &r.affinityTargets[c.Index]
+			for len(a.dependents) > 0 && a.dependents[0].left == 0 {
+				a.dependents = a.dependents[1:]
 			}
-			for _, f := range a.followers[:min(len(a.followers), maxCompanions)] {
-				count := min(f.left, (f.left*leader.count+a.pending-1)/max(a.pending, 1), f.expectedPerNode())
-				isListed := slices.ContainsFunc(all[1:], func(listed companion) bool { return listed.group == f })
+			for _, dependent := range a.dependents[:min(len(a.dependents), maxColocated)] {
+				count := min(dependent.left, (dependent.left*target.count+a.pending-1)/max(a.pending, 1), dependent.expectedPerNode())
+				isListed := slices.ContainsFunc(all[1:], func(listed colocatedPods) bool { return listed.group == dependent })
 				switch {
-				case f == g && c.Total() > 0:
+				case dependent == g && c.Total() > 0:
 					continue
-				case f == g: // the first pod chooses the one node that all must share
-					count = f.expectedPerNode() - 1
+				case dependent == g: // the first pod chooses the one node that all must share
+					count = dependent.expectedPerNode() - 1
 				}
-				if count > 0 && !isListed && len(all) <= maxCompanions {
-					all = append(all, companion{f, count})
+				if count > 0 && !isListed && len(all) <= maxColocated {
+					all = append(all, colocatedPods{dependent, count})
 				}
 			}
 		}
@@ -97,13 +99,14 @@ func (r *run) companionsOf(g *group) []companion {
 	return all[1:]
 }
 
-// placeWithRoomFor returns the place that takes the pod and most of its companions, with no more soft taints than the first choice.
-func (r *run) placeWithRoomFor(g *group, companions []companion, first place) place {
+// placeWithRoomFor returns the place that takes the pod and as many of the colocated pods as possible. It has no
+// more untolerated soft taints than the first choice.
+func (r *run) placeWithRoomFor(g *group, colocated []colocatedPods, first place) place {
 	wanted := 0
-	for _, c := range companions {
+	for _, c := range colocated {
 		wanted += c.count
 	}
-	best, most := first, r.companionsAt(g, companions, first)
+	best, most := first, r.colocatedAt(g, colocated, first)
 	if most == wanted {
 		return first
 	}
@@ -111,8 +114,8 @@ func (r *run) placeWithRoomFor(g *group, companions []companion, first place) pl
 	var equals []*filter.Template
 	consider := func(p place, at filter.Candidate) {
 		p.rank = g.Pod.Rank(g.Constraints, at)
-		n := r.companionsAt(g, companions, p)
-		order := cmp.Or(most-n, p.rank.Compare(best.rank), one(p.node == nil)-one(best.node == nil))
+		n := r.colocatedAt(g, colocated, p)
+		order := cmp.Or(most-n, p.rank.Compare(best.rank), boolToInt(p.node == nil)-boolToInt(best.node == nil))
 		if order == 0 && p.node == nil {
 			order = cmp.Compare(best.template.Priority(), p.template.Priority())
 		}
@@ -123,18 +126,18 @@ func (r *run) placeWithRoomFor(g *group, companions []companion, first place) pl
 			equals = append(equals, p.template)
 		}
 	}
-	for _, l := range g.search.lanes {
-		if l.SoftTaints > first.rank.SoftTaints {
+	for _, set := range g.search.nodeSets {
+		if set.SoftTaints > first.rank.SoftTaints {
 			break
 		}
-		if g.Required.Pass(l.at) {
-			for _, n := range l.nodes[l.full:] {
+		if g.Required.Pass(set.at) {
+			for _, n := range set.nodes[set.full:] {
 				if g.takes(n) {
 					consider(place{node: n}, n.Candidate())
 				}
 			}
 		}
-		for _, t := range l.growable {
+		for _, t := range set.growable {
 			if r.canAddFor(g, t) {
 				consider(place{template: t}, r.Next(t))
 			}
@@ -146,8 +149,8 @@ func (r *run) placeWithRoomFor(g *group, companions []companion, first place) pl
 	return best
 }
 
-// companionsAt returns how many of the companions the place would take beside the pod.
-func (r *run) companionsAt(g *group, companions []companion, p place) (taken int) {
+// colocatedAt returns how many of the colocated pods would fit at a place beside the pod.
+func (r *run) colocatedAt(g *group, colocated []colocatedPods, p place) (taken int) {
 	var at filter.Candidate
 	var available *filter.Available
 	if p.node != nil {
@@ -158,7 +161,7 @@ func (r *run) companionsAt(g *group, companions []companion, p place) (taken int
 	left := &r.scratch
 	left.CopyFrom(&available.Resources)
 	left.Subtract(g.Pod.Requests, 1)
-	for _, c := range companions {
+	for _, c := range colocated {
 		n := min(c.count, left.Capacity(c.Pod.Requests))
 		if n == 0 || !c.Pod.NodeRules.Allowed.Has(at.Template.Index) || !available.Holds(c.Pod.Requests) {
 			continue
@@ -171,13 +174,14 @@ func (r *run) companionsAt(g *group, companions []companion, p place) (taken int
 	return taken
 }
 
-// placeCompanions gives them their turn at once, before others take the room. Those of a lower priority must wait.
-func (r *run) placeCompanions(g *group, companions []companion) {
-	lefts := make([]int, len(companions))
-	for i, c := range companions {
+// placeColocated places the colocated pods at once, before others use up the node. Those of a lower
+// priority must wait.
+func (r *run) placeColocated(g *group, colocated []colocatedPods) {
+	lefts := make([]int, len(colocated))
+	for i, c := range colocated {
 		lefts[i] = c.left - c.count
 	}
-	for i, c := range companions {
+	for i, c := range colocated {
 		if c.priority >= g.priority || r.ignorePriority {
 			r.searchOf(c.group)
 			r.placeUntil(c.group, lefts[i])

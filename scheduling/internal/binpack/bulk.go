@@ -10,12 +10,13 @@ import (
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
-// This file puts pods to the packer, and its answer into the run.
+// This file turns pods into the packer's items and bins, and applies the packer's result to the run.
 
 // maxPackedRules bounds the rules that the packer follows for one pod.
 const maxPackedRules = 64
 
-// isPackable reports whether the group needs only room, distance from some pods on its node, and one spread of its own.
+// isPackable reports whether the packer can handle the group's rules. It knows resources, host ports, anti-affinity
+// by hostname, and one topology spread that selects only the group's own pods.
 func (r *run) isPackable(g *group) bool {
 	rules := len(g.Required) + len(g.Preferred) + len(g.RequiredOnHost) + len(g.PreferredOnHost) + len(g.Counters) + len(g.Pod.Ports)
 	switch {
@@ -23,13 +24,14 @@ func (r *run) isPackable(g *group) bool {
 		return false
 	case rules == 0:
 		return true
-	case r.oneAtATime || rules > maxPackedRules || r.isFollowed(g):
+	case r.oneAtATime || rules > maxPackedRules || r.isAffinityTarget(g):
 		return false
 	case len(g.Required)+len(g.Preferred) > 0 && g.spread() == nil:
 		return false
 	}
 	for _, c := range g.RequiredOnHost {
-		// A namespace selector with expressions can select in one direction only, so that the turns matter.
+		// With namespace selector expressions, one pod may repel another but not the reverse, so
+		// that the order matters.
 		selector := c.Term.NamespaceSelector
 		if !c.Repels() || c.Kind == podspec.AntiAffinity && selector != nil && len(selector.MatchExpressions) > 0 {
 			return false
@@ -40,14 +42,14 @@ func (r *run) isPackable(g *group) bool {
 	})
 }
 
-// A demand is pods of one group that are packed in bulk.
-type demand struct {
+// A subgroup is pods of one group that are packed in bulk: all of them, or those for one domain of a spread.
+type subgroup struct {
 	*group
 	left int
-	// tier is where the pods have got to among the group's.
+	// tier is the index of the group's tier that is being tried.
 	tier int
-	// label is set for the part of a spread that goes to one domain. Its pods
-	// have no other tier, and reserved has the node of each until its turn.
+	// label and domain are set for a subgroup of a spread. It tries only the best tier, and reserved has the node of
+	// each of its pods until bindSpread binds them.
 	label    *filter.NodeLabel
 	domain   int32
 	reserved []int32
@@ -55,55 +57,60 @@ type demand struct {
 	types bitset.Set
 }
 
-func (d *demand) allows(t *filter.Template) bool {
-	return d.tiers[d.tier].Templates.Has(t.Index) && (d.label == nil || d.label.Domains[t.Index] == d.domain)
+func (sg *subgroup) allows(t *filter.Template) bool {
+	return sg.tiers[sg.tier].Templates.Has(t.Index) && (sg.label == nil || sg.label.Domains[t.Index] == sg.domain)
 }
 
-func (d *demand) passesOnHost(at filter.Candidate) bool {
-	return d.RequiredOnHost.Pass(at) && d.PreferredOnHost.Pass(at)
+func (sg *subgroup) passesOnHost(at filter.Candidate) bool {
+	return sg.RequiredOnHost.Pass(at) && sg.PreferredOnHost.Pass(at)
 }
 
-func (d *demand) takes(n *filter.Node) bool {
-	return d.allows(n.Template) && n.Fits(d.Pod) && d.passesOnHost(n.Candidate())
+func (sg *subgroup) takes(n *filter.Node) bool {
+	return sg.allows(n.Template) && n.Fits(sg.Pod) && sg.passesOnHost(n.Candidate())
 }
 
-// hasHostRules reports whether it matters to the pods which others are on their node, or to those.
-func (d *demand) hasHostRules() bool {
-	return len(d.RequiredOnHost)+len(d.PreferredOnHost) > 0 || d.hasPorts
+// hasHostRules reports whether the pods may conflict with others on the same node, by a rule or a host port.
+func (sg *subgroup) hasHostRules() bool {
+	return len(sg.RequiredOnHost)+len(sg.PreferredOnHost) > 0 || sg.hasPorts
 }
 
-// A wave is demands that are packed together, as they would add nodes of the same types or within the same limits.
-type wave struct {
-	demands []*demand
-	// links has their types and, for each limited pool among those, its first type. It is empty if none can add a node.
+// A subproblem is subgroups that must be packed together, since they would add nodes of the same
+// instance types or under the same pool limits.
+type subproblem struct {
+	subgroups []*subgroup
+	// links has their instance types and, to stand for the limit of a pool, that pool's first type. It is empty for
+	// the subgroups that cannot add a node.
 	links   bitset.Set
 	choices int
 }
 
-func (r *run) packInBulk(demands []*demand) {
-	r.packedRules = r.packedRules || slices.ContainsFunc(demands, func(d *demand) bool { return d.hasHostRules() || d.label != nil })
-	for len(demands) > 0 && !r.cancelled() {
-		for _, w := range r.waves(demands) {
-			placed := r.packWave(w)
-			if !w.links.IsEmpty() {
+func (r *run) packInBulk(subgroups []*subgroup) {
+	r.packedRules = r.packedRules || slices.ContainsFunc(subgroups, func(sg *subgroup) bool {
+		return sg.hasHostRules() || sg.label != nil
+	})
+	for len(subgroups) > 0 && !r.cancelled() {
+		for _, problem := range r.subproblems(subgroups) {
+			placed := r.packSubproblem(problem)
+			if !problem.links.IsEmpty() {
 				continue
 			}
-			for _, d := range w.demands {
+			for _, sg := range problem.subgroups {
 				switch {
-				case placed && d.hasHostRules(): // the packer is stricter than the filters, so ask again
-				case d.label != nil:
-					d.left = 0
+				case placed && sg.hasHostRules(): // the packer is stricter than the filters, so ask again
+				case sg.label != nil:
+					sg.left = 0
 				default:
-					d.tier++
+					sg.tier++
 				}
 			}
 		}
-		demands = slices.DeleteFunc(demands, func(d *demand) bool { return d.left == 0 || d.tier == len(d.tiers) })
+		subgroups = slices.DeleteFunc(subgroups, func(sg *subgroup) bool { return sg.left == 0 || sg.tier == len(sg.tiers) })
 	}
 }
 
-// waves puts those with the fewest choices first, so that the others can use the room they leave.
-func (r *run) waves(demands []*demand) (waves []*wave) {
+// subproblems splits the subgroups into independent packing problems. Those with the fewest choices come first, so
+// that the others can use the capacity that they leave.
+func (r *run) subproblems(subgroups []*subgroup) (subproblems []*subproblem) {
 	open, firstOfPool := bitset.New(len(r.growable)), make([]int, len(r.growable))
 	for i, t := range r.growable {
 		if r.canGrow(t) {
@@ -113,83 +120,83 @@ func (r *run) waves(demands []*demand) (waves []*wave) {
 			firstOfPool[i] = firstOfPool[i-1]
 		}
 	}
-	stuck := &wave{}
+	existingOnly := &subproblem{}
 	links := open.Clone()
-	for _, d := range demands {
-		r.findTypes(d, open)
-		copy(links, d.types)
-		for i := range d.types.All() {
+	for _, sg := range subgroups {
+		r.findTypes(sg, open)
+		copy(links, sg.types)
+		for i := range sg.types.All() {
 			links.Add(firstOfPool[i])
 		}
-		to := stuck
+		to := existingOnly
 		if !links.IsEmpty() {
-			waves, to = join(waves, links)
+			subproblems, to = mergeLinked(subproblems, links)
 		}
-		to.demands, to.choices = append(to.demands, d), max(to.choices, d.choices)
+		to.subgroups, to.choices = append(to.subgroups, sg), max(to.choices, sg.choices)
 	}
-	slices.SortStableFunc(waves, func(a, b *wave) int { return a.choices - b.choices })
-	if len(stuck.demands) > 0 {
-		waves = slices.Insert(waves, 0, stuck)
+	slices.SortStableFunc(subproblems, func(a, b *subproblem) int { return a.choices - b.choices })
+	if len(existingOnly.subgroups) > 0 {
+		subproblems = slices.Insert(subproblems, 0, existingOnly)
 	}
-	return waves
+	return subproblems
 }
 
-// findTypes sets the demand's types to those of the highest priority that take its pod.
-func (r *run) findTypes(d *demand, open bitset.Set) {
-	d.types = make(bitset.Set, len(open))
+// findTypes sets the subgroup's types to those of the highest pool priority that take its pod.
+func (r *run) findTypes(sg *subgroup, open bitset.Set) {
+	sg.types = make(bitset.Set, len(open))
 	var first *filter.Template
-	for _, t := range d.tiers[d.tier].growable {
+	for _, t := range sg.tiers[sg.tier].growable {
 		if first != nil && t.Priority() < first.Priority() {
 			break
 		}
-		if i := int(r.position[t.Index]); open.Has(i) && d.allows(t) && t.Holds(d.Pod.Requests) && d.passesOnHost(r.Next(t)) {
-			d.types.Add(i)
+		if i := int(r.position[t.Index]); open.Has(i) && sg.allows(t) && t.Holds(sg.Pod.Requests) && sg.passesOnHost(r.Next(t)) {
+			sg.types.Add(i)
 			first = t
 		}
 	}
 }
 
-// join merges the waves that share a link with the set, and returns that wave.
-func join(waves []*wave, links bitset.Set) ([]*wave, *wave) {
-	var to *wave
-	waves = slices.DeleteFunc(waves, func(w *wave) bool {
+// mergeLinked merges the subproblems whose links intersect the set, and returns the new list and the merged one.
+func mergeLinked(subproblems []*subproblem, links bitset.Set) ([]*subproblem, *subproblem) {
+	var to *subproblem
+	subproblems = slices.DeleteFunc(subproblems, func(problem *subproblem) bool {
 		switch {
-		case !w.links.Intersects(links):
+		case !problem.links.Intersects(links):
 			return false
 		case to == nil:
-			to = w
+			to = problem
 			return false
 		}
-		to.demands, to.choices = append(to.demands, w.demands...), max(to.choices, w.choices)
-		to.links.Or(w.links)
+		to.subgroups, to.choices = append(to.subgroups, problem.subgroups...), max(to.choices, problem.choices)
+		to.links.Or(problem.links)
 		return true
 	})
 	if to == nil {
-		to = &wave{links: links.Clone()}
-		return append(waves, to), to
+		to = &subproblem{links: links.Clone()}
+		return append(subproblems, to), to
 	}
 	to.links.Or(links)
-	return waves, to
+	return subproblems, to
 }
 
-// The work that the packer may spend on a batch, in looks at an item of a few nanoseconds each.
-// Counting work and not time keeps the answer the same on every machine.
+// The work that the packer may spend on a batch, counted in evaluations of an item, each a few nanoseconds. Counting
+// work and not time keeps the answer the same on every machine.
 const (
 	baseBudget   = 500_000
 	budgetPerPod = 400
 )
 
-// packWave reports whether it placed a pod.
-func (r *run) packWave(w *wave) (placed bool) {
+// packSubproblem reports whether it placed a pod.
+func (r *run) packSubproblem(problem *subproblem) (placed bool) {
 	p := &packer{dimensions: r.dimensions, cancelled: r.cancelled, largestTypes: r.largestTypes}
-	demandsOf := r.addItems(p, w.demands)
+	subgroupsOf := r.addItems(p, problem.subgroups)
 	pods := 0
 	for i := range p.items {
 		pods += p.items[i].count
 	}
 	p.budget = pods*budgetPerPod + int(int64(baseBudget)*int64(pods)/int64(r.pods))
-	templates := r.addTypes(p, w, demandsOf)
-	nodes := r.addNodes(p, w, demandsOf)
+	templates := r.addTypes(p, problem, subgroupsOf)
+	nodes := r.addNodes(p, problem, subgroupsOf)
 
 	for _, pattern := range p.pack() {
 		for range pattern.repeats {
@@ -205,40 +212,41 @@ func (r *run) packWave(w *wave) (placed bool) {
 				continue
 			}
 			for _, pick := range pattern.picks {
-				placed = r.apply(&demandsOf[pick.item.index], n, pick.count) || placed
+				placed = r.placeItem(&subgroupsOf[pick.item.index], n, pick.count) || placed
 			}
 		}
 	}
 	return placed
 }
 
-// apply puts pods of an item on a node, and drops the demands that are met.
-func (r *run) apply(demands *[]*demand, n *filter.Node, count int) (placed bool) {
+// placeItem puts pods of an item on a node, and drops the subgroups that have none left.
+func (r *run) placeItem(subgroups *[]*subgroup, n *filter.Node, count int) (placed bool) {
 	for count > 0 {
-		d := (*demands)[0]
-		if d.hasHostRules() && !d.takes(n) { // two nodes can have one hostname
+		sg := (*subgroups)[0]
+		if sg.hasHostRules() && !sg.takes(n) { // two nodes can have one hostname
 			break
 		}
-		taken := min(count, d.left)
-		if d.label == nil {
-			r.commit(d.group, n, taken)
+		taken := min(count, sg.left)
+		if sg.label == nil {
+			r.commit(sg.group, n, taken)
 		} else {
-			r.reserve(d.group, n, taken)
-			d.hold(n, taken)
+			r.reserve(sg.group, n, taken)
+			sg.countReserved(n, taken)
 			for range taken {
-				d.reserved = append(d.reserved, int32(n.Index))
+				sg.reserved = append(sg.reserved, int32(n.Index))
 			}
 		}
-		count, d.left, placed = count-taken, d.left-taken, true
-		if d.left == 0 {
-			*demands = (*demands)[1:]
+		count, sg.left, placed = count-taken, sg.left-taken, true
+		if sg.left == 0 {
+			*subgroups = (*subgroups)[1:]
 		}
 	}
 	return placed
 }
 
-// addItems makes one item of the demands that differ in nothing that packing sees, and returns those of each.
-func (r *run) addItems(p *packer, demands []*demand) (demandsOf [][]*demand) {
+// addItems makes one item of all the subgroups that the packer cannot tell apart, and returns the
+// subgroups of each item.
+func (r *run) addItems(p *packer, subgroups []*subgroup) (subgroupsOf [][]*subgroup) {
 	type itemKey struct {
 		rules       *filter.NodeRules
 		tier        int
@@ -246,54 +254,56 @@ func (r *run) addItems(p *packer, demands []*demand) (demandsOf [][]*demand) {
 		domain      int32
 		cpu, memory int64
 		other       string
-		// own is set for a demand that is like no other.
-		own *demand
+		// own is set for a subgroup with host rules, which is never merged with another.
+		own *subgroup
 	}
-	byKey := make(map[itemKey]int, len(demands))
-	p.items = make([]item, 0, len(demands))
+	byKey := make(map[itemKey]int, len(subgroups))
+	p.items = make([]item, 0, len(subgroups))
 	var other []byte
-	for i, d := range demands {
+	for i, sg := range subgroups {
 		other = other[:0]
-		for _, request := range d.Pod.Other {
+		for _, request := range sg.Pod.Other {
 			other = binary.AppendVarint(binary.AppendVarint(other, int64(request.Index)), request.Value)
 		}
-		key := itemKey{d.Pod.NodeRules, d.tier, d.label, d.domain, d.Pod.CPU, d.Pod.Memory, string(other), nil}
-		if d.hasHostRules() {
-			key.own = d
+		key := itemKey{sg.Pod.NodeRules, sg.tier, sg.label, sg.domain, sg.Pod.CPU, sg.Pod.Memory, string(other), nil}
+		if sg.hasHostRules() {
+			key.own = sg
 		}
 		if index, known := byKey[key]; known {
-			p.items[index].count += d.left
-			demandsOf[index] = append(demandsOf[index], d)
+			p.items[index].count += sg.left
+			subgroupsOf[index] = append(subgroupsOf[index], sg)
 			continue
 		}
 		byKey[key] = len(p.items)
-		p.items = append(p.items, newItem(len(p.items), d.Pod.Requests, d.left, d.isOnePerNode() || len(d.PreferredOnHost) > 0))
-		demandsOf = append(demandsOf, demands[i:i+1:i+1])
+		onePerNode := sg.isOnePerNode() || len(sg.PreferredOnHost) > 0
+		p.items = append(p.items, newItem(len(p.items), sg.Pod.Requests, sg.left, onePerNode))
+		subgroupsOf = append(subgroupsOf, subgroups[i:i+1:i+1])
 	}
-	addConflicts(p, demandsOf)
-	return demandsOf
+	addConflicts(p, subgroupsOf)
+	return subgroupsOf
 }
 
-// addConflicts gives the items a token for each counter and port that keeps two of them apart.
-func addConflicts(p *packer, demandsOf [][]*demand) {
+// addConflicts numbers each counter and host port that keeps two items apart. An item marks the tokens that count
+// its pods, and avoids those that its rules forbid.
+func addConflicts(p *packer, subgroupsOf [][]*subgroup) {
 	type subject struct {
 		counter *filter.Counter
 		port    podspec.HostPort
 	}
 	markedBy := map[subject][]int{}
-	avoided := make([][]subject, len(demandsOf))
-	for i, demands := range demandsOf {
-		d := demands[0]
-		if !d.hasHostRules() {
+	avoided := make([][]subject, len(subgroupsOf))
+	for i, subgroups := range subgroupsOf {
+		sg := subgroups[0]
+		if !sg.hasHostRules() {
 			continue
 		}
-		for _, c := range d.Counters {
+		for _, c := range sg.Counters {
 			markedBy[subject{counter: c}] = append(markedBy[subject{counter: c}], i)
 		}
-		for _, c := range d.RequiredOnHost {
+		for _, c := range sg.RequiredOnHost {
 			avoided[i] = append(avoided[i], subject{counter: c.Counter})
 		}
-		for _, port := range d.Pod.Ports {
+		for _, port := range sg.Pod.Ports {
 			port.IP = ""
 			markedBy[subject{port: port}], avoided[i] = append(markedBy[subject{port: port}], i), append(avoided[i], subject{port: port})
 		}
@@ -301,7 +311,7 @@ func addConflicts(p *packer, demandsOf [][]*demand) {
 	tokens := map[subject]int32{}
 	for i, subjects := range avoided {
 		for _, s := range subjects {
-			if !slices.ContainsFunc(markedBy[s], func(j int) bool { return demandsOf[j][0].group != demandsOf[i][0].group }) {
+			if !slices.ContainsFunc(markedBy[s], func(j int) bool { return subgroupsOf[j][0].group != subgroupsOf[i][0].group }) {
 				continue
 			}
 			if _, known := tokens[s]; !known {
@@ -316,9 +326,9 @@ func addConflicts(p *packer, demandsOf [][]*demand) {
 	p.marked = make([]int32, len(tokens))
 }
 
-// addTypes returns the template of each of the packer's types.
-func (r *run) addTypes(p *packer, w *wave, demandsOf [][]*demand) (templates []*filter.Template) {
-	for i := range w.links.All() {
+// addTypes gives the packer a bin for each instance type, and returns their templates in the same order.
+func (r *run) addTypes(p *packer, problem *subproblem, subgroupsOf [][]*subgroup) (templates []*filter.Template) {
+	for i := range problem.links.All() {
 		if t := r.growable[i]; r.canGrow(t) {
 			templates = append(templates, t)
 		}
@@ -328,8 +338,8 @@ func (r *run) addTypes(p *packer, w *wave, demandsOf [][]*demand) (templates []*
 	for index, t := range templates {
 		b := &bin{index: index, size: &t.Resources, cost: t.InstanceType.Cost, items: bitset.New(len(p.items)), usage: t.Usage}
 		position := int(r.position[t.Index])
-		for i, demands := range demandsOf {
-			if demands[0].types.Has(position) {
+		for i, subgroups := range subgroupsOf {
+			if subgroups[0].types.Has(position) {
 				b.items.Add(i)
 			}
 		}
@@ -346,29 +356,31 @@ func (r *run) addTypes(p *packer, w *wave, demandsOf [][]*demand) (templates []*
 	return templates
 }
 
-// addNodes returns the node of each of the packer's.
-func (r *run) addNodes(p *packer, w *wave, demandsOf [][]*demand) (nodes []*filter.Node) {
-	// One demand stands for all that allow the same templates.
+// addNodes gives the packer a bin for each existing node that may take a pod, and returns those
+// nodes in the same order.
+func (r *run) addNodes(p *packer, problem *subproblem, subgroupsOf [][]*subgroup) (nodes []*filter.Node) {
+	// One subgroup stands for all that allow the same templates.
 	type scope struct {
 		tier   *tier
 		label  *filter.NodeLabel
 		domain int32
 	}
-	var scopes []*demand
+	var scopes []*subgroup
 	seen := map[scope]bool{}
-	cpu, memory := w.demands[0].Pod.CPU, w.demands[0].Pod.Memory
-	for _, d := range w.demands {
-		cpu, memory = min(cpu, d.Pod.CPU), min(memory, d.Pod.Memory)
-		if s := (scope{d.tiers[d.tier], d.label, d.domain}); !seen[s] {
-			seen[s], scopes = true, append(scopes, d)
+	cpu, memory := problem.subgroups[0].Pod.CPU, problem.subgroups[0].Pod.Memory
+	for _, sg := range problem.subgroups {
+		cpu, memory = min(cpu, sg.Pod.CPU), min(memory, sg.Pod.Memory)
+		if s := (scope{sg.tiers[sg.tier], sg.label, sg.domain}); !seen[s] {
+			seen[s], scopes = true, append(scopes, sg)
 		}
 	}
 	for _, n := range r.Nodes {
-		if n.Pods > 0 && n.HoldsSize(cpu, memory) && slices.ContainsFunc(scopes, func(d *demand) bool { return d.allows(n.Template) }) {
+		allows := func(sg *subgroup) bool { return sg.allows(n.Template) }
+		if n.Pods > 0 && n.HoldsSize(cpu, memory) && slices.ContainsFunc(scopes, allows) {
 			p.nodes = append(p.nodes, &bin{existing: true, index: len(nodes), size: &n.Resources})
 			nodes = append(nodes, n)
 		}
 	}
-	p.nodeTakes = func(node, item int) bool { return demandsOf[item][0].takes(nodes[node]) }
+	p.nodeTakes = func(node, item int) bool { return subgroupsOf[item][0].takes(nodes[node]) }
 	return nodes
 }

@@ -15,16 +15,16 @@ type catalog struct {
 	growable []*filter.Template
 	// position has, by simulated template, its place in growable or -1.
 	position []int32
-	// alike has, by simulated template, the growable ones that no rule of the batch tells
-	// from it, the cheapest first. They have one pool priority and the same daemons.
-	alike [][]*filter.Template
+	// interchangeable has, by simulated template, the growable ones that no rule of the batch can tell from it, the
+	// cheapest first. They have the same pool priority and the same daemons.
+	interchangeable [][]*filter.Template
 	// dimensions are those of Resources.Other that the batch asks for.
 	dimensions []int
 }
 
 func (s *solver) buildCatalog(tiers []*tier) error {
 	all := s.start.Simulated
-	s.position, s.alike = make([]int32, len(all)), make([][]*filter.Template, len(all))
+	s.position, s.interchangeable = make([]int32, len(all)), make([][]*filter.Template, len(all))
 	s.addDimensions()
 	var addable []*filter.Template
 	hasChoice := false
@@ -105,7 +105,7 @@ func mix(hash uint64, n int) uint64 {
 	return hash ^ hash>>31
 }
 
-// dropDominated drops each growable type for which one that is alike and no dearer can always stand in.
+// dropDominated drops each growable type that an interchangeable one, no smaller and no more expensive, can replace.
 func (s *solver) dropDominated(signatures []uint64) {
 	byCost := slices.Clone(s.growable)
 	slices.SortStableFunc(byCost, func(a, b *filter.Template) int { return cmp.Compare(a.InstanceType.Cost, b.InstanceType.Cost) })
@@ -119,7 +119,7 @@ func (s *solver) dropDominated(signatures []uint64) {
 	}
 	slices.SortFunc(s.growable, func(a, b *filter.Template) int { return a.Index - b.Index })
 	for i, signature := range signatures {
-		s.alike[i] = kept[signature]
+		s.interchangeable[i] = kept[signature]
 	}
 }
 
@@ -154,17 +154,17 @@ func atMost(a, b []int64) bool {
 	return true
 }
 
-// rightsize gives each new node the cheapest instance type that is alike and holds its pods.
-// A pod that did not get its first choice must not find that room has come free,
-// so a run with losses leaves such changes to retryOnCheaperTypes.
+// rightsize gives each new node the cheapest interchangeable instance type that holds its pods. In a
+// run with losses, a change that frees capacity could make a place for a pod that was refused, so
+// retryOnCheaperTypes makes those.
 func (r *run) rightsize() { r.retype(r.hasLosses()) }
 
-// retype reports whether a node changed. If careful, it frees no room on a node or under a limit.
-func (r *run) retype(careful bool) (changed bool) {
+// retype reports whether a node changed. With keepCapacity, it frees no capacity on a node or under a pool's limit.
+func (r *run) retype(keepCapacity bool) (changed bool) {
 	var used filter.Resources
 	for _, n := range r.Nodes[len(r.start.Nodes):] {
 		current := n.Template
-		if r.placed[n.Index] == 0 || careful && len(current.Pool.Limits) > 0 {
+		if r.placed[n.Index] == 0 || keepCapacity && len(current.Pool.Limits) > 0 {
 			continue
 		}
 		used.CopyFrom(&current.Resources)
@@ -172,11 +172,11 @@ func (r *run) retype(careful bool) (changed bool) {
 		for _, i := range r.dimensions {
 			used.Other[i] -= n.Other[i]
 		}
-		for _, t := range r.alike[current.Index] {
+		for _, t := range r.interchangeable[current.Index] {
 			if t.InstanceType.Cost >= current.InstanceType.Cost {
 				break
 			}
-			if careful && (t.Pool != current.Pool || !r.covers(&current.Resources, &t.Resources)) {
+			if keepCapacity && (t.Pool != current.Pool || !r.covers(&current.Resources, &t.Resources)) {
 				continue
 			}
 			if r.covers(&t.Resources, &used) && r.CanRetype(n, t) {

@@ -18,7 +18,7 @@ const (
 	fewCandidates = 24
 	// maxScan is the number of items after which the search for candidates for a new node gives up.
 	maxScan = 2048
-	// stepWork is what a step of a top-up costs beside its looks at items.
+	// stepWork is the fixed cost of a step of fillGreedily, beside its evaluations of items.
 	stepWork = 16
 	// worthImproving is the share of its price from which a fill is worth a search for a better one.
 	worthImproving = 0.8
@@ -26,7 +26,8 @@ const (
 
 // A filler has the packer's state between fills, and their buffers.
 type filler struct {
-	// order has all the items, and live those that had pods left when it was last swept. spent of them have none now.
+	// order has all the items, and live those that had pods left at the last dropSpent. spent is the
+	// number of live items that have none now.
 	order, live []*item
 	spent       int
 	// remaining is the number of pods left.
@@ -37,7 +38,7 @@ type filler struct {
 	free   filter.Resources
 	picked []*item
 	marked []int32
-	// steps are those of the latest top-up.
+	// steps are what the latest fillGreedily added.
 	steps []pick
 
 	candidates, open []*item
@@ -83,19 +84,20 @@ func (p *packer) take(b *bin, repeats int) pattern {
 	for _, pick := range b.picks {
 		pick.item.left -= pick.count * repeats
 		p.remaining -= pick.count * repeats
-		p.spent += one(pick.item.left == 0)
+		p.spent += boolToInt(pick.item.left == 0)
 	}
 	if p.spent > min(maxCandidates, len(p.live)/4) {
-		p.sweep()
+		p.dropSpent()
 	}
 	return pattern{b, slices.Clone(b.picks), repeats}
 }
 
-// sweep drops the spent items. They are near the front, so the others there move back.
-func (p *packer) sweep() {
+// dropSpent removes the items that have no pods left. They are near the front, so it shifts only the
+// items before them.
+func (p *packer) dropSpent() {
 	end := 0
 	for found := 0; found < p.spent; end++ {
-		found += one(p.live[end].left == 0)
+		found += boolToInt(p.live[end].left == 0)
 	}
 	to := end
 	for _, it := range slices.Backward(p.live[:end]) {
@@ -122,7 +124,7 @@ func (p *packer) fill(b *bin, price float64, start []pick) float64 {
 		}
 		first := len(p.picked) == 0
 		next = p.findCandidates(b, next)
-		value := p.topUp(nil)
+		value := p.fillGreedily(nil)
 		p.keep()
 		if first && p.work < p.budget && value > worthImproving*price {
 			p.improve()
@@ -178,9 +180,9 @@ func (p *packer) conflicts(it *item) bool {
 	return false
 }
 
-// topUp adds candidates until none fits, and returns the value added. It takes
-// the item with the most value for its share of the room that is left, so that all dimensions run out together.
-func (p *packer) topUp(except *item) (gain float64) {
+// fillGreedily adds candidates until none fits, and returns the value added. Each step takes the item with the most
+// value for its share of the free resources, so that all dimensions run out together.
+func (p *packer) fillGreedily(except *item) (gain float64) {
 	from := p.candidates
 	p.steps = p.steps[:0]
 	for p.free.Pods > 0 {
@@ -231,7 +233,7 @@ func larger(a, b float64) float64 {
 	return math.Float64frombits(max(math.Float64bits(a), math.Float64bits(b)))
 }
 
-// keep makes the latest top-up part of the fill.
+// keep records the items that the latest fillGreedily added as part of the fill.
 func (p *packer) keep() {
 	for _, step := range p.steps {
 		if !step.item.picked {
@@ -253,9 +255,9 @@ func (p *packer) improve() {
 
 func (p *packer) trySwap(out *item, n int) bool {
 	p.add(out, -n)
-	if p.topUp(out) > out.value*float64(n)*(1+1e-9) {
+	if p.fillGreedily(out) > out.value*float64(n)*(1+1e-9) {
 		p.keep()
-		p.topUp(nil)
+		p.fillGreedily(nil)
 		p.keep()
 		return true
 	}

@@ -15,16 +15,18 @@ func (r *run) canAddFor(g *group, t *filter.Template) bool {
 	return t.Holds(g.Pod.Requests) && g.Required.Pass(at) && g.RequiredOnHost.Pass(at) && r.canGrow(t)
 }
 
-// bestTemplate returns the instance type to add a node of, if one beats what the nodes offer.
+// bestTemplate returns the instance type to add a node of, or nil unless one ranks better than offered, which is the
+// best rank among the existing nodes.
 func (r *run) bestTemplate(g *group, hasNode bool, offered filter.Rank) (*filter.Template, filter.Rank) {
 	var buffer [8]*filter.Template
 	equals, best := buffer[:0], offered
-	for _, l := range g.search.lanes {
-		if (hasNode || len(equals) > 0) && g.outranks(l, best, 0) || hasNode && len(g.Preferred) == 0 && l.Compare(offered) >= 0 {
+	for _, set := range g.search.nodeSets {
+		if (hasNode || len(equals) > 0) && g.outranks(set, best, 0) ||
+			hasNode && len(g.Preferred) == 0 && set.Compare(offered) >= 0 {
 			break
 		}
-		for _, t := range l.growable {
-			rank := l.Rank
+		for _, t := range set.growable {
+			rank := set.Rank
 			rank.Weight += g.Preferred.Weight(r.Next(t))
 			order := rank.Compare(best)
 			switch {
@@ -100,7 +102,7 @@ func (g *group) expectedPerNode() int {
 	return n
 }
 
-// upcoming is the next groups of the level that have an instance type as a first choice.
+// upcoming is the next groups of the current priority that have one instance type in their best tier.
 type upcoming struct {
 	groups []*group
 	// seen is the number of the level's groups that were considered.
@@ -109,13 +111,13 @@ type upcoming struct {
 
 func (r *run) upcomingOn(t *filter.Template) []*group {
 	const horizon = 32
-	if r.lanes.upcoming == nil {
-		r.lanes.upcoming = map[*filter.Template]*upcoming{}
+	if r.sequential.upcoming == nil {
+		r.sequential.upcoming = map[*filter.Template]*upcoming{}
 	}
-	u := r.lanes.upcoming[t]
+	u := r.sequential.upcoming[t]
 	if u == nil {
 		u = &upcoming{}
-		r.lanes.upcoming[t] = u
+		r.sequential.upcoming[t] = u
 	}
 	u.groups = slices.DeleteFunc(u.groups, func(g *group) bool { return g.left == 0 })
 	for ; u.seen < len(r.level) && len(u.groups) < horizon; u.seen++ {

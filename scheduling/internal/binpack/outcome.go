@@ -30,8 +30,8 @@ func (r *run) outcome() outcome {
 	return o
 }
 
-// compare is negative when o is the better. The dearer of two has to meet more
-// preferences both with those on hosts and without them.
+// compare is negative when o is the better. Losses decide first, then preferences, then cost. The more expensive
+// outcome wins on preferences only if it meets more both with and without those on hosts.
 func (o outcome) compare(other outcome) int {
 	weight := cmp.Compare(other.weight+other.hostWeight, o.weight+o.hostWeight)
 	cost := compareCosts(o.cost, other.cost)
@@ -85,10 +85,10 @@ func (r *run) grew() bool { return len(r.Nodes) > len(r.start.Nodes) }
 
 // countedAbsentNodes reports whether a spread had a domain that ends up with no node.
 func (r *run) countedAbsentNodes() bool {
-	return r.CountsDomainsWithoutNodes() || slices.ContainsFunc(r.Nodes, r.isSpare)
+	return r.CountsDomainsWithoutNodes() || slices.ContainsFunc(r.Nodes, r.isUnused)
 }
 
-// isSettled reports whether a run needs none of the passes that mend losses.
-func (r *run) isSettled() bool {
+// needsNoRepair reports whether none of the repair passes could reduce the run's losses.
+func (r *run) needsNoRepair() bool {
 	return r != nil && (!r.hasLosses() || !r.cautious && !r.countedAbsentNodes())
 }

@@ -25,10 +25,10 @@ type packer struct {
 	nodeTakes    func(node, item int) bool
 	// dimensions are those of Resources.Other that items may ask for.
 	dimensions []int
-	// largestTypes minds the pools' limits before the cost, from the first round on.
+	// largestTypes puts good use of the pools' limits before cost, from the first round on.
 	largestTypes bool
 
-	// budget bounds work, the number of looks at an item. The first round is always finished.
+	// budget bounds work, the number of evaluations of an item. The first round is always finished.
 	budget, work int
 	cancelled    func() bool
 
@@ -87,7 +87,8 @@ type bin struct {
 type limit struct {
 	headroom, left []int64
 	types          int
-	// surcharge is added to the cost of the whole headroom, so that types that use it well lead.
+	// surcharge is a penalty for using up the whole limit. Each type pays its share, which favours
+	// those that use the limit well.
 	surcharge float64
 }
 
@@ -113,13 +114,14 @@ type packing struct {
 
 const (
 	maxRounds = 48
-	// closeEnough is the share above the lower bound at which no further round is tried.
-	closeEnough = 0.004
-	// patience is the number of rounds without a gain after which none is expected.
-	patience = 12
-	// The whole budget is for a packing that is farOff above the bound, with manyTypes to choose from.
-	farOff, manyTypes = 0.05, 12
-	// With more than estimateFrom types, most fills are only compared. Past the budget, they are estimated.
+	// targetGap is the share above the lower bound at which no further round is tried.
+	targetGap = 0.004
+	// maxRoundsWithoutGain is the number of rounds without a gain after which none is expected.
+	maxRoundsWithoutGain = 12
+	// The whole budget is spent only if the cost is largeGap above the lower bound, and there are manyTypes or more.
+	largeGap, manyTypes = 0.05, 12
+	// With more than estimateFrom types, most fills serve only to compare types. Once the budget is spent, those are
+	// estimated from fewer candidates.
 	estimateFrom = 48
 )
 
@@ -132,7 +134,7 @@ func (p *packer) pack() []pattern {
 		p.raiseSurcharges(64*bound, false)
 	}
 	var best packing
-	for round, gained := 0, 0; round < maxRounds && round-gained <= patience && !p.cancelled(); round++ {
+	for round, gained := 0, 0; round < maxRounds && round-gained <= maxRoundsWithoutGain && !p.cancelled(); round++ {
 		before := p.work
 		next := p.round()
 		if round == 0 || cmp.Or(compareCosts(next.unpacked, best.unpacked), compareCosts(next.cost, best.cost)) < 0 {
@@ -148,12 +150,12 @@ func (p *packer) pack() []pattern {
 		}
 		// The fewer the types, and the closer to the bound, the less there is to gain from more work.
 		allowed := float64(p.budget) * min(1, float64(len(p.types)+1)/manyTypes)
-		if best.unpacked == 0 && best.cost < bound*(1+farOff) {
-			allowed *= (best.cost/bound - 1) / farOff
+		if best.unpacked == 0 && best.cost < bound*(1+largeGap) {
+			allowed *= (best.cost/bound - 1) / largeGap
 		}
 		spent := float64(p.work+(p.work-before)) > allowed
 		mustRetry := surcharged && best.unpacked > 0 && round < 2
-		if best.unpacked == 0 && best.cost <= bound*(1+closeEnough) || len(next.patterns) == 0 || spent && !mustRetry {
+		if best.unpacked == 0 && best.cost <= bound*(1+targetGap) || len(next.patterns) == 0 || spent && !mustRetry {
 			break
 		}
 		p.correctValues(next, 2/float64(round+3))
@@ -161,7 +163,8 @@ func (p *packer) pack() []pattern {
 	return best.patterns
 }
 
-// raiseSurcharges reports whether some limit has a choice of types. It may pass over those that were not reached.
+// raiseSurcharges raises the surcharge of each limit that has several types, or only of those that were reached. It
+// reports whether there was any.
 func (p *packer) raiseSurcharges(least float64, reachedOnly bool) (raised bool) {
 	for _, l := range p.limits {
 		if l.types > 1 && (!reachedOnly || slices.ContainsFunc(p.types, func(b *bin) bool { return b.limit == l && b.available() == 0 })) {
@@ -224,7 +227,8 @@ func (p *packer) round() (result packing) {
 	}
 	existing := len(result.patterns)
 
-	// A type's fill can only get worse as items run out, so it is filled anew only when it leads.
+	// A type's fill can only get worse as items run out, so it is computed again only when its old
+	// ratio is the best.
 	for _, b := range p.types {
 		b.picks, b.ratio = b.picks[:0], math.Inf(1)
 	}

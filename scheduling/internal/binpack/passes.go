@@ -23,7 +23,7 @@ func Passes() []Pass {
 		{"largest-first", (*solver).tryLargestFirst},
 		{"largest-types", (*solver).tryLargestTypes},
 		{"across-priorities", (*solver).tryAcrossPriorities},
-		// Repairs, for pods that a spread kept from a place that it allows in the end.
+		// Repairs, for pods that a topology spread kept from a node that the final set of nodes allows.
 		{"without-absent-nodes", (*solver).retryWithoutAbsentNodes},
 		{"without-nodes-ahead", (*solver).retryWithoutNodesAhead},
 		{"on-all-nodes", (*solver).retryOnAllNodes},
@@ -36,10 +36,11 @@ func Passes() []Pass {
 	}
 }
 
-// smallBatch is the number of pods up to which one more run costs too little to matter, and one node can matter.
+// smallBatch is the number of pods up to which another run is cheap, and saving one node is worth it.
 const smallBatch = 500
 
-// tryOneAtATime lets the pods with rules about others choose first, and across pools that are packed apart.
+// tryOneAtATime places the pods that have rules about other pods first and one at a time. They can then choose among
+// pools that bulk packing treats as separate subproblems.
 func (s *solver) tryOneAtATime(best *run) *run {
 	if !best.packedRules || !best.hasLosses() && (s.pods > smallBatch || !best.grew()) {
 		return best
@@ -47,7 +48,7 @@ func (s *solver) tryOneAtATime(best *run) *run {
 	return best.better(s.converge(s.firstPlan(strategy{oneAtATime: true})))
 }
 
-// tryMostConstrainedFirst is for pods that competed for room that is limited.
+// tryMostConstrainedFirst helps where pods with many choices have used up the nodes of pods with few.
 func (s *solver) tryMostConstrainedFirst(best *run) *run {
 	tight := best.hasLosses() || best.grew() && len(s.start.Nodes) > 0
 	if !tight || !slices.ContainsFunc(s.classes, func(c class) bool { return c.choices != s.classes[0].choices }) {
@@ -56,24 +57,26 @@ func (s *solver) tryMostConstrainedFirst(best *run) *run {
 	return best.better(s.converge(s.firstPlan(strategy{mostConstrainedFirst: true, oneAtATime: best.oneAtATime})))
 }
 
-// firstFitBudget is the number of looks at a node, for each pod, that largestFirst may cost.
+// firstFitBudget is the number of node checks for each pod that largestFirst may cost.
 const firstFitBudget = 64
 
 func (s *solver) affordsFirstFit(best *run) bool {
 	return len(s.classes) <= firstFitBudget*(s.pods+1000)/max(len(best.Nodes), 1)
 }
 
-// tryLargestFirst is for pods that were placed one at a time, in turns, and for nodes that are nearly enough.
+// tryLargestFirst tries first-fit decreasing. It helps where interleaving left nodes partly idle, or where the nodes
+// are nearly enough for the batch.
 func (s *solver) tryLargestFirst(best *run) *run {
 	sequential := slices.ContainsFunc(best.groups, func(g group) bool { return g.search != nil })
-	if len(s.classes) < 2 || !s.affordsFirstFit(best) || !best.leftSomeOut() && (!sequential || !best.isLoose()) {
+	if len(s.classes) < 2 || !s.affordsFirstFit(best) || !best.leftSomeOut() && (!sequential || !best.hasIdleCapacity()) {
 		return best
 	}
 	return best.better(s.converge(s.firstPlan(strategy{largestFirst: true})))
 }
 
-// isLoose reports whether the run added nodes, and left a whole node and 1% of them idle.
-func (r *run) isLoose() bool {
+// hasIdleCapacity reports whether the run added nodes, and its unused capacity comes to at least one
+// node and 1% of all.
+func (r *run) hasIdleCapacity() bool {
 	idle, used := 0.0, 0
 	for _, n := range r.Nodes {
 		if size := &n.Template.Allocatable; r.placed[n.Index] > 0 {
@@ -106,7 +109,7 @@ func (s *solver) tryAcrossPriorities(best *run) *run {
 	if flat == nil || best.better(flat) == best {
 		return best
 	}
-	if !flat.hasLosses() { // no pod took another's place, so only the turns must change
+	if !flat.hasLosses() { // no pod took another's place, so only the order must change
 		slices.SortStableFunc(flat.bindings, func(a, b Binding) int {
 			return cmp.Compare(s.classes[b.Class].priority, s.classes[a.Class].priority)
 		})
@@ -117,8 +120,8 @@ func (s *solver) tryAcrossPriorities(best *run) *run {
 	return best.better(s.converge(plan{ahead: flat.added(), nodesOnly: true}))
 }
 
-// retryWithoutAbsentNodes sees to it that no pod is kept out, or pushed onto a soft taint, by a node
-// that never came to be, or by one that came too late to count towards minDomains.
+// retryWithoutAbsentNodes repeats the run with spreads counting only its final nodes. A pod may have been left out,
+// or put under a soft taint, because of a domain that never got a node, or got one too late for minDomains.
 func (s *solver) retryWithoutAbsentNodes(best *run) *run {
 	if !best.hasLosses() {
 		return best
@@ -130,7 +133,7 @@ func (s *solver) retryWithoutAbsentNodes(best *run) *run {
 	return best.notWorse(s.converge(plan{strategy: best.strategy, ahead: best.added(), nodesOnly: true}))
 }
 
-// retryWithoutNodesAhead sees to it that a node that was added ahead for one pod costs no other its place.
+// retryWithoutNodesAhead repeats the run with no node added ahead, since such a node may have kept a pod out.
 func (s *solver) retryWithoutNodesAhead(best *run) *run {
 	if len(best.ahead) == 0 || !best.leftSomeOut() {
 		return best
@@ -138,7 +141,8 @@ func (s *solver) retryWithoutNodesAhead(best *run) *run {
 	return best.notWorse(s.converge(plan{strategy: best.strategy, nodesOnly: true, cautious: true}))
 }
 
-// retryOnAllNodes is for pods that prefer hosts of their own. They come first, and so miss the nodes that are added for others.
+// retryOnAllNodes repeats the run with all of its nodes added ahead. Pods that prefer separate hosts are placed
+// first, and so could not use the nodes that were added later.
 func (s *solver) retryOnAllNodes(best *run) *run {
 	added := best.added()
 	if len(best.unmet) == 1 || len(added) <= len(best.ahead) || !s.hasRule(isHostPreference) {
@@ -151,7 +155,7 @@ func (s *solver) retryOnAllNodes(best *run) *run {
 	return best.notWorse(other)
 }
 
-// maxProbes bounds the runs that are spent on nodes that only look upsetting.
+// maxProbes bounds the runs that a pass spends on trying single nodes, or changes of instance type.
 const maxProbes = 32
 
 // retryUntaintedPools repeats a cautious run with a node ahead of each instance type
@@ -162,7 +166,7 @@ func (s *solver) retryUntaintedPools(best *run) *run {
 	}
 	for i, probes := 0, 0; i < len(s.growable) && probes < maxProbes; i++ {
 		t := s.growable[i]
-		if !best.CanAdd(t) || !best.Upsets(t) || !slices.ContainsFunc(best.bindings, func(b Binding) bool {
+		if !best.CanAdd(t) || !best.Invalidates(t) || !slices.ContainsFunc(best.bindings, func(b Binding) bool {
 			pod := s.classes[b.Class].Pod
 			return pod.NodeRules.Allowed.Has(t.Index) && t.Holds(pod.Requests) &&
 				pod.NodeRules.Rank(t).SoftTaints < pod.NodeRules.Rank(best.Nodes[b.Node].Template).SoftTaints
@@ -181,8 +185,8 @@ func (s *solver) retryUntaintedPools(best *run) *run {
 	return best
 }
 
-// retryUnschedulable tries the unplaced pods once more, on just the nodes that the run
-// ended up with. Caution errs on the safe side, so each node that it refuses is then put to the test.
+// retryUnschedulable tries the unplaced pods once more, on the run's final nodes. A cautious run also refuses some
+// nodes that would do no harm, so it then tries adding each of those.
 func (s *solver) retryUnschedulable(best *run) *run {
 	if !best.leftSomeOut() || !best.cautious && !best.countedAbsentNodes() {
 		return best
@@ -190,7 +194,7 @@ func (s *solver) retryUnschedulable(best *run) *run {
 	best = cmp.Or(s.replay(best), best)
 	for i, probes := 0, 0; i < len(s.growable) && probes < maxProbes && s.ctx.Err() == nil; i++ {
 		t := s.growable[i]
-		if !best.CanAdd(t) || !slices.ContainsFunc(best.lanes.waiting, func(g *group) bool {
+		if !best.CanAdd(t) || !slices.ContainsFunc(best.sequential.waiting, func(g *group) bool {
 			return g.Pod.OnNewNode(g.Constraints, best.Next(t)).Reason == ""
 		}) {
 			continue
@@ -203,8 +207,8 @@ func (s *solver) retryUnschedulable(best *run) *run {
 	return best
 }
 
-// retryOnCheaperTypes makes the changes of type that rightsize left out, and offers
-// the room that they free to the pods that did not get their first choice.
+// retryOnCheaperTypes makes the changes of instance type that rightsize skipped, and offers the capacity that they
+// free to the pods that did not get their first choice.
 func (s *solver) retryOnCheaperTypes(best *run) *run {
 	st := best.strategy
 	for probes := 0; probes < maxProbes && best.hasLosses() && best.retype(false); probes++ {
@@ -220,10 +224,10 @@ func (s *solver) retryOnCheaperTypes(best *run) *run {
 	return best
 }
 
-// maxDeferrals bounds how often replay comes back to the pods whose turn came too early.
+// maxDeferrals bounds how often replay retries the bindings that are not valid yet.
 const maxDeferrals = 8
 
-// replay repeats a run's placements with extra nodes and without spare ones, and goes
+// replay repeats a run's placements with extra nodes and without unused ones, and goes
 // on with the pods that are left. It returns nil if a placement no longer holds.
 func (s *solver) replay(from *run, extra ...*filter.Template) *run {
 	r := s.newRun(plan{ahead: append(from.added(), extra...), nodesOnly: true, cautious: true})
@@ -232,7 +236,7 @@ func (s *solver) replay(from *run, extra ...*filter.Template) *run {
 	}
 	moved, kept := make([]*filter.Node, len(from.Nodes)), r.Nodes
 	for i, n := range from.Nodes {
-		if !from.isSpare(n) {
+		if !from.isUnused(n) {
 			moved[i], kept = kept[0], kept[1:]
 		}
 	}
@@ -268,13 +272,13 @@ func (s *solver) replay(from *run, extra ...*filter.Template) *run {
 
 func isHostPreference(r podspec.Rule) bool { return r.Soft && r.OnHost() }
 
-// packingNoise is the share of the cost by which two packings differ by luck.
-// Saving no more than that is not worth a large batch's preferences.
+// packingNoise is the share of the cost by which two packings differ by chance. No preference is
+// given up to save less than that.
 const packingNoise = 0.01
 
-// tryWithoutHostPreferences keeps preferences on hosts from costing anything. No pod asks for a node
-// on their account, but pods that spread out can leave no node with room for a large one. If the batch
-// does better without them, it returns the run that meets most of them for that cost.
+// tryWithoutHostPreferences makes sure that preferences by hostname cost nothing. No node is added for them, but
+// pods that spread out can leave no node with enough capacity for a large pod. If the batch does better without
+// them, it returns the run that meets most of them at that cost.
 func (s *solver) tryWithoutHostPreferences(best *run) *run {
 	if len(best.added()) == 0 && !best.hasLosses() {
 		return best
@@ -300,7 +304,7 @@ func (s *solver) tryWithoutHostPreferences(best *run) *run {
 		if s.ctx.Err() != nil || st.largestFirst && !s.affordsFirstFit(best) {
 			break
 		}
-		if other := s.converge(plan{strategy: st, ahead: plain.added(), nodesOnly: true}); other.isSettled() {
+		if other := s.converge(plan{strategy: st, ahead: plain.added(), nodesOnly: true}); other.needsNoRepair() {
 			best = best.better(other)
 		}
 	}

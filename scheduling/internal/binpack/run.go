@@ -9,14 +9,14 @@ import (
 	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
-// checkInterval is the number of steps between looks at the context.
+// checkInterval is the number of steps between checks of the context.
 const checkInterval = 256
 
 // A strategy is a way to go through the batch. The zero value is usually the best.
 type strategy struct {
 	// oneAtATime packs no pod in bulk that has a rule about other pods.
 	oneAtATime bool
-	// mostConstrainedFirst keeps a pod that has a choice from taking the last room of one that has none.
+	// mostConstrainedFirst places first the pods that fit the fewest nodes and instance types.
 	mostConstrainedFirst bool
 	// largestFirst is first-fit by decreasing CPU.
 	largestFirst bool
@@ -24,7 +24,7 @@ type strategy struct {
 	largestTypes bool
 	// ignorePriority places all the pods together.
 	ignorePriority bool
-	// keepApart packs pods that would rather not share a node as if they could not.
+	// keepApart treats a group's preference not to share a node with its own pods as required.
 	keepApart bool
 }
 
@@ -37,7 +37,7 @@ type plan struct {
 	sizing bool
 	// nodesOnly leaves pools without nodes out of spreads.
 	nodesOnly bool
-	// cautious adds no node that would upset a placed pod.
+	// cautious adds no node that would invalidate the placement of an earlier pod.
 	cautious bool
 	// pessimistic takes every domain that could be added to be there, and empty.
 	pessimistic bool
@@ -58,16 +58,16 @@ type run struct {
 	// weight adds up the preferences that placed pods meet, and hostWeight those on hosts.
 	weight, hostWeight int
 
-	// upset is set when a node was added that a placed pod's rules had not allowed for.
-	upset bool
+	// invalidated is set when a node was added that would have kept an earlier pod from its place.
+	invalidated bool
 	// packedRules is set when pods with rules about others were packed in bulk,
 	// and unbalanced when a spread then got too few nodes in some domain.
 	packedRules, unbalanced bool
 
 	// smallest has the smallest requests. A node with less is full.
-	smallest  filter.Requests
-	lanes     lanes
-	attracted []attraction // by counter
+	smallest        filter.Requests
+	sequential      sequentialState
+	affinityTargets []affinityTarget // by counter
 	// level is the groups of the priority that is being placed.
 	level []*group
 
@@ -111,7 +111,7 @@ func (s *solver) newRun(p plan) *run {
 			g.RequiredOnHost = slices.DeleteFunc(g.RequiredOnHost, isSpread)
 		}
 	}
-	r.findAttractions()
+	r.findAffinityTargets()
 	for _, t := range p.ahead {
 		r.grow(t)
 	}
@@ -124,19 +124,18 @@ func (s *solver) newRun(p plan) *run {
 func isSpread(c *filter.Check) bool   { return c.Kind == podspec.Spread }
 func isAffinity(c *filter.Check) bool { return c.Kind == podspec.Affinity }
 
-// maxReruns is how often a run is repeated with its own nodes before caution takes over.
+// maxReruns is how often converge repeats a run before it switches to a cautious and pessimistic plan.
 const maxReruns = 4
 
-// firstPlan is for a run from nothing.
+// firstPlan returns the plan for a run that has no earlier run's nodes to start from.
 func (s *solver) firstPlan(st strategy) plan {
 	spreadsOverHosts := s.hasRule(func(r podspec.Rule) bool { return r.Kind == podspec.Spread && !r.Soft && r.OnHost() })
 	return plan{strategy: st, sizing: spreadsOverHosts && len(s.growable) > 0}
 }
 
-// converge returns a run whose placements hold with all its nodes there from
-// the start. A node that is added late is a new, empty domain, and can put
-// earlier pods out of balance. Such a run is repeated with its nodes added ahead.
-// It returns nil once the context is done.
+// converge returns a run whose placements are valid with all of its nodes present from the start. A node that is
+// added late may be a new, empty topology domain, which puts earlier pods over maxSkew. Such a run is repeated with
+// its nodes added ahead. It returns nil once the context is done.
 func (s *solver) converge(p plan) *run {
 	for reruns := 0; ; {
 		r := s.newRun(p)
@@ -148,7 +147,7 @@ func (s *solver) converge(p plan) *run {
 			return nil
 		case r.unbalanced:
 			p.oneAtATime = true
-		case r.sizing || r.upset:
+		case r.sizing || r.invalidated:
 			p.ahead, p.sizing = r.added(), false
 			p.cautious, p.pessimistic = reruns == maxReruns, reruns == maxReruns
 			reruns++
@@ -170,7 +169,7 @@ func (r *run) execute() {
 		slices.SortStableFunc(all, func(a, b *group) int { return cmp.Compare(b.size, a.size) })
 	}
 	for level := range chunkBy(all, func(a, b *group) bool { return r.ignorePriority || a.priority == b.priority }) {
-		r.level, r.lanes.upcoming = level, nil
+		r.level, r.sequential.upcoming = level, nil
 		switch {
 		case r.mostConstrainedFirst:
 			slices.SortStableFunc(level, func(a, b *group) int { return a.choices - b.choices })
@@ -190,13 +189,13 @@ func (r *run) execute() {
 	}
 }
 
-// place starts with the pods that cannot be packed in bulk. The rest fill their nodes.
+// place first places the pods that cannot be packed in bulk. The others then fill up those nodes.
 func (r *run) place(groups []*group) {
 	if r.stopped || r.unbalanced {
 		return
 	}
 	var sequential, spread []*group
-	demands := make([]*demand, 0, len(groups))
+	subgroups := make([]*subgroup, 0, len(groups))
 	for _, g := range groups {
 		switch {
 		case !r.isPackable(g):
@@ -204,16 +203,16 @@ func (r *run) place(groups []*group) {
 		case g.spread() != nil:
 			spread = append(spread, g)
 		default:
-			demands = append(demands, &demand{group: g, left: g.left})
+			subgroups = append(subgroups, &subgroup{group: g, left: g.left})
 		}
 	}
 	r.placeSequentially(sequential)
 	divided := r.divideSpreads(spread)
-	r.packInBulk(slices.Concat(append(divided, demands)...))
+	r.packInBulk(slices.Concat(append(divided, subgroups)...))
 	for _, parts := range divided {
 		r.bindSpread(parts)
 	}
-	if len(divided)+len(demands) > 0 && !r.unbalanced {
+	if len(divided)+len(subgroups) > 0 && !r.unbalanced {
 		r.placeSequentially(slices.DeleteFunc(spread, func(g *group) bool { return g.left == 0 || g.search != nil && g.search.waiting }))
 		r.retryWaiting()
 	}
@@ -245,14 +244,14 @@ func (r *run) cancelled() bool {
 }
 
 func (r *run) canGrow(t *filter.Template) bool {
-	return r.CanAdd(t) && (!r.cautious || !r.Upsets(t))
+	return r.CanAdd(t) && (!r.cautious || !r.Invalidates(t))
 }
 
 func (r *run) grow(t *filter.Template) *filter.Node {
-	r.upset = r.upset || r.Upsets(t)
+	r.invalidated = r.invalidated || r.Invalidates(t)
 	n := r.Topology.AddNode(t)
 	r.placed = append(r.placed, 0)
-	r.lanes.add(n)
+	r.sequential.add(n)
 	return n
 }
 
@@ -260,15 +259,15 @@ func (r *run) isFull(n *filter.Node) bool {
 	return n.Pods <= 0 || n.Removed || !n.HoldsSize(r.smallest.CPU, r.smallest.Memory)
 }
 
-// isSpare reports whether a node was added and turned out not to be needed.
-func (r *run) isSpare(n *filter.Node) bool {
+// isUnused reports whether a node was added and turned out not to be needed.
+func (r *run) isUnused(n *filter.Node) bool {
 	return n.Index >= len(r.start.Nodes) && r.placed[n.Index] == 0 && !r.NeedsDaemonsOf(n.Template)
 }
 
 // added returns the instance type of each new node.
 func (r *run) added() (templates []*filter.Template) {
 	for _, n := range r.Nodes[len(r.start.Nodes):] {
-		if !r.isSpare(n) {
+		if !r.isUnused(n) {
 			templates = append(templates, n.Template)
 		}
 	}
@@ -281,14 +280,15 @@ func (r *run) commit(g *group, n *filter.Node, count int) {
 	r.bind(g, n, count)
 }
 
-// reserve sets room aside.
+// reserve takes the pods' requests from the node.
 func (r *run) reserve(g *group, n *filter.Node, count int) {
 	n.Take(g.Pod.Requests, count)
 	r.placed[n.Index] += int32(count)
 	g.left -= count
 }
 
-// bind gives pods their turn, and counts them. They must all meet the same preferences.
+// bind records reserved pods as the next in the order, and counts them for the rules between pods.
+// They must all meet the same preferences.
 func (r *run) bind(g *group, n *filter.Node, count int) {
 	at := n.Candidate()
 	rank := g.Pod.Rank(g.Constraints, at)
@@ -304,10 +304,10 @@ func (r *run) bind(g *group, n *filter.Node, count int) {
 		}
 		binding.Unmet = int32(len(r.unmet) - 1)
 	}
-	g.Consult(at)
+	g.MarkReliedOn(at)
 	for _, c := range g.Counters {
 		c.Add(at, count)
-		r.attracted[c.Index].pending -= count
+		r.affinityTargets[c.Index].pending -= count
 	}
 	r.bindings = append(r.bindings, binding)
 }

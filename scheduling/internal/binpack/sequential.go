@@ -9,60 +9,66 @@ import (
 
 // This file places pods one at a time: those whose place depends on other pods.
 
-// A search is where a group has got to in each of its lanes.
+// A search remembers how far a group has searched each of its node sets, so that its next pod goes on from there.
 type search struct {
-	lanes []*lane
-	// cursors count the leading nodes that are of no use until the version changes.
+	nodeSets []*nodeSet
+	// cursors has, for each node set, the number of leading nodes that have refused the pod. They are reset when
+	// version changes, since a refused node may pass then.
 	cursors []int32
 	version int
 	// hostWeight is the most that a node can score for preferences on hosts.
 	hostWeight int32
-	// ceilings bound what each lane's nodes can score for them, until softVersion changes.
-	ceilings    []ceiling
-	softVersion int
-	// turn is the node after the one last chosen for those preferences.
-	turn  int
-	phase phase
+	// weightBounds has, for each node set, the most that its nodes can score for those preferences.
+	// They are reset when softVersion changes.
+	weightBounds []weightBound
+	softVersion  int
+	// nextNode is the index after that of the node chosen last. Scoring starts there.
+	nextNode int
+	phase    phase
 	// noNewNodes stops at the first pod that would add a node.
 	noNewNodes bool
-	// waiting is set for one of lanes.waiting, and triedAt is the progress at its last retry.
+	// waiting is set while the group is in sequentialState.waiting. triedAt is run.progress at its last retry.
 	waiting bool
 	triedAt int
 }
 
-// A ceiling is the best score among a lane's nodes, when it had so many.
-type ceiling struct {
+// A weightBound is the best host preference score in a node set. It holds while the set has this number of nodes.
+type weightBound struct {
 	nodes  int
 	weight int32
 }
 
-// A phase is some groups that take turns.
+// A phase is a set of groups whose pods are placed interleaved.
 type phase int
 
 // The phases, in their order.
 const (
-	// affinityPhase has the pods that need others beside them, or are needed.
+	// affinityPhase has the pods that have a pod affinity, or are the target of one.
 	affinityPhase phase = iota
-	// onePerNodePhase has those that cannot share a node with their own kind.
+	// onePerNodePhase has the pods that cannot share a node with their own replicas, or that spread over hosts.
 	onePerNodePhase
 	largePhase
 	smallPhase
 )
 
-// largeSize is the size from which the order of pods matters more than their mix.
+// largeSize is the class.size above which pods are placed in order of size, and not interleaved.
 const largeSize = 0.5
 
 func (r *run) searchOf(g *group) *search {
 	if g.search != nil {
 		return g.search
 	}
-	s := &search{lanes: r.layout(g), hostWeight: g.Pod.NodeRules.MaxHostWeight() + g.PreferredOnHost.MaxWeight(), phase: smallPhase}
-	s.cursors = make([]int32, len(s.lanes))
+	s := &search{
+		nodeSets:   r.nodeSetsOf(g),
+		hostWeight: g.Pod.NodeRules.MaxHostWeight() + g.PreferredOnHost.MaxWeight(),
+		phase:      smallPhase,
+	}
+	s.cursors = make([]int32, len(s.nodeSets))
 	if s.hostWeight > 0 {
-		s.ceilings = make([]ceiling, len(s.lanes))
+		s.weightBounds = make([]weightBound, len(s.nodeSets))
 	}
 	switch {
-	case g.follows() || r.isFollowed(g):
+	case g.dependsOnOthers() || r.isAffinityTarget(g):
 		s.phase = affinityPhase
 	case g.isOnePerNode() || slices.ContainsFunc(g.RequiredOnHost, isSpread):
 		s.phase = onePerNodePhase
@@ -97,9 +103,11 @@ func (r *run) placeSequentially(groups []*group) {
 		}
 		return cmp.Or(cmp.Compare(a.search.phase, b.search.phase), a.choices-b.choices)
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Or(order(a, b), one(a.follows())-one(b.follows())) })
+	slices.SortStableFunc(groups, func(a, b *group) int {
+		return cmp.Or(order(a, b), boolToInt(a.dependsOnOthers())-boolToInt(b.dependsOnOthers()))
+	})
 	for groups := range chunkBy(groups, func(a, b *group) bool { return order(a, b) == 0 }) {
-		r.takeTurns(groups)
+		r.interleave(groups)
 		for _, g := range groups {
 			if g.left > 0 && !g.search.noNewNodes && (g.requires(isAffinity) || g.requires(isSpread)) {
 				r.wait(g)
@@ -109,8 +117,9 @@ func (r *run) placeSequentially(groups []*group) {
 	}
 }
 
-// takeTurns places the groups in proportion, so that each node gets the batch's own mix of CPU and memory.
-func (r *run) takeTurns(groups []*group) {
+// interleave places the groups in proportion to their sizes, so that each node gets the batch's own
+// mix of CPU and memory.
+func (r *run) interleave(groups []*group) {
 	pods, most := 0, 0
 	for _, g := range groups {
 		pods, most = pods+g.left, max(most, g.left)
@@ -139,7 +148,7 @@ func (r *run) placeUntil(g *group, left int) {
 
 func (r *run) wait(g *group) {
 	if s := r.searchOf(g); !s.waiting {
-		s.waiting, r.lanes.waiting = true, append(r.lanes.waiting, g)
+		s.waiting, r.sequential.waiting = true, append(r.sequential.waiting, g)
 	}
 }
 
@@ -147,17 +156,17 @@ func (r *run) wait(g *group) {
 func (r *run) retryWaiting() {
 	for before := -1; before != len(r.bindings) && !r.stopped; {
 		before = len(r.bindings)
-		for _, g := range r.lanes.waiting {
+		for _, g := range r.sequential.waiting {
 			if g.search.triedAt != r.progress(g) {
 				r.placeUntil(g, 0)
 				g.search.triedAt = r.progress(g)
 			}
 		}
-		r.lanes.waiting = slices.DeleteFunc(r.lanes.waiting, func(g *group) bool { return g.left == 0 })
+		r.sequential.waiting = slices.DeleteFunc(r.sequential.waiting, func(g *group) bool { return g.left == 0 })
 	}
 }
 
-// progress is positive, and grows with everything that could let a waiting pod in.
+// progress is a positive number that grows whenever something happens that could let a waiting pod fit.
 func (r *run) progress(g *group) int {
 	progress := 1 + len(r.Nodes)
 	for _, checks := range [...]filter.Checks{g.Required, g.RequiredOnHost} {
@@ -182,9 +191,9 @@ func (r *run) placeOne(g *group) bool {
 	if !found {
 		return false
 	}
-	companions := r.companionsOf(g)
-	if len(companions) > 0 {
-		to = r.placeWithRoomFor(g, companions, to)
+	colocated := r.colocatedWith(g)
+	if len(colocated) > 0 {
+		to = r.placeWithRoomFor(g, colocated, to)
 	}
 	if to.node == nil {
 		if g.search.noNewNodes {
@@ -193,8 +202,8 @@ func (r *run) placeOne(g *group) bool {
 		to.node = r.grow(to.template)
 	}
 	r.commit(g, to.node, 1)
-	g.search.turn = to.node.Index + 1
-	r.placeCompanions(g, companions)
+	g.search.nextNode = to.node.Index + 1
+	r.placeColocated(g, colocated)
 	return true
 }
 
@@ -202,23 +211,23 @@ func (r *run) bestPlace(g *group) (place, bool) {
 	s := g.search
 	s.refresh(g.Constraints)
 
-	// chosen is the best node with its preferences on hosts counted. Those must
-	// not add a node, so a new one has to beat what the nodes offer without them.
+	// chosen is the best existing node, with host preferences counted. Those must never cause a node to be added, so
+	// a new node has to beat offered: the best rank of an existing node without them.
 	var chosen *filter.Node
 	var chosenRank, offered filter.Rank
-	for i, l := range s.lanes {
-		if chosen != nil && g.outranks(l, chosenRank, s.hostWeight) {
+	for i, set := range s.nodeSets {
+		if chosen != nil && g.outranks(set, chosenRank, s.hostWeight) {
 			break
 		}
-		if !g.Required.Pass(l.at) {
+		if !g.Required.Pass(set.at) {
 			continue
 		}
 		n, hostWeight := r.bestNode(g, i)
 		if n == nil {
 			continue
 		}
-		rank := l.Rank
-		rank.Weight += g.Preferred.Weight(l.at)
+		rank := set.Rank
+		rank.Weight += g.Preferred.Weight(set.at)
 		if chosen == nil || rank.Compare(offered) < 0 {
 			offered = rank
 		}
@@ -232,7 +241,8 @@ func (r *run) bestPlace(g *group) (place, bool) {
 		return place{node: chosen, rank: offered}, chosen != nil
 	}
 	if chosen != nil && s.hostWeight > 0 {
-		// They do count for staying, so it has to beat the chosen node with them too.
+		// Host preferences can still keep the pod on an existing node, so the new one must also win
+		// with them counted.
 		whole := rank
 		whole.Weight += g.Pod.HostWeight(g.Constraints, r.Next(template))
 		if whole.Compare(chosenRank) >= 0 {
@@ -242,12 +252,12 @@ func (r *run) bestPlace(g *group) (place, bool) {
 	return place{template: template, rank: rank}, true
 }
 
-// outranks reports whether a rank is better than anything in the lane, and so in those after it.
-func (g *group) outranks(l *lane, best filter.Rank, bonus int32) bool {
-	if best.SoftTaints != l.SoftTaints {
-		return best.SoftTaints < l.SoftTaints
+// outranks reports whether a rank is better than any in the node set, and so in the sets after it.
+func (g *group) outranks(set *nodeSet, best filter.Rank, bonus int32) bool {
+	if best.SoftTaints != set.SoftTaints {
+		return best.SoftTaints < set.SoftTaints
 	}
-	return best.Weight > l.Weight+bonus+g.Preferred.MaxWeight()
+	return best.Weight > set.Weight+bonus+g.Preferred.MaxWeight()
 }
 
 // refresh starts the search again if a node that failed a check could pass it now.
@@ -257,41 +267,41 @@ func (s *search) refresh(c *filter.Constraints) {
 		clear(s.cursors)
 	}
 	if hard != s.version || soft != s.softVersion {
-		clear(s.ceilings)
+		clear(s.weightBounds)
 	}
 	s.version, s.softVersion = hard, soft
 }
 
-// takes runs the filters that differ among the nodes of a lane.
+// takes runs the filters that differ among the nodes of a node set.
 func (g *group) takes(n *filter.Node) bool {
 	return n.Fits(g.Pod) && g.RequiredOnHost.Pass(n.Candidate())
 }
 
-// bestNode returns the first node of a lane that can take the pod or, if the
-// pod has preferences on hosts, the one that meets most of them.
-func (r *run) bestNode(g *group, lane int) (*filter.Node, int32) {
-	s, l := g.search, g.search.lanes[lane]
-	for l.full < len(l.nodes) && r.isFull(l.nodes[l.full]) {
-		l.full++
+// bestNode returns the first node of a node set that can take the pod or, if the pod has host preferences, the one
+// with the highest score for them.
+func (r *run) bestNode(g *group, index int) (*filter.Node, int32) {
+	s, set := g.search, g.search.nodeSets[index]
+	for set.full < len(set.nodes) && r.isFull(set.nodes[set.full]) {
+		set.full++
 	}
-	first := max(int(s.cursors[lane]), l.full)
-	for first < len(l.nodes) && !g.takes(l.nodes[first]) {
+	first := max(int(s.cursors[index]), set.full)
+	for first < len(set.nodes) && !g.takes(set.nodes[first]) {
 		first++
 	}
-	s.cursors[lane] = int32(first)
-	if first == len(l.nodes) {
+	s.cursors[index] = int32(first)
+	if first == len(set.nodes) {
 		return nil, 0
 	}
 	if s.hostWeight == 0 {
-		return l.nodes[first], 0
+		return set.nodes[first], 0
 	}
 
-	// Going round from the last choice finds a node that meets everything soonest.
-	nodes, most := l.nodes[first:], s.hostWeight
-	if s.ceilings[lane].nodes == len(l.nodes) {
-		most = s.ceilings[lane].weight
+	// Starting after the last choice finds a node that meets every preference soonest.
+	nodes, most := set.nodes[first:], s.hostWeight
+	if s.weightBounds[index].nodes == len(set.nodes) {
+		most = s.weightBounds[index].weight
 	}
-	start, _ := slices.BinarySearchFunc(nodes, s.turn, func(n *filter.Node, index int) int { return n.Index - index })
+	start, _ := slices.BinarySearchFunc(nodes, s.nextNode, func(n *filter.Node, index int) int { return n.Index - index })
 	var best *filter.Node
 	bestWeight := int32(-1)
 	for i := 0; i < len(nodes) && bestWeight < most; i++ {
@@ -303,6 +313,6 @@ func (r *run) bestNode(g *group, lane int) (*filter.Node, int32) {
 			best, bestWeight = n, weight
 		}
 	}
-	s.ceilings[lane] = ceiling{len(l.nodes), bestWeight}
+	s.weightBounds[index] = weightBound{len(set.nodes), bestWeight}
 	return best, bestWeight
 }

@@ -65,7 +65,7 @@ type class struct {
 	hasPorts bool
 }
 
-// A tier is the places of one rank.
+// A tier is the nodes and instance types that have the same rank for a class.
 type tier struct {
 	filter.Tier
 	// growable are its members of catalog.growable.
@@ -88,7 +88,7 @@ func Solve(ctx context.Context, start *filter.Snapshot, classes []Class, passes 
 		return nil, err
 	}
 	for _, n := range best.Nodes {
-		if best.isSpare(n) {
+		if best.isUnused(n) {
 			best.RemoveNode(n)
 		}
 	}
@@ -136,7 +136,7 @@ func (s *solver) prepare() error {
 		if i%checkInterval == checkInterval-1 && s.ctx.Err() != nil {
 			return s.ctx.Err()
 		}
-		s.classes[i].measure(nodes)
+		s.classes[i].countChoices(nodes)
 	}
 	slices.SortFunc(s.sorted, func(i, j int) int {
 		a, b := &s.classes[i], &s.classes[j]
@@ -148,7 +148,7 @@ func (s *solver) prepare() error {
 	return nil
 }
 
-// addTiers gives rules that come to the same one list of tiers, and returns all the tiers.
+// addTiers sets each class's tiers, and returns all distinct ones. Classes whose rules give equal tiers share them.
 func (s *solver) addTiers() (all []*tier, err error) {
 	byRules, byContent := map[*filter.NodeRules][]*tier{}, map[string][]*tier{}
 	var key []byte
@@ -166,7 +166,7 @@ func (s *solver) addTiers() (all []*tier, err error) {
 		for _, t := range c.Pod.NodeRules.Tiers() {
 			tiers = append(tiers, &tier{Tier: t})
 			key = binary.AppendVarint(binary.AppendVarint(key, int64(t.SoftTaints)), int64(t.Weight))
-			key = t.Templates.AppendTo(append(key, byte(one(t.Uncertain))))
+			key = t.Templates.AppendTo(append(key, byte(boolToInt(t.Uncertain))))
 		}
 		if c.tiers, known = byContent[string(key)]; !known {
 			c.tiers, byContent[string(key)], all = tiers, tiers, append(all, tiers...)
@@ -176,7 +176,7 @@ func (s *solver) addTiers() (all []*tier, err error) {
 	return all, nil
 }
 
-func (c *class) measure(nodes []*filter.Node) {
+func (c *class) countChoices(nodes []*filter.Node) {
 	choose := func(t *tier, template *filter.Template) {
 		if c.choices++; c.choices == 1 {
 			c.leastSoftTaints = t.SoftTaints
@@ -217,7 +217,7 @@ func (s *solver) hasRule(match func(podspec.Rule) bool) bool {
 
 func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
-func one(set bool) int {
+func boolToInt(set bool) int {
 	if set {
 		return 1
 	}

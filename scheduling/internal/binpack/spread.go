@@ -7,8 +7,8 @@ import (
 	"github.com/nodekit/nodekit/scheduling/internal/filter"
 )
 
-// This file lets pods with a spread over zones be packed in bulk. They are divided
-// among the domains first, and get their turns once all of them have a node.
+// This file lets pods with a topology spread over zones be packed in bulk. They are divided among the domains first.
+// Once each has a node, they are bound in an order that keeps maxSkew.
 
 // maxDomains is the number of domains up to which a spread is divided.
 const maxDomains = 16
@@ -33,9 +33,9 @@ func isOwnSpread(c *filter.Check) bool {
 	return isSpread(c) && c.SelectsSelf && c.Counter.Classes == 1 && !c.Counter.CountsDaemons()
 }
 
-// divideSpreads uses the room that nodes have, and returns the demands of each group for
-// the rest. The groups that cannot be divided are placed one at a time.
-func (r *run) divideSpreads(groups []*group) (divided [][]*demand) {
+// divideSpreads first fills the existing nodes, and then returns the subgroups of each group's remaining pods. A
+// group that cannot be divided is placed one pod at a time.
+func (r *run) divideSpreads(groups []*group) (divided [][]*subgroup) {
 	if slices.ContainsFunc(r.Nodes, func(n *filter.Node) bool { return !r.isFull(n) }) {
 		for _, g := range groups {
 			r.searchOf(g).noNewNodes = true
@@ -60,7 +60,7 @@ func (r *run) divideSpreads(groups []*group) (divided [][]*demand) {
 	return divided
 }
 
-// A domain is one that a group could add a node to.
+// A domain is a topology domain in which a group could add a node. quota is the number of pods that it is given.
 type domain struct {
 	index, count, quota int
 	// template is the cheapest of the highest priority.
@@ -68,14 +68,15 @@ type domain struct {
 	hasRoom  bool
 }
 
-// divide returns a demand for each domain, or nil unless all the pods can be in their best tier and in balance.
-func (r *run) divide(g *group) []*demand {
+// divide returns a subgroup for each domain, or nil unless all the pods can be in their best tier
+// and within maxSkew.
+func (r *run) divide(g *group) []*subgroup {
 	check := g.spread()
 	if check == nil || r.pessimistic {
 		return nil
 	}
 	domains := r.domainsOf(g, check.Counter)
-	// The domains that the group cannot add to hold the minimum down.
+	// A domain in which the group cannot add a node keeps its count, which caps the global minimum.
 	floor, known := filter.Unlimited, len(domains)
 	for _, index := range check.Counter.Domains() {
 		if !slices.ContainsFunc(domains, func(d domain) bool { return d.index == int(index) }) {
@@ -97,10 +98,10 @@ func (r *run) divide(g *group) []*demand {
 		domains[i].count++
 		domains[i].quota++
 	}
-	var parts []*demand
+	var parts []*subgroup
 	for _, d := range domains {
 		if d.quota > 0 {
-			parts = append(parts, &demand{
+			parts = append(parts, &subgroup{
 				group: g, left: d.quota, label: check.Counter.Label, domain: int32(d.index), reserved: make([]int32, 0, d.quota),
 			})
 		}
@@ -130,21 +131,22 @@ func (r *run) domainsOf(g *group, counter *filter.Counter) (domains []domain) {
 		}
 	}
 	if g.search != nil {
-		for i, l := range g.search.lanes {
-			if d := find(l.at.Template); d >= 0 && l.Rank == g.tiers[0].Rank {
+		for i, set := range g.search.nodeSets {
+			if d := find(set.at.Template); d >= 0 && set.Rank == g.tiers[0].Rank {
 				n, _ := r.bestNode(g, i)
 				domains[d].hasRoom = n != nil
 			}
 		}
 	}
 	slices.SortStableFunc(domains, func(a, b domain) int {
-		return cmp.Or(one(b.hasRoom)-one(a.hasRoom), order(a.template, b.template))
+		return cmp.Or(boolToInt(b.hasRoom)-boolToInt(a.hasRoom), order(a.template, b.template))
 	})
 	return domains
 }
 
-// hold counts pods that wait for their turn, so that the pods that are packed meanwhile keep away from them.
-func (g *group) hold(n *filter.Node, count int) {
+// countReserved counts pods that have a node and are not bound yet, so that anti-affinity holds for
+// the pods that are packed in the meantime.
+func (g *group) countReserved(n *filter.Node, count int) {
 	for _, c := range g.Counters {
 		if c.Label.IsHost && !c.IsSpread() {
 			c.Add(n.Candidate(), count)
@@ -152,25 +154,25 @@ func (g *group) hold(n *filter.Node, count int) {
 	}
 }
 
-// bindSpread gives the pods of a divided group their turns, going round the domains.
-func (r *run) bindSpread(parts []*demand) {
+// bindSpread binds the reserved pods of a divided group, one domain after another in turn.
+func (r *run) bindSpread(parts []*subgroup) {
 	g := parts[0].group
-	for _, d := range parts {
-		for _, n := range d.reserved {
-			g.hold(r.Nodes[n], -1)
+	for _, part := range parts {
+		for _, n := range part.reserved {
+			g.countReserved(r.Nodes[n], -1)
 		}
 	}
 	for before := -1; before != len(r.bindings); {
 		before = len(r.bindings)
-		for _, d := range parts {
-			if len(d.reserved) == 0 {
+		for _, part := range parts {
+			if len(part.reserved) == 0 {
 				continue
 			}
-			if n := r.Nodes[d.reserved[0]]; g.Failed(n.Candidate()) == nil && g.Preferred.Pass(n.Candidate()) {
+			if n := r.Nodes[part.reserved[0]]; g.Failed(n.Candidate()) == nil && g.Preferred.Pass(n.Candidate()) {
 				r.bind(g, n, 1)
-				d.reserved = d.reserved[1:]
+				part.reserved = part.reserved[1:]
 			}
 		}
 	}
-	r.unbalanced = r.unbalanced || slices.ContainsFunc(parts, func(d *demand) bool { return len(d.reserved) > 0 })
+	r.unbalanced = r.unbalanced || slices.ContainsFunc(parts, func(part *subgroup) bool { return len(part.reserved) > 0 })
 }

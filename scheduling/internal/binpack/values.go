@@ -42,8 +42,8 @@ func (p *packer) setValues() {
 	p.addOnePerNodePremiums()
 }
 
-// addOnePerNodePremiums is for items that need about as many nodes as there will be. Each
-// node that goes without one may cost a node at the end, which the items that are left share.
+// addOnePerNodePremiums raises the value of one-per-node items that need about as many nodes as there will be. Each
+// node that is filled without one may force an extra node at the end.
 func (p *packer) addOnePerNodePremiums() {
 	if len(p.types) == 0 {
 		return

@@ -90,7 +90,7 @@ func (c *Cluster) addBoundPods(nodes []ExistingNode, daemonSets []*appsv1.Daemon
 	for i, node := range nodes {
 		index := len(c.Simulated) + i
 		for _, object := range node.Pods {
-			if object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+			if podspec.IsTerminal(object) {
 				c.Templates[index].Finished = append(c.Templates[index].Finished, object)
 				continue
 			}

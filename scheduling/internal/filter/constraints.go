@@ -50,7 +50,7 @@ func (c *Check) Passes(at Candidate) bool {
 	case podspec.Spread:
 		return c.skew(at, domain, count) <= c.MaxSkew
 	case podspec.Affinity:
-		return count > 0 || c.isFirstOfItsKind(at)
+		return count > 0 || c.isFirstSelfAffinePod(at)
 	}
 	return count == 0
 }
@@ -98,8 +98,8 @@ func (checks Checks) Version() (version int) {
 	return version
 }
 
-// Failed returns a required check that fails, or nil. Affinity is the last to
-// be blamed, as it is the one that another pod can mend. c may be nil.
+// Failed returns a required check that fails, or nil. It returns an affinity only if nothing else fails, since
+// placing another pod can still satisfy that. c may be nil.
 func (c *Constraints) Failed(at Candidate) (failed *Check) {
 	if c == nil {
 		return nil
@@ -133,13 +133,14 @@ func (c *Constraints) AppendUnmet(rules []*podspec.Rule, at Candidate) []*podspe
 	return rules
 }
 
-// Consult notes that a pod is being placed on the strength of its required checks, for Topology.Upsets.
-func (c *Constraints) Consult(at Candidate) {
+// MarkReliedOn records that a pod's placement depends on the counters of its required checks, for
+// Topology.Invalidates.
+func (c *Constraints) MarkReliedOn(at Candidate) {
 	for _, checks := range [...]Checks{c.Required, c.RequiredOnHost} {
 		for _, check := range checks {
-			check.Counter.consulted = true
+			check.Counter.reliedOn = true
 			if check.Kind == podspec.Spread {
-				check.consultSpread(at)
+				check.markSpreadReliedOn(at)
 			}
 		}
 	}

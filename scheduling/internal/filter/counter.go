@@ -22,8 +22,8 @@ type Counter struct {
 
 	// version grows whenever an affinity or a spread may have become easier to meet.
 	version int
-	// consulted is set once a hard rule has let a pod through on these counts.
-	consulted bool
+	// reliedOn is set once a hard rule has let a pod through on these counts.
+	reliedOn bool
 	// required is set for the counter of a required affinity term.
 	required bool
 }
@@ -82,11 +82,11 @@ func (c *Counter) Add(at Candidate, n int) {
 	}
 }
 
-// upsetBy reports whether a new node would break the rule for a pod that is
+// invalidatedBy reports whether a new node would break the rule for a pod that is
 // already placed, had the node been there first.
-func (c *Counter) upsetBy(at Candidate) bool {
+func (c *Counter) invalidatedBy(at Candidate) bool {
 	domain := c.Label.DomainAt(at)
-	if !c.consulted || domain < 0 || !c.countsOn(at.Template) {
+	if !c.reliedOn || domain < 0 || !c.countsOn(at.Template) {
 		return false
 	}
 	if c.spread != nil && c.spread.reliedOnMinimum && !c.spread.has(domain) {
@@ -98,7 +98,7 @@ func (c *Counter) upsetBy(at Candidate) bool {
 // needsDaemonsOf reports whether a placed pod may need a node of the template to be there for its daemons alone.
 func (c *Counter) needsDaemonsOf(t *Template) bool {
 	switch {
-	case !c.consulted || c.daemonsOn(t) == 0:
+	case !c.reliedOn || c.daemonsOn(t) == 0:
 		return false
 	case c.Label.IsHost:
 		return c.spread != nil && c.spread.reliedOnMinDomains

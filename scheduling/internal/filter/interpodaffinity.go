@@ -66,8 +66,8 @@ func (t *Topology) ownersOf(term *podspec.Term) *Counter {
 	return c
 }
 
-// isFirstOfItsKind reports whether the pod is the first of a set with affinity to itself, which may go anywhere.
-func (c *Check) isFirstOfItsKind(at Candidate) bool {
+// isFirstSelfAffinePod reports whether the pod is the first of a set with affinity to itself, which may go anywhere.
+func (c *Check) isFirstSelfAffinePod(at Candidate) bool {
 	return c.SelectsSelf && !slices.ContainsFunc(c.allTerms, func(counter *Counter) bool {
 		return counter.total > 0 || at.New && counter.daemonsOn(at.Template) > 0
 	})

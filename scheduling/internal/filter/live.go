@@ -94,7 +94,8 @@ func (l *Live) ExistingNode(name string) (index int, ok bool) {
 	return template - len(l.Simulated), ok
 }
 
-// Reserve makes a place for a node of an instance type, and returns the node. It is there once it is Set.
+// Reserve allocates an index for a new node of an instance type, and returns the node. It counts
+// only once it is Set.
 func (l *Live) Reserve(t *Template) *Node {
 	n := &Node{Available: t.Available, Template: t, Index: len(l.Nodes), BoundPods: t.BoundPods}
 	l.Nodes = append(l.Nodes, n.AsRemoved())

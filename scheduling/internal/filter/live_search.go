@@ -187,14 +187,14 @@ func (s *search) improvedBy(rank Rank, node int) bool {
 	return s.best == nil || cmp.Or(rank.Compare(s.bestRank), s.best.Index-node) < 0
 }
 
-// narrow keeps those of a block's nodes that may have room, and that have no
-// added hard taint and just so many soft ones.
+// narrow keeps those of a block's nodes that may have enough CPU and memory, and whose added taints
+// are no hard one and the given number of soft ones.
 func (s *search) narrow(word uint64, block, soft int) uint64 {
 	if word == 0 {
 		return 0
 	}
-	room := &s.sets.blocks[block]
-	word &= room.cpu[magnitude(s.pod.CPU)] & room.memory[magnitude(s.pod.Memory)]
+	bySize := &s.sets.blocks[block]
+	word &= bySize.cpu[magnitude(s.pod.CPU)] & bySize.memory[magnitude(s.pod.Memory)]
 	for _, tainted := range s.hard {
 		word &^= tainted[block]
 	}

@@ -181,7 +181,7 @@ func (c *Check) globalMinimum(at Candidate, domain, count int) int {
 	return minimum
 }
 
-func (c *Check) consultSpread(at Candidate) {
+func (c *Check) markSpreadReliedOn(at Candidate) {
 	s, domain := c.Counter.spread, c.Counter.Label.DomainAt(at)
 	if s.minimum > 0 && domain >= 0 && c.Counter.counts.get(domain)+c.self() > c.MaxSkew {
 		s.reliedOnMinimum = true

@@ -21,7 +21,7 @@ func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 
 func (r *NodeRules) matchTaints() {
 	x := r.index
-	barred := x.none()
+	untolerated := x.none()
 	for i := range x.taints {
 		switch t := &x.taints[i]; {
 		case Tolerates(r.spec.Tolerations, &t.taint):
@@ -30,10 +30,10 @@ func (r *NodeRules) matchTaints() {
 			t.addTo(set)
 			r.countSoftTaint(set)
 		default:
-			t.addTo(barred)
+			t.addTo(untolerated)
 		}
 	}
-	r.tolerated = x.complement(barred)
+	r.tolerated = x.complement(untolerated)
 }
 
 // toleratesAdded reports whether the pod tolerates the hard taints that a node got in a Live.

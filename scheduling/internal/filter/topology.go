@@ -187,7 +187,7 @@ func (t *Topology) countNodes() {
 		if n.Removed {
 			continue
 		}
-		for _, c := range t.concerned(n.Template) {
+		for _, c := range t.countersAffectedBy(n.Template) {
 			if c.spread != nil && c.countsOn(n.Template) {
 				c.addDomain(c.Label.DomainAt(n.Candidate()), false)
 			}
@@ -204,8 +204,8 @@ func (t *Topology) countNodes() {
 	}
 }
 
-// concerned returns the counters that another node of the template can change.
-func (t *Topology) concerned(template *Template) []*Counter {
+// countersAffectedBy returns the counters that another node of the template can change.
+func (t *Topology) countersAffectedBy(template *Template) []*Counter {
 	if t.hasNode.Has(template.Index) {
 		return t.onEachNode
 	}
@@ -215,17 +215,17 @@ func (t *Topology) concerned(template *Template) []*Counter {
 // AddNode adds a node to the Snapshot, and counts it.
 func (t *Topology) AddNode(template *Template) *Node {
 	n := t.Snapshot.AddNode(template)
-	for _, c := range t.concerned(template) {
+	for _, c := range t.countersAffectedBy(template) {
 		c.addNode(n.Candidate())
 	}
 	t.hasNode.Add(template.Index)
 	return n
 }
 
-// Upsets reports whether a new node could have kept out a pod that is placed, had the node been there first.
-func (t *Topology) Upsets(template *Template) bool {
+// Invalidates reports whether a new node could have kept out a pod that is placed, had the node been there first.
+func (t *Topology) Invalidates(template *Template) bool {
 	at := t.Next(template)
-	return slices.ContainsFunc(t.concerned(template), func(c *Counter) bool { return c.upsetBy(at) })
+	return slices.ContainsFunc(t.countersAffectedBy(template), func(c *Counter) bool { return c.invalidatedBy(at) })
 }
 
 // NeedsDaemonsOf reports whether a placed pod may need a node of the template even if that stays empty.

@@ -112,11 +112,11 @@ func (b *batch) classOf(pod *corev1.Pod) int32 {
 	var ends partEnds
 	if pod != nil {
 		b.volumes = b.appendVolumes(b.volumes[:0], pod)
-		b.forgetUnshared(b.volumes)
+		b.dropUnsharedIDs(b.volumes)
 		ends = b.write(pod, b.volumes)
 		b.writeLabels(pod.Labels)
 		if pod.Spec.Resources != nil {
-			w.fact(losesToRounding(&pod.Spec)) // the one fault that rounded quantities hide
+			w.boolean(losesToRounding(&pod.Spec)) // the one fault that rounded quantities hide
 		}
 	}
 	if i, ok := b.byKey[string(w.key)]; ok {

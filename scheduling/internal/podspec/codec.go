@@ -58,8 +58,8 @@ func (c *codec) int32(n *int32) {
 	}
 }
 
-// fact returns the truth value that it writes, or the one that it reads.
-func (c *codec) fact(holds bool) bool {
+// boolean returns the truth value that it writes, or the one that it reads.
+func (c *codec) boolean(holds bool) bool {
 	if c.reading {
 		holds, c.rest = c.rest[0] == 1, c.rest[1:]
 		return holds
@@ -73,7 +73,7 @@ func (c *codec) fact(holds bool) bool {
 }
 
 func (c *codec) flag(set *bool) {
-	if value := c.fact(*set); c.reading {
+	if value := c.boolean(*set); c.reading {
 		*set = value
 	}
 }
@@ -100,7 +100,7 @@ func (c *codec) texts(list *[]string) {
 
 // present reports whether a pointer is set. In reading, it sets the pointer.
 func present[T any](c *codec, pointer **T) bool {
-	if c.fact(*pointer != nil) && c.reading {
+	if c.boolean(*pointer != nil) && c.reading {
 		*pointer = new(T)
 	}
 	return *pointer != nil

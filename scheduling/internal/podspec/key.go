@@ -26,7 +26,7 @@ func (c *codec) nodeRules(pod *corev1.Pod) {
 		c.text((*string)(&t.Effect))
 		present(c, &t.TolerationSeconds)
 	}
-	if !c.fact(spec.Affinity != nil && spec.Affinity.NodeAffinity != nil) {
+	if !c.boolean(spec.Affinity != nil && spec.Affinity.NodeAffinity != nil) {
 		return
 	}
 	if c.reading {
@@ -83,7 +83,7 @@ func (c *codec) podRules(pod *corev1.Pod) {
 	if c.text(&namespace); c.reading {
 		pod.Namespace = namespace
 	}
-	if c.fact(spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil)) {
+	if c.boolean(spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil)) {
 		if c.reading {
 			spec.Affinity = &corev1.Affinity{}
 		}
@@ -138,14 +138,14 @@ func (c *codec) labelKeys(pod *corev1.Pod, keys *[]string) {
 	c.texts(keys)
 	for _, key := range *keys {
 		value, ok := pod.Labels[key]
-		if !c.fact(ok) {
+		if !c.boolean(ok) {
 			continue
 		}
 		if c.text(&value); c.reading {
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value)
 		}
 	}
-	if len(*keys) > 0 && c.fact(isStored(pod)) && c.reading {
+	if len(*keys) > 0 && c.boolean(isStored(pod)) && c.reading {
 		pod.CreationTimestamp = metav1.Unix(1, 0)
 	}
 }
@@ -185,11 +185,11 @@ func (c *codec) containers(containers *[]corev1.Container, hostNetwork bool) {
 		container := &(*containers)[i]
 		c.resourceList(&container.Resources.Requests)
 		c.resourceList(&container.Resources.Limits)
-		if c.fact(isSidecar(container)) && c.reading {
+		if c.boolean(isSidecar(container)) && c.reading {
 			container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		}
-		// Ordinary ports would only part pods that are alike.
-		if !c.fact(hostNetwork || !allOrdinary(container.Ports)) {
+		// Ports that take no host port are left out: they would only split pods that are otherwise equal.
+		if !c.boolean(hostNetwork || !allOrdinary(container.Ports)) {
 			continue
 		}
 		for j := range length(c, &container.Ports) {
@@ -211,7 +211,7 @@ func (c *codec) boundResources(pod *corev1.Pod) {
 		c.resourceList(&pod.Status.Resources.Requests)
 		c.resourceList(&pod.Status.AllocatedResources)
 	}
-	if c.fact(resourcehelper.IsPodResizeInfeasible(pod)) && c.reading {
+	if c.boolean(resourcehelper.IsPodResizeInfeasible(pod)) && c.reading {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible}}
 	}
 }
@@ -241,10 +241,10 @@ func (c *codec) others(pod *corev1.Pod) {
 	length(c, &spec.ResourceClaims)
 	length(c, &spec.SchedulingGates)
 	present(c, &spec.WorkloadRef)
-	if c.fact(needsUserNamespace(spec)) && c.reading {
+	if c.boolean(needsUserNamespace(spec)) && c.reading {
 		spec.HostUsers = new(false)
 	}
-	if c.fact(restartsAllContainers(spec)) && c.reading {
+	if c.boolean(restartsAllContainers(spec)) && c.reading {
 		rule := corev1.ContainerRestartRule{Action: corev1.ContainerRestartRuleActionRestartAllContainers}
 		spec.Containers = append(spec.Containers, corev1.Container{RestartPolicyRules: []corev1.ContainerRestartRule{rule}})
 	}

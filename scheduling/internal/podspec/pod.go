@@ -147,7 +147,7 @@ func (p *Parts) nodeRulesOf(part string) *NodeRules {
 	rules := &NodeRules{NodeName: spec.NodeName, Selector: AppendLabels(nil, p.nodeSelectorOf(spec)), Tolerations: p.tolerationsOf(spec)}
 	r.topologies(&rules.Volumes)
 	rules.Required, rules.Preferred = nodeAffinityOf(spec)
-	// A pod that names its node goes past the scheduler, and the kubelet minds only NoExecute.
+	// A pod with spec.nodeName bypasses the scheduler, and the kubelet enforces only NoExecute taints.
 	if spec.NodeName != "" {
 		rules.Tolerations = append(rules.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 	}
@@ -209,6 +209,11 @@ func (p *Parts) Bound(pod *corev1.Pod) Pod {
 		p.resources[part] = resources
 	}
 	return Pod{Namespace: rules.namespace, Labels: pod.Labels, Rules: rules.rules, Resources: resources, Volumes: p.appendVolumes(nil, pod)}
+}
+
+// IsTerminal reports whether the pod has succeeded or failed.
+func IsTerminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // NamespaceOf returns the namespace that the pod is created in.

@@ -159,9 +159,9 @@ func (c *Compiler) appendVolumes(to []Volume, pod *corev1.Pod) []Volume {
 	return to
 }
 
-// forgetUnshared drops the IDs of the volumes that only one pod uses, so that
+// dropUnsharedIDs drops the IDs of the volumes that only one pod uses, so that
 // the pods of a StatefulSet stay equal although each has its own claim.
-func (b *batch) forgetUnshared(volumes []Volume) {
+func (b *batch) dropUnsharedIDs(volumes []Volume) {
 	for i := range volumes {
 		if id := volumes[i].ID; id != "" && b.users()[id] < 2 && !b.inUse.Volume(id) {
 			volumes[i].ID = ""

@@ -127,7 +127,7 @@ func (d *drainer) evict(p DrainedPod) bool {
 	d.Steps = append(d.Steps, Step{ActionEvict, p.Object, p.Node})
 	if d.Delete(p.Pod) {
 		d.Unplaced = append(d.Unplaced, p)
-	} else if !isOver(p.Object) {
+	} else if !isTerminalOrDeleting(p.Object) {
 		d.NotRecreated = append(d.NotRecreated, p.Object)
 	}
 	return true

@@ -26,7 +26,7 @@ type Pod struct {
 	incoming *incoming
 }
 
-// incoming is a pod that is to be placed: either invalid, or both of the others.
+// incoming is a pod that is to be placed. Either invalid is set, or the other two fields are.
 type incoming struct {
 	*filter.Pod
 	replacement *filter.BoundPod
@@ -126,7 +126,7 @@ func (s status) counts() (pods, healthy int) {
 
 // statusOnNode returns that of a bound pod. One without conditions comes from a manifest, and is taken to be ready.
 func statusOnNode(pod *corev1.Pod) status {
-	if isOver(pod) || pod.Status.Phase == corev1.PodPending {
+	if isTerminalOrDeleting(pod) || pod.Status.Phase == corev1.PodPending {
 		return pending
 	}
 	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
@@ -138,8 +138,8 @@ func (p *Pod) statusOncePlaced() status {
 	return running(p.Object.Status.Phase != corev1.PodRunning || statusOnNode(p.Object) != running(false))
 }
 
-func isOver(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+func isTerminalOrDeleting(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil || podspec.IsTerminal(pod)
 }
 
 // belongsToNode reports whether the pod is a DaemonSet's, or the mirror of a static pod.
@@ -159,5 +159,5 @@ func (p *Pod) isRecreated() bool {
 	}
 	// A StatefulSet waits for a terminating pod. Other controllers have replaced it already.
 	owner := metav1.GetControllerOfNoCopy(p.Object)
-	return owner != nil && (owner.Kind == "StatefulSet" || !isOver(p.Object))
+	return owner != nil && (owner.Kind == "StatefulSet" || !isTerminalOrDeleting(p.Object))
 }
