@@ -87,8 +87,8 @@ func (plan *Plan) StrandedAddons() (findings report.Findings) {
 		if len(titles) == 0 {
 			continue
 		}
-		blamed := blame(first, before[cluster], after[cluster])
-		finding := blamed.Finding(report.Warning, rules.WorkloadStranded, blamed.Locations.Taints[keptOffBy(first, blamed)[0]],
+		responsible := responsiblePool(first, before[cluster], after[cluster])
+		finding := responsible.Finding(report.Warning, rules.WorkloadStranded, responsible.Locations.Taints[keptOffBy(first, responsible)[0]],
 			fmt.Sprintf("every pool of the cluster in the input is tainted, which leaves no node for %s (%s)", strings.Join(titles, ", "), first.Origin),
 			"keep one pool without NoSchedule and NoExecute taints; if the cluster has one, add it to the input")
 		finding.Object = first.Object()
@@ -122,15 +122,15 @@ func strandedAddons(fleet *nodepool.Fleet, byCluster map[nodepool.Cluster][]*nod
 	return stranded
 }
 
-// blame returns a pool that keeps a stranded add-on off: if there is one, one that did not before.
-func blame(addon nodepool.Addon, before, after []*nodepool.Pool) (blamed *nodepool.Pool) {
+// responsiblePool returns a pool whose taints keep a stranded add-on off, preferably one that did not before.
+func responsiblePool(addon nodepool.Addon, before, after []*nodepool.Pool) (responsible *nodepool.Pool) {
 	for _, p := range after {
-		if len(keptOffBy(addon, p)) > 0 && (blamed == nil ||
+		if len(keptOffBy(addon, p)) > 0 && (responsible == nil ||
 			slices.ContainsFunc(before, func(old *nodepool.Pool) bool { return old.ID == p.ID && len(keptOffBy(addon, old)) == 0 })) {
-			blamed = p
+			responsible = p
 		}
 	}
-	return blamed
+	return responsible
 }
 
 // keptOffBy returns the taints that keep an add-on off a pool that it is meant for.

@@ -16,7 +16,8 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// assumptions words what a pod's rejections rest on. They are not certain if one may well be wrong.
+// assumptions describes what a pod's rejections assume about the pools. certain is false if an
+// assumption may well be wrong.
 func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain bool) {
 	certain = true
 	var texts []string
@@ -28,7 +29,7 @@ func (j *judgement) assumptions(obstacles []obstacle) (words []string, certain b
 		pools[text], certain = append(pools[text], o.After.Name), certain && likely
 	}
 	for _, o := range obstacles {
-		if o.rejection == nil || j.after.Blame(j.Pod, *o.rejection) != nil {
+		if o.rejection == nil || j.after.OutageBehind(j.Pod, *o.rejection) != nil {
 			continue
 		}
 		if mayFitAnotherType(j.Pod, &o.After.Node, o.rejection.Reason) {
@@ -86,7 +87,8 @@ func looksLikeStartupTaint(taint corev1.Taint) bool {
 	return slices.ContainsFunc([]string{"ready", "init", "start", "boot", "unregistered"}, func(word string) bool { return strings.Contains(key, word) })
 }
 
-// assumedPlatform returns the default OS or architecture on which it hangs whether a pod selects a node, if any.
+// assumedPlatform returns the default OS or architecture, if that assumption decides whether the pod
+// selects the node.
 func assumedPlatform(pod *corev1.Pod, node *nodepool.NodeTemplate) string {
 	required := nodeaffinity.GetRequiredNodeAffinity(pod)
 	selects := func(n nodepool.NodeTemplate) bool {
@@ -104,7 +106,7 @@ func assumedPlatform(pod *corev1.Pod, node *nodepool.NodeTemplate) string {
 	return ""
 }
 
-// noteAssumedPools tells of a workload that has lost a pool, and keeps only such as are not known to take it.
+// noteAssumedPools reports a workload that has lost a pool, and fits the remaining ones only by an assumption.
 func (j *judgement) noteAssumedPools(lost string) {
 	asksForArch := simulate.LabelKeys(&j.Pod.Spec).Has(corev1.LabelArchStable)
 	severity, assumption := report.Note, ""

@@ -31,7 +31,7 @@ func newChange(written PoolPlan) change {
 	if c.After != nil && c.After.Node.Allocatable == nil {
 		c.After = withSize(c.After, nil)
 	}
-	// With the size that it ends at, an unknown size is never blamed for a loss.
+	// Giving the old pool the new size keeps an unknown size from being reported as the cause of a loss.
 	if c.Before != nil && c.Before.Node.Allocatable == nil {
 		c.Before = withSize(c.Before, cmp.Or(c.After, c.Before).Node.Allocatable)
 	}

@@ -20,12 +20,12 @@ type daemonChanges struct {
 	// excluding newly keep it off their pools, and needed are the tolerations for all of those.
 	excluding []change
 	needed    []corev1.Toleration
-	// rebuilt is set if it runs on a pool that changes in what may not be simulated.
-	rebuilt bool
+	// machinesChange is set if it runs on a pool whose nodes change in a way that may not be simulated.
+	machinesChange bool
 }
 
-// likeDaemons is what daemons have in common if a change does the same to them.
-type likeDaemons struct {
+// daemonKey is equal for daemons that a change affects in the same way.
+type daemonKey struct {
 	before, after *workload.Workload
 	role          gpu.Role
 	hasCaveats    bool
@@ -33,7 +33,7 @@ type likeDaemons struct {
 
 func (a *analysis) changesFor(daemon *workload.Workload) daemonChanges {
 	old := a.oldDaemon(daemon)
-	key := likeDaemons{a.before.FirstLike(old), a.after.FirstLike(daemon), daemon.GPU, len(daemon.Caveats) > 0}
+	key := daemonKey{a.before.FirstLike(old), a.after.FirstLike(daemon), daemon.GPU, len(daemon.Caveats) > 0}
 	found, known := a.daemonChanges[key]
 	if known {
 		return found
@@ -46,7 +46,7 @@ func (a *analysis) changesFor(daemon *workload.Workload) daemonChanges {
 		}
 		switch why := after[c.After.Name]; {
 		case why == nil && c.Before != nil:
-			found.rebuilt = found.rebuilt || c.machinesDiffer() && daemon.GPU.Vendor == "" || key.hasCaveats && c.nodesDiffer()
+			found.machinesChange = found.machinesChange || c.machinesDiffer() && daemon.GPU.Vendor == "" || key.hasCaveats && c.nodesDiffer()
 		case why != nil && c.After.Valid() && a.isNewlyExcluded(daemon, c, before, why):
 			found.excluding, found.needed = append(found.excluding, c), union(found.needed, why.Tolerations)
 		}
@@ -91,7 +91,7 @@ func (a *analysis) judgeDaemon(daemon *workload.Workload) {
 		a.report(daemon, severity, rules.DaemonExcluded, c.After.Name, simulate.FieldOf(why.Reason), cause, message, fix)
 	}
 	// An unknown label, or an affinity that was not given, may hide a loss or make one up.
-	if len(excluding) > 0 && daemon.GPU.Vendor == "" || changes.rebuilt {
+	if len(excluding) > 0 && daemon.GPU.Vendor == "" || changes.machinesChange {
 		a.findings = append(a.findings, daemon.NotEvaluated(caveats)...)
 	}
 }
@@ -131,7 +131,8 @@ func (a *analysis) isNewlyExcluded(daemon *workload.Workload, c change, before m
 	if c.Before == nil || old == nil {
 		return simulate.IsMeantFor(now) && (c.Before == nil || c.nodesDiffer())
 	}
-	// Where room is short, which daemon goes without is partly chance: only a further one is news.
+	// When the daemons do not all fit, which one is left out is partly chance. So report only if
+	// more are left out than before.
 	crowdedThen, crowdedNow := a.before.CrowdedOut(c.Before.Name), a.after.CrowdedOut(c.After.Name)
 	if slices.Contains(crowdedNow, daemon) {
 		if len(crowdedNow) <= len(crowdedThen) {
@@ -179,12 +180,12 @@ func (a *analysis) losesGPUs(daemon *workload.Workload, c change) bool {
 // judgeOutages reports GPUs that are newly of no use although no daemon is newly
 // excluded, as on a new pool that the device plugin does not select.
 func (a *analysis) judgeOutages() {
-	told := map[string]bool{}
+	reported := map[string]bool{}
 	for _, f := range a.findings {
-		told[f.Pool] = told[f.Pool] || f.Rule == rules.DaemonExcluded && f.Severity == report.Error
+		reported[f.Pool] = reported[f.Pool] || f.Rule == rules.DaemonExcluded && f.Severity == report.Error
 	}
 	for _, c := range a.changes {
-		if c.After != nil && c.After.Valid() && !told[c.After.Name] && (c.Before == nil || a.before.GPUOutage(c.Before.Name) == nil) {
+		if c.After != nil && c.After.Valid() && !reported[c.After.Name] && (c.Before == nil || a.before.GPUOutage(c.Before.Name) == nil) {
 			a.findings = append(a.findings, a.after.GPUFindings(c.After.Name)...)
 		}
 	}

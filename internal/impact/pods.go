@@ -49,12 +49,13 @@ func (a *analysis) newJudgement(index int) *judgement {
 			j.then.pod = withoutPodAffinity(old.Pod)
 		}
 	}
-	j.followVolumes()
+	j.useStrandedReplica()
 	return j
 }
 
-// followVolumes lets a StatefulSet's replica stand for the workload, if the change leaves its own volume without a pool.
-func (j *judgement) followVolumes() {
+// useStrandedReplica judges a StatefulSet by a replica whose own volume has no pool left after the
+// change, if there is one.
+func (j *judgement) useStrandedReplica() {
 	if j.now.unplaced <= j.then.unplaced {
 		return
 	}
@@ -103,7 +104,7 @@ func (a *analysis) judgeWorkloads(ctx context.Context) error {
 			j.reportStranded(j.now.example.Rejections())
 		default:
 			j.judgeSteps()
-			j.judgeDoubts()
+			j.judgeUncertainFit()
 			j.judgeZones()
 			changed := j.ownPoolChanges(poolChanges)
 			j.noteCaveats(changed)
@@ -135,7 +136,7 @@ func (j *judgement) fitsUnrelaxed(fit scheduling.Fit, caveats []scheduling.Cavea
 	node := &c.After.Node
 	assumed := node.RegistrationUnknown || node.Arch == "" && simulate.LabelKeys(&j.Pod.Spec).Has(corev1.LabelArchStable)
 	return len(fit.Steps) == 0 && !assumed && j.now.unplaced+j.then.unplaced == 0 &&
-		len(caveats)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil && !j.mayDoubt(c)
+		len(caveats)+len(j.Caveats) == 0 && !j.needsOtherPods() && j.after.atZero == nil && !j.mayBeUncertain(c)
 }
 
 // needsOtherPods reports whether the workload has a required pod affinity.
@@ -162,8 +163,9 @@ func (j *judgement) podAffinityBroken() bool {
 // poolChanges is what became of the pools that a workload could use. Each field names
 // the best such pool, or is empty.
 type poolChanges struct {
-	// lost is of no use now, shrank is that or may have less room, and rebuilt has other machines.
-	lost, shrank, rebuilt string
+	// lost no longer takes the workload. shrank is lost, or may have less capacity. machinesChange
+	// has other machines.
+	lost, shrank, machinesChange string
 }
 
 // poolChanges returns that of each pool by itself, under its name before the change.
@@ -172,7 +174,7 @@ func (a *analysis) poolChanges() map[string]poolChanges {
 	for name, c := range a.was {
 		var t poolChanges
 		if c.After != nil && c.machinesDiffer() {
-			t.rebuilt = name
+			t.machinesChange = name
 		}
 		if c.After == nil || c.After.Max < c.Before.Max || c.limitsFall() {
 			t.shrank = name
@@ -198,17 +200,17 @@ func (j *judgement) ownPoolChanges(ofPools map[string]poolChanges) (t poolChange
 		if !kept[j.was[fit.Pool]] {
 			own.lost, own.shrank = fit.Pool, fit.Pool
 		}
-		t = poolChanges{cmp.Or(t.lost, own.lost), cmp.Or(t.shrank, own.shrank), cmp.Or(t.rebuilt, own.rebuilt)}
+		t = poolChanges{cmp.Or(t.lost, own.lost), cmp.Or(t.shrank, own.shrank), cmp.Or(t.machinesChange, own.machinesChange)}
 	}
 	return t
 }
 
-// noteCaveats lists what a clean verdict rests on, if the change bears on the workload.
+// noteCaveats reports what was not evaluated for a workload that still fits, if the change affects one of its pools.
 func (j *judgement) noteCaveats(t poolChanges) {
-	if t.lost == "" && t.rebuilt == "" {
+	if t.lost == "" && t.machinesChange == "" {
 		return
 	}
-	j.noteAssumedPools(cmp.Or(t.lost, t.rebuilt))
+	j.noteAssumedPools(cmp.Or(t.lost, t.machinesChange))
 	caveats := slices.DeleteFunc(slices.Clone(j.now.NotEvaluated), func(c scheduling.Caveat) bool {
 		return c.Kind == scheduling.CaveatSchedulingGates || c.Field == "spec.priorityClassName" || c.Kind == scheduling.CaveatVolume && t.lost == ""
 	})
@@ -218,7 +220,7 @@ func (j *judgement) noteCaveats(t poolChanges) {
 			"its required pod affinity is not checked, since none of its pods had a place before", "add the workloads that it must run beside"))
 	}
 	for _, note := range notes {
-		note.Pool = j.nameOf(cmp.Or(t.lost, t.rebuilt))
+		note.Pool = j.nameOf(cmp.Or(t.lost, t.machinesChange))
 		note.Cause, note.Message = note.Message, j.Object()+": "+note.Message
 		j.findings = append(j.findings, note)
 	}
@@ -229,8 +231,8 @@ func (a *analysis) nameOf(before string) string { return a.was[before].written.N
 
 func (j *judgement) judgeSteps() {
 	was, now := j.then.Feasible[0], j.now.Feasible[0]
-	wasTaints, wasWeight := tally(was.Steps)
-	nowTaints, nowWeight := tally(now.Steps)
+	wasTaints, wasWeight := summarizeSteps(was.Steps)
+	nowTaints, nowWeight := summarizeSteps(now.Steps)
 	if len(wasTaints) == 0 && len(nowTaints) > 0 {
 		tolerations := scheduling.Relax(&corev1.Pod{}, now.Steps).Spec.Tolerations
 		j.report(j.Workload, report.Warning, rules.WorkloadLastResort, now.Pool, "spec.tolerations", now.Pool,
@@ -252,8 +254,8 @@ func (j *judgement) judgeSteps() {
 		"keep a pool that meets the preference and has no taint in its way, or update the preference")
 }
 
-// tally returns the soft taints among the steps, and the weight of the rest.
-func tally(steps []scheduling.Step) (taints []corev1.Taint, weight int32) {
+// summarizeSteps returns the soft taints among the steps, and the weight of the rest.
+func summarizeSteps(steps []scheduling.Step) (taints []corev1.Taint, weight int32) {
 	for _, step := range steps {
 		if weight += step.Weight; step.Kind == scheduling.StepTolerateTaint {
 			taints = append(taints, step.Taint)

@@ -24,9 +24,9 @@ type scaleUpDecision struct {
 	useless []string
 }
 
-func (s *side) decideScaleUp(pod *corev1.Pod, actual scheduling.Explanation) (b scaleUpDecision) {
+func (s *side) decideScaleUp(pod *corev1.Pod, actual scheduling.Explanation) (decision scaleUpDecision) {
 	if s.atZero == nil {
-		return b
+		return decision
 	}
 	expected, _ := s.atZero.Explain(pod) // the pod is valid
 	verdicts := make(map[string]*scheduling.Rejection, len(expected.Rejected)+len(expected.Feasible))
@@ -38,13 +38,13 @@ func (s *side) decideScaleUp(pod *corev1.Pod, actual scheduling.Explanation) (b 
 	}
 	for _, r := range actual.Rejected {
 		if refusal, atZero := verdicts[r.Pool]; atZero && refusal == nil && r.Reason == scheduling.ReasonTaint {
-			b.useless = append(b.useless, r.Pool)
+			decision.useless = append(decision.useless, r.Pool)
 		}
 	}
 	if len(actual.Feasible) > 0 && !slices.ContainsFunc(actual.Feasible, func(fit scheduling.Fit) bool { return verdicts[fit.Pool] == nil }) {
-		b.refusal = verdicts[actual.Feasible[0].Pool]
+		decision.refusal = verdicts[actual.Feasible[0].Pool]
 	}
-	return b
+	return decision
 }
 
 func (j *judgement) judgeScaleFromZero(wasted uselessScaleUps) {

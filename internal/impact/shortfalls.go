@@ -25,11 +25,11 @@ func (a *analysis) reportShortfalls(ctx context.Context, shortfalls []shortfall,
 	// Where room was short already, packing anew may only leave out another workload's pods instead.
 	shortfalls = slices.DeleteFunc(shortfalls, func(s shortfall) bool { return s.shrank == "" && moreUnplaced.of(s.now.Feasible[0].Pool).pods <= 0 })
 	// The engine says of a pool at its maximum only that it is full, so the cause is found by trial.
-	byTaints, err := a.curedBy(ctx, shortfalls, honorTaints)
+	byTaints, err := a.improvedBy(ctx, shortfalls, honorTaints)
 	if err != nil {
 		return err
 	}
-	byTopology, err := a.curedBy(ctx, shortfalls, dropTopologyRules)
+	byTopology, err := a.improvedBy(ctx, shortfalls, dropTopologyRules)
 	if err != nil {
 		return err
 	}
@@ -48,8 +48,8 @@ func (a *analysis) reportShortfalls(ctx context.Context, shortfalls []shortfall,
 	return nil
 }
 
-// curedBy returns the workloads that have more pods placed once their own are edited.
-func (a *analysis) curedBy(ctx context.Context, shortfalls []shortfall, edit func(*corev1.PodSpec) (changed bool)) (map[int]bool, error) {
+// improvedBy returns the workloads that have more pods placed once their own are edited.
+func (a *analysis) improvedBy(ctx context.Context, shortfalls []shortfall, edit func(*corev1.PodSpec) (changed bool)) (map[int]bool, error) {
 	edited := map[int]*corev1.Pod{}
 	for _, s := range shortfalls {
 		if pod := s.Pod.DeepCopy(); edit(&pod.Spec) {
@@ -63,12 +63,12 @@ func (a *analysis) curedBy(ctx context.Context, shortfalls []shortfall, edit fun
 	if err != nil {
 		return nil, err
 	}
-	cured := map[int]bool{}
+	improved := map[int]bool{}
 	for _, s := range shortfalls {
 		unplaced, _ := solution.Unplaced(s.index)
-		cured[s.index] = edited[s.index] != nil && unplaced < s.now.unplaced
+		improved[s.index] = edited[s.index] != nil && unplaced < s.now.unplaced
 	}
-	return cured, nil
+	return improved, nil
 }
 
 func honorTaints(spec *corev1.PodSpec) (changed bool) {
@@ -131,8 +131,8 @@ func (s shortfall) report(field, cause, fix string) {
 	}
 	message += ": " + cause
 	severity := report.Warning
-	if doubt := s.otherPlaces(); doubt != "" {
-		message += "; " + doubt
+	if elsewhere := s.otherPlaces(); elsewhere != "" {
+		message += "; " + elsewhere
 	} else if placed == 0 {
 		severity = report.Error
 	}

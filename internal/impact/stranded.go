@@ -124,7 +124,7 @@ func (j *judgement) remedy(o obstacle) (field, fix string) {
 		return "spec", "raise the maximum size of " + name
 	}
 	field = simulate.FieldOf(o.rejection.Reason)
-	if outage := j.after.Blame(j.Pod, *o.rejection); outage != nil {
+	if outage := j.after.OutageBehind(j.Pod, *o.rejection); outage != nil {
 		return field, "let " + outage.Missing[0].Name + " run on " + name
 	}
 	switch o.rejection.Reason {

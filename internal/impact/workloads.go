@@ -43,10 +43,10 @@ type analysis struct {
 	oldDaemons   map[string]*workload.Workload
 
 	others        otherNodes
-	daemonChanges map[likeDaemons]daemonChanges
-	// daemonDoubts is by the first daemons with the same pod, before and after.
-	daemonDoubts map[[2]*workload.Workload][]poolDoubt
-	findings     report.Findings
+	daemonChanges map[daemonKey]daemonChanges
+	// daemonUncertainties is by the first daemons with the same pod, before and after.
+	daemonUncertainties map[[2]*workload.Workload][]poolUncertainty
+	findings            report.Findings
 }
 
 // Workloads reports what a change to one cluster's pools newly does to its workloads,
@@ -78,7 +78,7 @@ func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set, no
 			return nil, err
 		}
 		a.judgeDaemon(daemon)
-		a.judgeDaemonDoubts(daemon)
+		a.judgeDaemonUncertainties(daemon)
 	}
 	a.judgeOutages()
 	a.judgeEvictions()
@@ -88,7 +88,7 @@ func (plan *Plan) Workloads(ctx context.Context, before, after *workload.Set, no
 
 func newAnalysis(plan *Plan) *analysis {
 	a := &analysis{plan: plan, was: map[string]*change{}, is: map[string]*change{}, changes: make([]change, len(plan.Pools))}
-	a.daemonChanges, a.daemonDoubts = map[likeDaemons]daemonChanges{}, map[[2]*workload.Workload][]poolDoubt{}
+	a.daemonChanges, a.daemonUncertainties = map[daemonKey]daemonChanges{}, map[[2]*workload.Workload][]poolUncertainty{}
 	for i, written := range plan.Pools {
 		a.changes[i] = newChange(written)
 		c := &a.changes[i]

@@ -17,9 +17,10 @@ type budget struct {
 	scheduling.Budget
 	index int
 	pods  []*pod
-	// bestHealthy is the most healthy pods that it can come to have, and stuck are those that never will be.
+	// bestHealthy is the most healthy pods that it can ever have. neverReady are the pods that will
+	// not become healthy.
 	bestHealthy int
-	stuck       []*pod
+	neverReady  []*pod
 	// hasOtherPods is set if it also counts pods that are no workload's, such as a DaemonSet's.
 	hasOtherPods bool
 }
@@ -36,8 +37,8 @@ func namesOf(budgets []*budget) string {
 	return report.List(names)
 }
 
-// limit returns the field that a budget sets, and its text. Both are empty if it sets neither.
-func limit(b *policyv1.PodDisruptionBudget) (field, text string) {
+// budgetLimit returns the field that a budget sets, and its text. Both are empty if it sets neither.
+func budgetLimit(b *policyv1.PodDisruptionBudget) (field, text string) {
 	switch spec := &b.Spec; {
 	case spec.MinAvailable != nil:
 		return "spec.minAvailable", "minAvailable " + spec.MinAvailable.String()
@@ -48,7 +49,7 @@ func limit(b *policyv1.PodDisruptionBudget) (field, text string) {
 }
 
 func (a *analysis) locateLimit(b *policyv1.PodDisruptionBudget) report.Location {
-	field, _ := limit(b)
+	field, _ := budgetLimit(b)
 	return a.Set.Locate(b, field)
 }
 
@@ -67,7 +68,7 @@ func (b *budget) mayGainReplicas() bool {
 		replicas += max(pods[0].workload.MaxReplicas-len(pods), 0)
 	}
 	needed, err := intstr.GetScaledValueFromIntOrPercent(b.Object.Spec.MinAvailable, replicas, true)
-	return err == nil && b.ExpectedPods > 0 && replicas > b.ExpectedPods && replicas-len(b.stuck) > needed
+	return err == nil && b.ExpectedPods > 0 && replicas > b.ExpectedPods && replicas-len(b.neverReady) > needed
 }
 
 // readBudgets finds each pod's budgets, and the pods that can never be evicted.
@@ -99,7 +100,8 @@ func (a *analysis) readBudgets() {
 	}
 }
 
-// findBestHealth takes every pending pod to find a node, and every unready one that a drain could evict to come back ready.
+// findBestHealth sets bestHealthy and neverReady. It assumes that every pending pod finds a node, and that every
+// unready pod that a drain can evict comes back ready.
 func (a *analysis) findBestHealth(b *budget, allowed map[*pod]bool) {
 	var unready []*pod
 	healthy, removable := 0, 0
@@ -121,10 +123,10 @@ func (a *analysis) findBestHealth(b *budget, allowed map[*pod]bool) {
 	}
 	// Once the budget is met, it lets the other unready pods go as well.
 	met := b.DesiredHealthy > 0 && best-len(unready)+removable >= b.DesiredHealthy
-	b.stuck = slices.DeleteFunc(unready, func(p *pod) bool {
+	b.neverReady = slices.DeleteFunc(unready, func(p *pod) bool {
 		return (met || allowed[p]) && isDrained(p) || isSkipped(p)
 	})
-	b.bestHealthy = best - len(b.stuck)
+	b.bestHealthy = best - len(b.neverReady)
 }
 
 // alwaysRefuses reports whether the budget refuses a pod even at its best.
@@ -147,12 +149,12 @@ func (b *budget) allowsUnready() bool {
 
 // isStrict reports whether the budget would allow nothing even if all its pods were ready.
 func (b *budget) isStrict() bool {
-	return b.ExpectedPods == 0 || b.bestHealthy+len(b.stuck) <= b.DesiredHealthy
+	return b.ExpectedPods == 0 || b.bestHealthy+len(b.neverReady) <= b.DesiredHealthy
 }
 
 // explainRefusal says why a budget always refuses a pod, and what would free it.
 func (b *budget) explainRefusal(p *pod) (why, fix string) {
-	_, text := limit(b.Object)
+	_, text := budgetLimit(b.Object)
 	byCount := fmt.Sprintf("set minAvailable: %d, which counts pods, in place of %s", len(b.pods)-1, text)
 	if len(b.pods) == 1 {
 		byCount = "take the pod out of the budget, or delete the budget"
@@ -168,12 +170,13 @@ func (b *budget) explainRefusal(p *pod) (why, fix string) {
 		return p.name() + " is not ready, and is taken to stay so",
 			"make the pod ready, or set unhealthyPodEvictionPolicy: AlwaysAllow"
 	case !b.isStrict():
-		return fmt.Sprintf("%s needs %d ready, and %s is not ready, and is taken to stay so", text, b.DesiredHealthy, b.stuck[0].name()),
+		return fmt.Sprintf("%s needs %d ready, and %s is not ready, and is taken to stay so",
+				text, b.DesiredHealthy, b.neverReady[0].name()),
 			"make the pod ready"
 	}
 	why = fmt.Sprintf("%s needs %d of %s ready", text, b.DesiredHealthy, report.Plural(b.ExpectedPods, "pod"))
 	fix = fmt.Sprintf("set %s in place of %s", b.looserLimit(), text)
-	if b.countsPods() && len(b.stuck) == 0 && !p.isBare() {
+	if b.countsPods() && len(b.neverReady) == 0 && !p.isBare() {
 		fix = fmt.Sprintf("run %d replicas, or %s", b.DesiredHealthy+1, fix)
 	}
 	return why, fix
@@ -184,5 +187,5 @@ func (b *budget) looserLimit() string {
 	if b.hasOtherPods || slices.ContainsFunc(b.pods, func(p *pod) bool { return p.isBare() || p.finishes() }) {
 		return fmt.Sprintf("minAvailable: %d", max(b.bestHealthy-1, 0))
 	}
-	return fmt.Sprintf("maxUnavailable: %d", len(b.stuck)+1)
+	return fmt.Sprintf("maxUnavailable: %d", len(b.neverReady)+1)
 }

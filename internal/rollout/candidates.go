@@ -29,10 +29,11 @@ func (a *analysis) reportPodsWithoutPlace(unplaced map[*corev1.Pod][]*pod) {
 		if of == nil || !of.isReplaced() || !of.isDrained() || !of.settings.PlacesPodsFirst || p.finishes() {
 			continue
 		}
-		of.worsen(mayBeBlocked)
+		of.raiseVerdict(mayBeBlocked)
 		pools := a.poolsOf(p)
-		if len(pools) == 1 && a.isConfinedTo(p, pools) && !a.OtherNodes && !of.After.Node.Launch.Partial && !a.after.fits(p.like) {
-			of.worsen(blocked)
+		if len(pools) == 1 && a.isConfinedTo(p, pools) && !a.OtherNodes &&
+			!of.After.Node.Launch.Partial && !a.after.fits(p.representative) {
+			of.raiseVerdict(blocked)
 		}
 		p.app.reported, apps[of.index] = true, append(apps[of.index], p.app.name)
 	}
@@ -58,20 +59,20 @@ func (a *analysis) reportBlockingDaemons() {
 			continue
 		}
 		explanation, _ := a.before.ExplainDaemonSet(daemon.DaemonSet) // it is valid
-		treated := map[nodepool.DrainBehavior][]*pool{}
+		byBehavior := map[nodepool.DrainBehavior][]*pool{}
 		for _, fit := range explanation.Runs {
 			if of := a.byName[fit.Pool]; slices.Contains(pools, of) {
 				behavior := a.drainRule(of, &pod{object: daemon.Pod}).Behavior
-				treated[behavior] = append(treated[behavior], of)
+				byBehavior[behavior] = append(byBehavior[behavior], of)
 			}
 		}
-		if waiting := treated[nodepool.Wait]; len(waiting) > 0 {
+		if waiting := byBehavior[nodepool.Wait]; len(waiting) > 0 {
 			rule := a.drainRule(waiting[0], &pod{object: daemon.Pod})
 			a.reportDaemon(daemon, waiting, daemon.Location(daemon.Field("metadata")),
 				rule.Name+" is on the pods of "+daemon.Object(), rule.Fix)
 		}
-		if b := a.budgetThatCountsReplicas(daemon.Pod); b != nil && len(treated[nodepool.Evict]) > 0 {
-			a.reportDaemon(daemon, treated[nodepool.Evict], a.locateLimit(b),
+		if b := a.budgetThatCountsReplicas(daemon.Pod); b != nil && len(byBehavior[nodepool.Evict]) > 0 {
+			a.reportDaemon(daemon, byBehavior[nodepool.Evict], a.locateLimit(b),
 				"the budget allows no eviction, as it cannot count the replicas of "+daemon.Object(),
 				"write minAvailable as a number, or take the DaemonSet out of the budget")
 		}

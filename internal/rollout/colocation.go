@@ -23,7 +23,7 @@ func (c *colocation) canGoAtOnce(app *app) bool {
 		if used[of] == nil {
 			used[of] = sets.New[string]()
 		}
-		return used[of].Insert(node).Len() <= of.atOnce()
+		return used[of].Insert(node).Len() <= of.maxConcurrentDrains()
 	}
 	var placed []*pod
 	defer func() {
@@ -57,7 +57,7 @@ func (c *colocation) place(p *pod, used map[*pool]sets.Set[string], next map[*po
 		nodes := c.start.nodes[of]
 		for skipped := 0; next[of] < len(nodes) && skipped <= nodesSkipped; skipped++ {
 			node := nodes[next[of]]
-			if !used[of].Has(node) && used[of].Len() >= of.atOnce() {
+			if !used[of].Has(node) && used[of].Len() >= of.maxConcurrentDrains() {
 				break
 			}
 			if _, err := c.sim.PlaceOn(p.object, node); err == nil {

@@ -7,15 +7,16 @@ import (
 	"github.com/nodekit/nodekit/internal/nodepool"
 )
 
-// drains is the part of a rehearsal that empties nodes. A pod that a budget refuses waits
-// in that budget's queue, and is asked for again only when the budget has gained a ready pod.
+// drains is the part of a rehearsal that empties nodes. A pod whose eviction a budget refuses waits in that budget's
+// queue, and is retried only once the budget has gained a ready pod.
 type drains struct {
 	draining map[string]*drain
 	// uncordoned are those that have yet to begin.
 	uncordoned []*drain
-	// due are the pods to ask for in the next round, and held those that no round will free.
-	due, held []eviction
-	// queues are by the budget's index. waiting has the budgets that have had a queue, and recovered those to try again.
+	// due are the pods to evict in the next round. unevictable are those that no retry can evict.
+	due, unevictable []eviction
+	// queues are by the budget's index. waiting has the budgets that have had a queue, and recovered those that have
+	// gained a ready pod since their last try.
 	queues             []evictionQueue
 	waiting, recovered []*budget
 	drained            []*drain
@@ -40,8 +41,8 @@ type eviction struct {
 type evictionQueue struct {
 	evictions         []eviction
 	listed, recovered bool
-	// passed is set once the budget has stopped a drain. It is ignored from then on, to find the other blockers.
-	passed bool
+	// ignored is set once the budget has stopped a drain. It is ignored from then on, to find the other blockers.
+	ignored bool
 }
 
 func (r *run) deleteMachine(m *machines, node string) {
@@ -63,7 +64,7 @@ func (r *run) cordon() {
 }
 
 func (r *run) beginDrain(d *drain) {
-	r.must(r.sim.Cordon(d.node))
+	r.recordError(r.sim.Cordon(d.node))
 	for _, object := range r.sim.Pods(d.node) {
 		p := r.byObject[object]
 		if p == nil { // a DaemonSet's, or a static one
@@ -108,8 +109,8 @@ func (r *run) evict() (progress bool) {
 			gone = append(gone, e)
 		case !e.waitedFor && r.sim.Evict(e.pod.object).Allowed():
 			gone = append(gone, e)
-		case e.waitedFor || e.pod.refused || len(e.pod.budgets) != 1 || r.queues[e.pod.budgets[0].index].passed:
-			r.held = append(r.held, e)
+		case e.waitedFor || e.pod.refused || len(e.pod.budgets) != 1 || r.queues[e.pod.budgets[0].index].ignored:
+			r.unevictable = append(r.unevictable, e)
 		default:
 			r.enqueue(e)
 		}
@@ -131,7 +132,7 @@ func (r *run) enqueue(e eviction) {
 	}
 }
 
-// evicted follows up on pods that their drains were waiting for.
+// evicted advances the drains that waited for these pods, and replaces the pods.
 func (r *run) evicted(gone []eviction) {
 	for _, e := range gone {
 		e.from.left--
@@ -142,7 +143,7 @@ func (r *run) evicted(gone []eviction) {
 	r.replace(gone)
 }
 
-// replace follows up on pods that have left their nodes at the same moment.
+// replace creates the replacements of pods that left their nodes at the same moment, and records any outage.
 func (r *run) replace(gone []eviction) {
 	for _, e := range gone {
 		r.podGone(e.pod, e.from.pool)
@@ -171,7 +172,7 @@ func (r *run) deleteDrained() bool {
 			}
 		}
 		_, err := r.sim.RemoveNode(d.node)
-		r.must(err)
+		r.recordError(err)
 		delete(r.draining, d.node)
 		d.pool.draining--
 	}
@@ -183,12 +184,13 @@ func (r *run) deleteDrained() bool {
 	return true
 }
 
-// passBlocker is called when nothing moves. It notes why, and deletes the pods in the way.
-// Those that nothing would free go first, since another budget may only be waiting for their node.
-func (r *run) passBlocker() {
-	if held := r.held; len(held) > 0 {
-		r.held = nil
-		r.force(held)
+// forcePastBlocker is called when no drain can progress. It records why, and deletes the blocking
+// pods so that the rehearsal can find further blockers. Unevictable pods go first, since another
+// budget may only be waiting for their node.
+func (r *run) forcePastBlocker() {
+	if unevictable := r.unevictable; len(unevictable) > 0 {
+		r.unevictable = nil
+		r.force(unevictable)
 		return
 	}
 	b := r.waiting[0]
@@ -199,7 +201,7 @@ func (r *run) passBlocker() {
 	evictions := q.evictions
 	q.evictions, q.listed, r.waiting = nil, false, r.waiting[1:]
 	if len(evictions) > 0 {
-		q.passed, r.stalls[b.index] = true, r.newStall(b)
+		q.ignored, r.stalls[b.index] = true, r.newStall(b)
 		for _, e := range evictions {
 			e.from.pool.stalled = true
 		}

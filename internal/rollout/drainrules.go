@@ -42,8 +42,8 @@ func (a *analysis) drainRule(of *pool, p *pod) nodepool.DrainRule {
 	return a.firstRule(of.drainRules(), p)
 }
 
-// mayBeTreated reports whether the drain of any pool would treat a pod in one of some ways.
-func (a *analysis) mayBeTreated(p *pod, behaviors []nodepool.DrainBehavior) bool {
+// anyDrainApplies reports whether the drain of any pool applies one of the behaviors to a pod.
+func (a *analysis) anyDrainApplies(p *pod, behaviors []nodepool.DrainBehavior) bool {
 	return slices.ContainsFunc(a.ruleSets, func(rules []nodepool.DrainRule) bool {
 		return slices.Contains(behaviors, a.firstRule(rules, p).Behavior)
 	})

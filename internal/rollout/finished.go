@@ -30,7 +30,7 @@ func (a *analysis) reportFinishedPods() {
 
 // reportJobInBudget is for a budget that needs the replicas of each of its pods' controllers, which a Job does not have.
 func (a *analysis) reportJobInBudget(b *budget, finished *pod) {
-	_, text := limit(b.Object)
+	_, text := budgetLimit(b.Object)
 	a.reportBlocker(blocker{
 		pods: b.pods, behavior: nodepool.Evict, at: a.Set.Locate(b.Object, "spec.selector"),
 		cause: fmt.Sprintf("the budget also selects %s, which has finished; %s needs the replicas of a Job, which cannot be counted",
@@ -68,11 +68,11 @@ func (a *analysis) reportTemporaryPods() {
 			}
 			lasting = append(lasting, pods...)
 		}
-		if temporary == 0 || b.bestHealthy+len(b.stuck)-temporary > b.DesiredHealthy || b.hasOtherPods {
+		if temporary == 0 || b.bestHealthy+len(b.neverReady)-temporary > b.DesiredHealthy || b.hasOtherPods {
 			continue
 		}
 		lasting = slices.DeleteFunc(lasting, func(p *pod) bool { return p.refused })
-		_, text := limit(b.Object)
+		_, text := budgetLimit(b.Object)
 		fix := "set maxUnavailable: 1 in place of " + text
 		if b.countsPods() {
 			fix = fmt.Sprintf("run %d replicas, or lower minAvailable", b.DesiredHealthy+1)

@@ -11,7 +11,7 @@ import (
 
 // firstDrained returns a pod of an app that may be on a node that goes, and that node's pool. Both are nil if there is none.
 func (a *analysis) firstDrained(app *app, behaviors ...nodepool.DrainBehavior) (*pod, *pool) {
-	for _, p := range unlike(app.pods) {
+	for _, p := range distinctPods(app.pods) {
 		if of := a.firstDrainOf(p, behaviors...); of != nil {
 			return p, of
 		}
@@ -51,7 +51,7 @@ func (a *analysis) reportDrainLoops() {
 		case p == nil:
 		case named != "":
 			app.reported = true
-			of.worsenUnlessTimeout()
+			of.markMayNotEnd()
 			a.reportApp(of, p, report.Warning, rules.DrainLoop, p.workload.Field("spec.nodeName"),
 				"the pod names its node, so each replacement comes back past the cordon, and none can run once that node is gone",
 				"remove nodeName, and select the nodes by a label")
@@ -73,7 +73,7 @@ func (a *analysis) reportInterruptions(ctx context.Context, outages []outage) {
 			continue
 		}
 		p, of := a.firstDrained(app, nodepool.Evict, nodepool.Skip)
-		if p == nil || seen.noNode && !a.after.fits(p.like) { // that is reported as stranded
+		if p == nil || seen.noNode && !a.after.fits(p.representative) { // that is reported as stranded
 			continue
 		}
 		warn := func(of *pool, message, fix string) {
@@ -118,7 +118,7 @@ func (a *analysis) fixForNoBudget(of *pool, p *pod) string {
 
 // isProtected reports whether a budget refuses the eviction of an app's last ready pod.
 func (a *analysis) isProtected(app *app) bool {
-	for _, p := range unlike(app.pods) {
+	for _, p := range distinctPods(app.pods) {
 		if len(p.budgets) == 0 || a.firstDrainOf(p, nodepool.Skip) != nil {
 			return false
 		}

@@ -38,7 +38,7 @@ func (r *run) newMachines(p *pool) *machines {
 	m.unreplaced = slices.Clone(m.old)
 	if p.isReplaced() {
 		for _, node := range m.old {
-			r.must(r.sim.Taint(node, outdated))
+			r.recordError(r.sim.Taint(node, outdated))
 		}
 	}
 	m.record("before")
@@ -111,7 +111,7 @@ func (r *run) addReplacement(m *machines) string {
 		instanceType, m.unreplaced = r.start.typeOf[m.unreplaced[last]], m.unreplaced[:last]
 	}
 	node, err := r.sim.AddNode(m.name, instanceType)
-	r.must(err)
+	r.recordError(err)
 	return node
 }
 
@@ -123,7 +123,7 @@ func (r *run) nodeAdded(m *machines, node string) {
 // autoscale adds a node for a pod, if a pool that it fits is below its maximum.
 func (r *run) autoscale(p *pod) bool {
 	var pools []string
-	for _, candidate := range r.after.poolsFor(p.like) {
+	for _, candidate := range r.after.poolsFor(p.representative) {
 		if r.machines[candidate.index].replicas < candidate.After.Max {
 			pools = append(pools, candidate.name)
 		}

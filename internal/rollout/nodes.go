@@ -11,9 +11,9 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// withWhatNodesShow gives each pool what its Nodes have and its definition does not explain. Something
-// else added that, and is taken to do so again. A label that differs among them is not known.
-func (a *analysis) withWhatNodesShow(pools []scheduling.Pool) []scheduling.Pool {
+// withDetailsFromNodes adds to each pool the labels and resources that its Nodes have and its definition lacks.
+// Whatever added them is assumed to add them to new nodes too. A label that differs among the Nodes is unknown.
+func (a *analysis) withDetailsFromNodes(pools []scheduling.Pool) []scheduling.Pool {
 	pools = slices.Clone(pools)
 	for i := range pools {
 		described, p := &pools[i], a.byName[pools[i].Name]

@@ -4,15 +4,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// failuresPerRetry bounds the work that pods without a node cause at each step.
-// Each gets its turn, and those that a drain waits for get one before it is called blocked.
+// failuresPerRetry bounds the failed attempts to place pending pods in one step. The next step goes on with the
+// others, and a budget's own pods are always retried before its drain counts as blocked.
 const failuresPerRetry = 16
 
 // pending is the part of a rehearsal that finds nodes for pods.
 type pending struct {
-	// groups has the pending pods by pod.like, and turns the order in which the groups are tried.
-	groups map[*corev1.Pod][]*pod
-	turns  []*corev1.Pod
+	// groups has the pending pods by pod.representative, and retryOrder the order in which the groups are tried.
+	groups     map[*corev1.Pod][]*pod
+	retryOrder []*corev1.Pod
 }
 
 // outage is a moment at which none of an app's pods was ready.
@@ -27,10 +27,10 @@ func (r *run) addPending(p *pod) {
 	if r.groups == nil {
 		r.groups = map[*corev1.Pod][]*pod{}
 	}
-	if _, listed := r.groups[p.like]; !listed {
-		r.turns = append(r.turns, p.like)
+	if _, listed := r.groups[p.representative]; !listed {
+		r.retryOrder = append(r.retryOrder, p.representative)
 	}
-	r.groups[p.like] = append(r.groups[p.like], p)
+	r.groups[p.representative] = append(r.groups[p.representative], p)
 }
 
 func (r *run) podGone(p *pod, from *machines) {
@@ -81,32 +81,32 @@ func (r *run) place(p *pod, grow bool) bool {
 }
 
 // placeGroup places pods that are alike until one finds no node, and reports whether any did.
-func (r *run) placeGroup(like *corev1.Pod, grow bool) bool {
-	group, listed := r.groups[like]
+func (r *run) placeGroup(representative *corev1.Pod, grow bool) bool {
+	group, listed := r.groups[representative]
 	before := len(group)
 	for len(group) > 0 && r.place(group[0], grow) {
 		group = group[1:]
 	}
 	if listed {
-		r.groups[like] = group
+		r.groups[representative] = group
 	}
 	return len(group) < before
 }
 
 // retryPending tries the pending pods again, and reports whether any was placed.
 func (r *run) retryPending(grow bool) (progress bool) {
-	if len(r.turns) <= failuresPerRetry {
-		shuffle(r, r.turns)
+	if len(r.retryOrder) <= failuresPerRetry {
+		shuffle(r, r.retryOrder)
 	}
 	failures := 0
-	for left := len(r.turns); left > 0 && failures < failuresPerRetry; left-- {
-		like := r.turns[0]
-		r.turns = r.turns[1:]
-		progress = r.placeGroup(like, grow) || progress
-		if len(r.groups[like]) == 0 {
-			delete(r.groups, like)
+	for left := len(r.retryOrder); left > 0 && failures < failuresPerRetry; left-- {
+		representative := r.retryOrder[0]
+		r.retryOrder = r.retryOrder[1:]
+		progress = r.placeGroup(representative, grow) || progress
+		if len(r.groups[representative]) == 0 {
+			delete(r.groups, representative)
 		} else {
-			r.turns = append(r.turns, like)
+			r.retryOrder = append(r.retryOrder, representative)
 			failures++
 		}
 	}
@@ -115,8 +115,8 @@ func (r *run) retryPending(grow bool) (progress bool) {
 
 func (r *run) retryPodsOf(b *budget) (progress bool) {
 	for i, p := range b.pods {
-		if i == 0 || p.like != b.pods[i-1].like {
-			progress = r.placeGroup(p.like, true) || progress
+		if i == 0 || p.representative != b.pods[i-1].representative {
+			progress = r.placeGroup(p.representative, true) || progress
 		}
 	}
 	return progress

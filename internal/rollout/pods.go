@@ -19,9 +19,10 @@ type pod struct {
 	object   *corev1.Pod
 	workload *workload.Workload
 	app      *app
-	// like is the same for pods that fit the same nodes.
-	like *corev1.Pod
-	// node is where the pod starts, or empty. Unless it is bound, that is only one of the places where it may be.
+	// representative is one pointer for all the pods that fit the same nodes.
+	representative *corev1.Pod
+	// node is the pod's node at the start, or empty. Unless bound is set, that is only one of the
+	// nodes that it may be on.
 	node  string
 	bound bool
 	// named is set if the object has the pod's real name.
@@ -42,7 +43,7 @@ type app struct {
 	// pods are in the order of their ordinals, where they have any.
 	pods          []*pod
 	startsInOrder bool
-	// reported is set once a finding tells of worse than an interruption.
+	// reported is set once the app has a finding that is worse than an interruption.
 	reported bool
 }
 
@@ -140,10 +141,10 @@ func (a *analysis) readPods() {
 		}
 	}
 	for _, w := range a.Set.Finished {
-		p := &pod{object: w.Pod, like: w.Pod, node: w.Pod.Spec.NodeName, bound: true, named: true}
+		p := &pod{object: w.Pod, representative: w.Pod, node: w.Pod.Spec.NodeName, bound: true, named: true}
 		if !nodes.Has(p.node) {
-			p.like, p.node, p.bound = new(*w.Pod), "", false
-			p.like.Spec.NodeName = ""
+			p.representative, p.node, p.bound = new(*w.Pod), "", false
+			p.representative.Spec.NodeName = ""
 		}
 		a.addFinished(p, w, apps)
 	}
@@ -193,20 +194,20 @@ func replicas(w *workload.Workload, nodes sets.Set[string]) (pods []*pod) {
 	fromTemplate := func(name string) *pod {
 		object := template
 		object.Name = name
-		p := &pod{object: &object, like: w.Pod}
+		p := &pod{object: &object, representative: w.Pod}
 		if volumes, hasOwn := ownClaims[name]; hasOwn {
-			object.Spec.Volumes, p.like = volumes, &object
+			object.Spec.Volumes, p.representative = volumes, &object
 		}
 		return p
 	}
 	taken := map[string]bool{}
 	for _, listed := range w.Pods {
-		p := &pod{object: listed.Pod, like: w.Pod, node: listed.Node, bound: true}
+		p := &pod{object: listed.Pod, representative: w.Pod, node: listed.Node, bound: true}
 		if !nodes.Has(listed.Node) {
 			p = fromTemplate(listed.Name)
 			p.object.Labels, p.object.Status = listed.Labels, listed.Status
 		} else if w.Kind == "StatefulSet" {
-			p.like = listed.Pod
+			p.representative = listed.Pod
 		}
 		p.named, taken[listed.Name], pods = true, true, append(pods, p)
 	}

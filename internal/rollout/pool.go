@@ -115,7 +115,7 @@ func (p *pool) leaving() int {
 
 func (p *pool) losesNodes() bool { return p.losesAllNodes() || p.leaving() > 0 }
 
-// mayLoseNodes allows for a size that is yet to be worked out from the workloads.
+// mayLoseNodes is also true of a lower maximum, since the pool's size may yet be derived from the workloads.
 func (p *pool) mayLoseNodes() bool {
 	return p.losesNodes() || p.Before != nil && p.After.Max < p.Before.Max
 }
@@ -130,13 +130,14 @@ func (p *pool) limits() (surge, unavailable int) {
 	return p.limitsAt(p.target())
 }
 
-// limitsAt takes a size without the nodes that stay, which count towards a percentage all the same.
+// limitsAt returns the surge and maxUnavailable for a size. The nodes that Only left out count
+// towards a percentage too.
 func (p *pool) limitsAt(size int) (surge, unavailable int) {
 	return p.settings.Limits(size + p.staying)
 }
 
-// atOnce returns the most nodes that drain at one time.
-func (p *pool) atOnce() int {
+// maxConcurrentDrains returns the most nodes that drain at one time.
+func (p *pool) maxConcurrentDrains() int {
 	surge, unavailable := p.limits()
 	if !p.isReplaced() {
 		return p.leaving()
@@ -149,19 +150,19 @@ func (p *pool) peak() int {
 	return max(p.size, p.target()+min(surge, p.size))
 }
 
-func (p *pool) worsen(v verdict) {
+func (p *pool) raiseVerdict(v verdict) {
 	if p.uncertain {
 		v = min(v, mayBeBlocked)
 	}
 	p.verdict = max(p.verdict, v)
 }
 
-// worsenUnlessTimeout is for a drain that may not end by itself.
-func (p *pool) worsenUnlessTimeout() {
+// markMayNotEnd records a drain that may not end by itself. With a drain timeout, it ends then.
+func (p *pool) markMayNotEnd() {
 	if p.settings.DrainTimeout > 0 {
-		p.worsen(timesOut)
+		p.raiseVerdict(timesOut)
 	} else {
-		p.worsen(mayBeBlocked)
+		p.raiseVerdict(mayBeBlocked)
 	}
 }
 
@@ -203,10 +204,10 @@ func (p *pool) pace() string {
 		return verb + nodes
 	case !p.isReplaced():
 		return verb + nodes + " at once"
-	case p.atOnce() == 1:
+	case p.maxConcurrentDrains() == 1:
 		return fmt.Sprintf("%s%s, 1 at a time, %d at the peak", verb, nodes, p.peak()+p.staying)
 	}
-	return fmt.Sprintf("%s%s, up to %d at a time, %d at the peak", verb, nodes, p.atOnce(), p.peak()+p.staying)
+	return fmt.Sprintf("%s%s, up to %d at a time, %d at the peak", verb, nodes, p.maxConcurrentDrains(), p.peak()+p.staying)
 }
 
 func (p *pool) outcome() (report.RolloutResult, string) {
@@ -282,7 +283,7 @@ func (a *analysis) reportUnmatchedPools() {
 				"no Node in the input is known to be of this pool, so the pods on its nodes were not drained",
 				"give the pool's Nodes with all their labels and annotations, or give no Nodes"))
 		case len(a.Set.Workloads) > 0 || len(a.pods) > 0:
-			p.worsen(completes)
+			p.raiseVerdict(completes)
 		}
 	}
 }

@@ -17,16 +17,16 @@ import (
 	"github.com/nodekit/nodekit/internal/workload"
 )
 
-// blocker is some pods that no drain gets off a node, for one reason.
+// blocker is some pods that block a drain for the same reason.
 type blocker struct {
 	pods     []*pod
 	behavior nodepool.DrainBehavior
 	at       report.Location
 	// cause is the first half of the message.
 	cause, fix string
-	// unless says what else than a timeout may end the wait.
+	// unless says what, other than a timeout, may end the wait.
 	unless string
-	// uncertain is set if the pods may get off all the same.
+	// uncertain is set if the drain may evict the pods after all.
 	uncertain bool
 }
 
@@ -112,12 +112,12 @@ func (a *analysis) reportWaits() {
 	}
 }
 
-// reportBlocker reports nothing if no drain meets the pods.
+// reportBlocker reports the pools whose drain the pods block, if there are any.
 func (a *analysis) reportBlocker(found blocker) {
 	var pools []*pool
 	listed := sets.New[*pool]()
 	var certainIn *pool
-	for _, p := range unlike(found.pods) {
+	for _, p := range distinctPods(found.pods) {
 		drains := a.drainsOf(p, found.behavior)
 		for _, of := range drains {
 			if !listed.Has(of) {
@@ -133,7 +133,7 @@ func (a *analysis) reportBlocker(found blocker) {
 	if len(pools) == 0 {
 		return
 	}
-	certainIn = cmp.Or(certainIn, a.shrunkPast(found.pods, pools))
+	certainIn = cmp.Or(certainIn, a.poolTooSmallFor(found.pods, pools))
 	consequence := "the drain never ends"
 	switch {
 	case found.unless != "":
@@ -146,8 +146,8 @@ func (a *analysis) reportBlocker(found blocker) {
 	a.reportBlocked(pools, certainIn, found.at, found.cause, consequence, found.fix)
 }
 
-// shrunkPast returns a pool that is to keep fewer nodes than the pods are bound to, or nil.
-func (a *analysis) shrunkPast(pods []*pod, pools []*pool) *pool {
+// poolTooSmallFor returns a pool that is to keep fewer nodes than the pods are bound to, or nil.
+func (a *analysis) poolTooSmallFor(pods []*pod, pools []*pool) *pool {
 	nodes, counts := sets.New[string](), map[*pool]int{}
 	for _, p := range pods {
 		if p.bound && !p.finishes() && !nodes.Has(p.node) {
@@ -167,17 +167,18 @@ func neverTimeOut(pools []*pool) bool {
 	return !slices.ContainsFunc(pools, func(p *pool) bool { return p.settings.DrainTimeout > 0 })
 }
 
-// reportBlocked reports a drain that may not end in any of some pools, and does not in certainIn, which may be nil.
+// reportBlocked reports a drain that may not end in any of the pools. If certainIn is not nil, the drain of that
+// pool is sure not to end, and the finding is an error.
 func (a *analysis) reportBlocked(pools []*pool, certainIn *pool, at report.Location, cause, consequence, fix string) {
 	worst := certainIn
 	for _, p := range pools {
-		p.worsenUnlessTimeout()
+		p.markMayNotEnd()
 		if p.settings.DrainTimeout == 0 {
 			worst = cmp.Or(worst, p)
 		}
 	}
 	if certainIn != nil {
-		certainIn.worsen(blocked)
+		certainIn.raiseVerdict(blocked)
 	}
 	if worst == nil {
 		worst = pools[0]
@@ -193,7 +194,7 @@ func (a *analysis) reportOtherStops() {
 		switch p := of.stoppedBy; {
 		case p == nil, of.verdict > completes:
 		case p.app.reported:
-			of.worsenUnlessTimeout()
+			of.markMayNotEnd()
 		default:
 			p.app.reported = true
 			a.reportBlocked([]*pool{of}, nil, p.workload.Location(""),
@@ -214,7 +215,7 @@ func (a *analysis) reportUnmatchedBudgets() {
 		if len(pools) == 0 || a.budgetOf[b] != nil || !allowsNothing(b) {
 			continue
 		}
-		// Beside other workloads, it takes the budget's status to tell that it has pods at all.
+		// If the input has other workloads of the namespace, only the budget's status shows that it has pods at all.
 		if !given.Has(b.Namespace) || b.Status.CurrentHealthy > 0 && !a.selectsOtherPod(b) {
 			a.reportBlocked(pools, nil, a.locateLimit(b), "the budget allows no eviction, and its pods are not in the input",
 				"the drain never ends if one of them is on a node that goes",

@@ -1,10 +1,9 @@
 // Package rollout rehearses how a change takes nodes away: whether each drain ends, and
 // what goes down on the way. It knows no platform.
 //
-// Machines are deleted in any order, and the scheduler may choose any node that fits. So
-// an error never rests on a rehearsal, which is one order and one placement. It rests on
-// one of the arguments in refusal.go, bound.go and volumes.go, which hold for all of them.
-// What a rehearsal meets beyond that is a warning.
+// A rehearsal is one simulated rollout, with one order of deleting machines and one placement of pods. A real
+// rollout may take any other, so a rehearsal alone gives only a warning. An error needs one of the proofs in
+// refusal.go, capacity.go and volumes.go, which hold for every order and placement.
 package rollout
 
 import (
@@ -91,7 +90,7 @@ func TakesNodes(changes []Change) bool {
 }
 
 // Rehearse steps through the changes to the pools of one cluster, which share budgets and
-// room. Without workloads, which may be nil, it gives only each rollout's pace.
+// capacity. Without workloads, which may be nil, it gives only each rollout's pace.
 func Rehearse(ctx context.Context, changes []Change, workloads *Workloads) (Result, error) {
 	a := &analysis{Workloads: workloads, byName: map[string]*pool{}, byNode: map[string]*pool{}}
 	for _, change := range changes {

@@ -13,20 +13,20 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// A small cluster is rehearsed many times, and a large one twice: the rehearsals
-// together get about effort pods and nodes.
+// All rehearsals together simulate about workBudget pods and nodes. So a small cluster is rehearsed
+// many times, and a large one twice.
 const (
-	effort            = 10_000
+	workBudget        = 10_000
 	minRuns, manyRuns = 2, 64
 )
 
-// observations are what the rehearsals met.
+// observations are what the rehearsals found.
 type observations struct {
 	// stalls has the first for each budget, by its index.
 	stalls []*stall
 	// outages are those of the first rehearsal, by the app's index.
 	outages []outage
-	// unplaced are the pods that had no node at its end, by pod.like.
+	// unplaced are the pods that had no node at its end, by pod.representative.
 	unplaced map[*corev1.Pod][]*pod
 }
 
@@ -60,7 +60,7 @@ type run struct {
 func (a *analysis) runAll(ctx context.Context) (observations, error) {
 	runs := 1 // only a budget makes the end of a drain depend on them
 	if len(a.budgets) > 0 {
-		runs = min(max(effort/(len(a.pods)+len(a.start.all)+1), minRuns), manyRuns)
+		runs = min(max(workBudget/(len(a.pods)+len(a.start.all)+1), minRuns), manyRuns)
 	}
 	var all observations
 	stopped := make([]int, len(a.pools))
@@ -87,7 +87,7 @@ func (a *analysis) runAll(ctx context.Context) (observations, error) {
 	}
 	for _, p := range a.pools {
 		if stopped[p.index] == runs && p.settings.DrainTimeout == 0 {
-			p.worsen(alwaysBlocked)
+			p.raiseVerdict(alwaysBlocked)
 		}
 	}
 	return all, nil
@@ -139,7 +139,7 @@ func (r *run) run(ctx context.Context) error {
 		switch {
 		case r.deleteDrained(), evicted, len(r.uncordoned) > 0, r.createInOrder(), r.finishStarting(), r.retryPending(true):
 		case len(r.draining) > 0:
-			r.passBlocker()
+			r.forcePastBlocker()
 		default:
 			return r.err
 		}
@@ -147,8 +147,8 @@ func (r *run) run(ctx context.Context) error {
 	return r.err
 }
 
-// must keeps an error of the simulation, which would be a fault of this package.
-func (r *run) must(err error) { r.err = errors.Join(r.err, err) }
+// recordError keeps an error of the simulation. Any such error is a bug in this package.
+func (r *run) recordError(err error) { r.err = errors.Join(r.err, err) }
 
 // record adds a step to the drawing of a pool's rollout, which keeps the first and the last few.
 func (m *machines) record(event string) {

@@ -36,7 +36,7 @@ func (r *run) newStall(b *budget) *stall {
 		if r.notCreated[p.app][p] {
 			p = r.firstNotReady(p.app)
 		}
-		// One without a node says more than one that is not ready.
+		// Prefer a pod without a node: it explains the stall better than one that is not ready.
 		if !r.isReady[p.index] && (s.missing == nil || s.hasNode) {
 			s.missing, s.hasNode = p, r.sim.NodeOf(p.object) != ""
 		}
@@ -47,7 +47,7 @@ func (r *run) newStall(b *budget) *stall {
 	}
 	explanation, _ := r.sim.ExplainNodes(p.object)
 	for _, rejection := range explanation.Rejected {
-		if nearness(rejection.Reason) >= nearness(s.rejection.Reason) {
+		if reasonRank(rejection.Reason) >= reasonRank(s.rejection.Reason) {
 			s.rejection = rejection
 		}
 	}
@@ -64,8 +64,8 @@ func ignoresTaints(c corev1.TopologySpreadConstraint) bool {
 	return c.WhenUnsatisfiable == corev1.DoNotSchedule && !honors
 }
 
-// nearness ranks the reasons by how close the node came to taking the pod.
-func nearness(reason scheduling.Reason) int {
+// reasonRank ranks the reasons by how close the node came to taking the pod.
+func reasonRank(reason scheduling.Reason) int {
 	return slices.Index([]scheduling.Reason{
 		"", scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity, scheduling.ReasonTaint, scheduling.ReasonUnschedulable,
 		scheduling.ReasonVolumeTopology, scheduling.ReasonResources, scheduling.ReasonVolumeLimit, scheduling.ReasonHostPort,
@@ -79,7 +79,7 @@ func (a *analysis) reportStalls(ctx context.Context, stalls []*stall) {
 			continue
 		}
 		b := s.budget
-		_, text := limit(b.Object)
+		_, text := budgetLimit(b.Object)
 		at, cause, fix := a.locateLimit(b.Object), "", ""
 		switch p := s.missing; {
 		case p == nil:
@@ -115,7 +115,7 @@ func (s *stall) detail() string {
 	switch {
 	case s.cordonCounts:
 		return " (the cordoned node still counts in its spread)"
-	case nearness(s.rejection.Reason) <= nearness(scheduling.ReasonUnschedulable):
+	case reasonRank(s.rejection.Reason) <= reasonRank(scheduling.ReasonUnschedulable):
 		return ""
 	}
 	return " (" + s.message + ")"
@@ -124,9 +124,9 @@ func (s *stall) detail() string {
 func (a *analysis) fixForNoNode(s *stall) string {
 	p, from := s.missing, s.pools[0]
 	surge, _ := from.limits()
-	fitsAfter := a.after.poolsFor(p.like)
+	fitsAfter := a.after.poolsFor(p.representative)
 	switch {
-	case !a.after.fits(p.like):
+	case !a.after.fits(p.representative):
 		return "keep a pool that the pod can run on"
 	case from.isReplaced() && surge == 0 && from.settings.SurgeFix != "" && slices.Contains(fitsAfter, from):
 		if s.cordonCounts {

@@ -34,7 +34,7 @@ func (a *analysis) findStart(ctx context.Context) error {
 	}
 	unbound := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return p.bound })
 	objects := objectsOf(unbound)
-	scheduler, err := a.compile(withoutExceededLimits(a.withWhatNodesShow(oldPools), nodes), nodes)
+	scheduler, err := a.compile(withoutExceededLimits(a.withDetailsFromNodes(oldPools), nodes), nodes)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (a *analysis) findStart(ctx context.Context) error {
 	for name, added := range solution.NewNodes {
 		a.byName[name].size += added
 	}
-	oldPools, newPools := a.withWhatNodesShow(oldPools), a.withWhatNodesShow(a.newPools(oldPools))
+	oldPools, newPools := a.withDetailsFromNodes(oldPools), a.withDetailsFromNodes(a.newPools(oldPools))
 	if err := a.compileEmptyClusters(oldPools, newPools, nodes); err != nil {
 		return err
 	}

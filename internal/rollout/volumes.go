@@ -48,7 +48,7 @@ func (a *analysis) poolsOfVolume(volume *localVolume) (pools []*pool, certain bo
 		pools = slices.DeleteFunc(slices.Clone(a.pools), func(p *pool) bool { return p.Before == nil || p.hasNodes() })
 		return pools, loseAllNodes(pools) && !a.OtherNodes && len(a.Nodes) == 0, "its node, since every pool loses its nodes"
 	}
-	for _, p := range unlike(volume.pods) {
+	for _, p := range distinctPods(volume.pods) {
 		candidates := a.poolsOf(p)
 		if volume.namesNodes && !p.bound && slices.ContainsFunc(candidates, (*pool).hasNodes) { // whose Nodes do not have it
 			pools = append(pools, slices.DeleteFunc(candidates, (*pool).hasNodes)...)

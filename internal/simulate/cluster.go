@@ -22,8 +22,9 @@ type Cluster struct {
 	pools []*nodepool.Pool
 	// described are the pools as the engine sees them.
 	described []scheduling.Pool
-	// bare has no pods at all, idle has the daemons, and full the starting nodes and bound pods too.
-	bare, idle, full *scheduling.Scheduler
+	// The same pools, compiled three times: with no pods, with the daemons, and in full, with the
+	// starting nodes and bound pods too.
+	withoutPods, daemonsOnly, full *scheduling.Scheduler
 	// outages has, by pool, what pods cannot use there for want of a daemon.
 	outages map[string][]*Outage
 	// excluded and caveats have the verdicts on each of the model's daemons.
@@ -46,20 +47,20 @@ func (m *Model) Cluster(pools []*nodepool.Pool) (*Cluster, error) {
 		described[i] = m.enginePool(p)
 	}
 	var err error
-	if c.bare, err = compile(m.describe(startingEmpty(described), nil)); err != nil {
+	if c.withoutPods, err = compile(m.describe(startingEmpty(described), nil)); err != nil {
 		return nil, err
 	}
 	c.explainDaemons()
 	// Which daemon is crowded out is partly chance, so no pool loses its GPUs for it.
 	alone := startingEmpty(described)
-	c.withdrawGPUs(described)
-	c.withdrawVolumes(described)
+	c.removeUnusableGPUs(described)
+	c.blockUnmountableVolumes(described)
 	c.keepStartupTaints(described)
 	if err := c.crowdOut(alone); err != nil {
 		return nil, err
 	}
 	c.described = described
-	if c.idle, err = compile(m.withDaemons(m.describe(startingEmpty(described), isDaemonPod))); err != nil {
+	if c.daemonsOnly, err = compile(m.withDaemons(m.describe(startingEmpty(described), isDaemonPod))); err != nil {
 		return nil, err
 	}
 	c.full, err = compile(m.withDaemons(m.describe(c.withPrices(described), func(*corev1.Pod) bool { return true })))
@@ -107,7 +108,7 @@ func (m *Model) describe(pools []scheduling.Pool, keep func(*corev1.Pod) bool) s
 		if gpus := node.Object.Status.Allocatable[gpu.NVIDIAResource]; !gpus.IsZero() && len(m.assumed) > 0 {
 			node.Object = node.Object.DeepCopy()
 			for name := range m.assumed {
-				node.Object.Status.Allocatable[name] = plenty()
+				node.Object.Status.Allocatable[name] = unlimitedQuantity()
 			}
 		}
 		cluster.Nodes = append(cluster.Nodes, node)
@@ -157,7 +158,7 @@ func (c *Cluster) explainDaemons() {
 }
 
 func (c *Cluster) exclusionsAlone(daemon *workload.Workload) (map[string]*scheduling.Exclusion, []scheduling.Caveat) {
-	explanation, _ := c.bare.ExplainDaemonSet(daemon.DaemonSet) // the model's daemons are valid
+	explanation, _ := c.withoutPods.ExplainDaemonSet(daemon.DaemonSet) // the model's daemons are valid
 	excluded := make(map[string]*scheduling.Exclusion, len(explanation.Excluded))
 	for i := range explanation.Excluded {
 		e := &explanation.Excluded[i]
@@ -170,7 +171,7 @@ func (c *Cluster) exclusionsAlone(daemon *workload.Workload) (map[string]*schedu
 	if c.model.asksForUnlisted(daemon.Pod) {
 		return excluded, explanation.NotEvaluated
 	}
-	for _, rejection := range c.explain(c.bare, daemon.Pod).Rejected {
+	for _, rejection := range c.explain(c.withoutPods, daemon.Pod).Rejected {
 		if rejection.Reason == scheduling.ReasonResources && excluded[rejection.Pool] == nil {
 			excluded[rejection.Pool] = &scheduling.Exclusion{Rejection: rejection}
 		}
@@ -180,7 +181,7 @@ func (c *Cluster) exclusionsAlone(daemon *workload.Workload) (map[string]*schedu
 
 // Explain says where a valid pod would fit on a node that holds only its daemons.
 func (c *Cluster) Explain(pod *corev1.Pod) scheduling.Explanation {
-	return c.requireCSIPlugins(pod, c.explain(c.idle, pod))
+	return c.requireCSIPlugins(pod, c.explain(c.daemonsOnly, pod))
 }
 
 func (c *Cluster) explain(scheduler *scheduling.Scheduler, pod *corev1.Pod) scheduling.Explanation {
@@ -202,7 +203,7 @@ func (c *Cluster) explain(scheduler *scheduling.Scheduler, pod *corev1.Pod) sche
 
 // Why words a pod's rejection, to follow the name of the pool.
 func (c *Cluster) Why(pod *corev1.Pod, rejection scheduling.Rejection) string {
-	if outage := c.Blame(pod, rejection); outage != nil {
+	if outage := c.OutageBehind(pod, rejection); outage != nil {
 		return outage.Effect + " without " + outage.Missing[0].Name
 	}
 	return strings.TrimPrefix(rejection.Message(), subject(rejection))

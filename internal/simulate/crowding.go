@@ -31,7 +31,7 @@ func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 		if !takesRoom(daemon) {
 			continue
 		}
-		pod := c.bare.Admit(daemon.Pod)
+		pod := c.withoutPods.Admit(daemon.Pod)
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 		daemons = append(daemons, sizedDaemon{daemon, *cmp.Or(pod.Spec.Priority, new(int32)), requests})
@@ -45,7 +45,7 @@ func (c *Cluster) crowdOut(pools []scheduling.Pool) error {
 			size = maps.Clone(c.pools[i].Node.Allocatable)
 			c.model.addAssumed(size, c.pools[i], false)
 		}
-		if !c.overfill(own, size) {
+		if !c.exceedAllocatable(own, size) {
 			continue
 		}
 		cluster := c.model.set.Cluster
@@ -92,7 +92,7 @@ func (c *Cluster) unshare(daemon *workload.Workload) {
 	c.excluded[daemon], c.firstLike = maps.Clone(c.excluded[daemon]), nil
 }
 
-func (c *Cluster) overfill(daemons []sizedDaemon, allocatable corev1.ResourceList) bool {
+func (c *Cluster) exceedAllocatable(daemons []sizedDaemon, allocatable corev1.ResourceList) bool {
 	total := corev1.ResourceList{}
 	for _, daemon := range daemons {
 		for name, amount := range daemon.requests {

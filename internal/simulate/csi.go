@@ -10,9 +10,9 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// withdrawVolumes lets no volume be attached on a pool that lacks its driver's node
+// blockUnmountableVolumes lets no volume be attached on a pool that lacks its driver's node
 // plugin. A driver whose plugin is not listed is taken to run everywhere.
-func (c *Cluster) withdrawVolumes(described []scheduling.Pool) {
+func (c *Cluster) blockUnmountableVolumes(described []scheduling.Pool) {
 	plugins := map[string][]*workload.Workload{}
 	for _, daemon := range c.model.Daemons {
 		if daemon.CSIDriver != "" {
@@ -54,7 +54,7 @@ func (c *Cluster) requireCSIPlugins(pod *corev1.Pod, explanation scheduling.Expl
 
 // HasCSIPlugins reports whether a pool runs the node plugins of a pod's volumes.
 func (c *Cluster) HasCSIPlugins(pod *corev1.Pod, pool string) bool {
-	return c.Blame(pod, scheduling.Rejection{Pool: pool, Reason: scheduling.ReasonVolumeLimit}) == nil
+	return c.OutageBehind(pod, scheduling.Rejection{Pool: pool, Reason: scheduling.ReasonVolumeLimit}) == nil
 }
 
 // driversOf returns the CSI drivers of a pod's volumes, as far as the input tells.

@@ -13,9 +13,9 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// withdrawGPUs takes the GPUs from each pool that lacks the software for them. Where
+// removeUnusableGPUs takes the GPUs from each pool that lacks the software for them. Where
 // the workloads have no device plugin at all, one is taken to run everywhere.
-func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
+func (c *Cluster) removeUnusableGPUs(described []scheduling.Pool) {
 	var daemons, discoverers []*workload.Workload
 	for _, daemon := range c.model.Daemons {
 		if daemon.GPU.Vendor != "" {
@@ -32,7 +32,7 @@ func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
 			}
 		}
 		if !shared {
-			withdraw(&described[i], func(name corev1.ResourceName) bool { return name == gpu.Share })
+			removeResources(&described[i], func(name corev1.ResourceName) bool { return name == gpu.Share })
 		}
 		for _, daemon := range daemons {
 			role := daemon.GPU
@@ -48,7 +48,7 @@ func (c *Cluster) withdrawGPUs(described []scheduling.Pool) {
 					c.outages[p.Name] = append(c.outages[p.Name], outage)
 				}
 				outage.Missing, outage.causes = append(outage.Missing, missing), append(outage.causes, why)
-				withdraw(&described[i], func(name corev1.ResourceName) bool { return gpu.VendorOf(name) == role.Vendor })
+				removeResources(&described[i], func(name corev1.ResourceName) bool { return gpu.VendorOf(name) == role.Vendor })
 			}
 		}
 	}

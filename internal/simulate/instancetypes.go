@@ -41,7 +41,7 @@ func (m *Model) addInstanceTypes(described *scheduling.Pool, p *nodepool.Pool) {
 	} else {
 		if p.Node.DevicesUnknown {
 			for name := range m.requestedResources() {
-				described.Allocatable[name] = plenty()
+				described.Allocatable[name] = unlimitedQuantity()
 			}
 		}
 		types = []scheduling.InstanceType{{Name: anySize, Allocatable: described.Allocatable}}
@@ -148,8 +148,8 @@ func withEachValue(types []scheduling.InstanceType, key string, values []string,
 	return variants
 }
 
-// withdraw takes some resources from each node of a pool. It leaves the maps as they are, which others share.
-func withdraw(p *scheduling.Pool, matches func(corev1.ResourceName) bool) {
+// removeResources takes some resources from each node of a pool. It leaves the maps as they are, which others share.
+func removeResources(p *scheduling.Pool, matches func(corev1.ResourceName) bool) {
 	without := func(size corev1.ResourceList) corev1.ResourceList {
 		for name := range size {
 			if matches(name) {

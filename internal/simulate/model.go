@@ -21,8 +21,8 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// plenty is the amount of a resource that is not evaluated.
-func plenty() resource.Quantity { return *resource.NewQuantity(1<<50, resource.DecimalSI) }
+// unlimitedQuantity is the amount of a resource that is not evaluated, so that any request fits.
+func unlimitedQuantity() resource.Quantity { return *resource.NewQuantity(1<<50, resource.DecimalSI) }
 
 // Model is a cluster's workloads, made ready for any version of its pools.
 type Model struct {
@@ -90,7 +90,7 @@ func NewModel(set *workload.Set, pools []*nodepool.Pool, nodes []scheduling.Node
 	return m
 }
 
-// adapt accounts for the resources and node names that no pool's definition tells of.
+// adapt adds caveats for the resources and node names that a workload asks for, and that no pool's definition lists.
 func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 	var caveats []workload.Caveat
 	if field := namesHosts(&w.Pod.Spec); field != "" && len(m.nodes) == 0 {
@@ -99,7 +99,7 @@ func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 	note := func(message, fix string) {
 		caveats = append(caveats, workload.Caveat{Field: w.Field("spec.containers"), Message: message, Fix: fix})
 	}
-	const giveIt = "list it in --instance-types, or under allocatable in a plain pool"
+	const listItFix = "list it in --instance-types, or under allocatable in a plain pool"
 	var parts []string
 	wantsGPU := false
 	for _, name := range requested(w.Pod) {
@@ -115,9 +115,9 @@ func (m *Model) adapt(w *workload.Workload) *workload.Workload {
 			parts = append(parts, string(name))
 		case gpu.VendorOf(name) == gpu.NVIDIA && len(m.nodes) == 0:
 			m.assumed.Insert(name)
-			note(fmt.Sprintf("only a device plugin knows of %s, so each pool with GPUs is taken to have enough", name), giveIt)
+			note(fmt.Sprintf("only a device plugin knows of %s, so each pool with GPUs is taken to have enough", name), listItFix)
 		case len(m.nodes) == 0:
-			note(fmt.Sprintf("no pool lists %s, so none is taken to have it, though a node may advertise it", name), giveIt)
+			note(fmt.Sprintf("no pool lists %s, so none is taken to have it, though a node may advertise it", name), listItFix)
 		}
 	}
 	if len(parts) > 0 {

@@ -100,8 +100,8 @@ func (a askedLabels) addTerms(terms ...corev1.NodeSelectorTerm) {
 	}
 }
 
-// choices returns values of an open label that between them meet every rule that any of its values does.
-// They are not known if that hangs on what the cloud offers, and no rule is ruled out anyway.
+// choices returns a few values of an open label, enough to meet every rule that any of its values could. known is
+// false if the values depend on what the cloud offers, and the pool excludes none that a rule names.
 func (a *askedLabel) choices(open nodepool.OpenLabel) (values []string, known bool) {
 	if open.Finite && (a.isDomain || a.compared) {
 		return open.Listed, true

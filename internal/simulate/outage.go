@@ -46,8 +46,8 @@ func (c *Cluster) OutageWithout(pool string, daemon *workload.Workload) *Outage 
 	return c.findOutage(pool, func(o *Outage) bool { return slices.Contains(o.Missing, daemon) })
 }
 
-// Blame returns the outage behind a pod's rejection, or nil if there is none.
-func (c *Cluster) Blame(pod *corev1.Pod, rejection scheduling.Rejection) *Outage {
+// OutageBehind returns the outage behind a pod's rejection, or nil if there is none.
+func (c *Cluster) OutageBehind(pod *corev1.Pod, rejection scheduling.Rejection) *Outage {
 	return c.findOutage(rejection.Pool, func(o *Outage) bool {
 		switch rejection.Reason {
 		case scheduling.ReasonResources:

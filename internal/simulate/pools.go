@@ -47,7 +47,7 @@ func nameInUse(at report.Location, name string, other *nodepool.Pool) error {
 // slots, and all that a pod may ask of the rest.
 func Unbounded(p *nodepool.Pool) corev1.ResourceList {
 	return p.Node.WithDefaults(corev1.ResourceList{
-		corev1.ResourceCPU: plenty(), corev1.ResourceMemory: plenty(), corev1.ResourceEphemeralStorage: plenty(),
+		corev1.ResourceCPU: unlimitedQuantity(), corev1.ResourceMemory: unlimitedQuantity(), corev1.ResourceEphemeralStorage: unlimitedQuantity(),
 	})
 }
 
@@ -77,11 +77,11 @@ func (m *Model) enginePool(p *nodepool.Pool) scheduling.Pool {
 // addAssumed adds to the size of one of a pool's nodes what it is taken to have.
 func (m *Model) addAssumed(size corev1.ResourceList, p *nodepool.Pool, hasGPUs bool) {
 	if p.Node.UnknownDiskFix != "" {
-		size[corev1.ResourceEphemeralStorage] = plenty()
+		size[corev1.ResourceEphemeralStorage] = unlimitedQuantity()
 	}
 	if hasGPUs {
 		for name := range m.assumed {
-			size[name] = plenty()
+			size[name] = unlimitedQuantity()
 		}
 		shares := size[gpu.NVIDIAResource].DeepCopy()
 		shares.Mul(gpu.SharesPerGPU)

@@ -100,13 +100,13 @@ func decode(d *manifest.Document) (*Workload, error) {
 		}
 		for _, condition := range c.Status.Conditions {
 			finished := condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed
-			w.over = w.over || finished && condition.Status == corev1.ConditionTrue
+			w.inactive = w.inactive || finished && condition.Status == corev1.ConditionTrue
 		}
-		w.over = w.over || d.Root.Get("status", "completionTime").IsScalar()
+		w.inactive = w.inactive || d.Root.Get("status", "completionTime").IsScalar()
 	default:
 		w.Replicas = valueOr(spec.Replicas, 1)
 		// A Deployment keeps its earlier versions as empty ReplicaSets.
-		w.over = w.over || w.Replicas == 0 && (w.owner.kind == kindDeployment || w.owner.kind == kindRollout)
+		w.inactive = w.inactive || w.Replicas == 0 && (w.owner.kind == kindDeployment || w.owner.kind == kindRollout)
 	}
 	w.noteGang()
 	w.claimTemplates, w.firstOrdinal = len(spec.Claims), int(spec.Ordinals.Start)
@@ -137,7 +137,7 @@ func decodePod(d *manifest.Document) (*Workload, error) {
 	w := newWorkload(d, &pod.ObjectMeta)
 	pod.Namespace, pod.ManagedFields = w.Namespace, nil
 	w.Pod, w.Replicas = pod, 1
-	w.over = w.over || hasFinished(pod)
+	w.inactive = w.inactive || hasFinished(pod)
 	w.noteGang()
 	return w, nil
 }
@@ -157,7 +157,7 @@ func hasFinished(pod *corev1.Pod) bool {
 func newWorkload(d *manifest.Document, meta *metav1.ObjectMeta) *Workload {
 	w := &Workload{
 		Kind: d.Kind, Namespace: cmp.Or(meta.Namespace, corev1.NamespaceDefault), Name: cmp.Or(meta.Name, meta.GenerateName),
-		Document: d, over: meta.DeletionTimestamp != nil,
+		Document: d, inactive: meta.DeletionTimestamp != nil,
 	}
 	owner := metav1.GetControllerOfNoCopy(meta)
 	if owner == nil && len(meta.OwnerReferences) > 0 {

@@ -157,7 +157,7 @@ func (r *reader) controllerOf(w *Workload) *Workload {
 	// No built-in chain is longer, and the bound ends a cycle.
 	for at, depth := w, 0; depth < 2; depth++ {
 		owner := r.ownerOf(at)
-		if owner == nil || !standsFor(owner.Kind, at.Kind) {
+		if owner == nil || !templateCovers(owner.Kind, at.Kind) {
 			break
 		}
 		// A suspended CronJob's Jobs go on, and more can be made from it by hand.
@@ -169,9 +169,9 @@ func (r *reader) controllerOf(w *Workload) *Workload {
 	return top
 }
 
-// standsFor reports whether an owner's template accounts for what it owns. An operator
+// templateCovers reports whether an owner's template accounts for what it owns. An operator
 // may make its own Deployment the owner of anything, to have it deleted with it.
-func standsFor(owner, owned string) bool {
+func templateCovers(owner, owned string) bool {
 	switch owned {
 	case kindPod:
 		return owner != kindPod
@@ -209,7 +209,7 @@ func (r *reader) bind(pod, of *Workload) bool {
 		return false
 	}
 	r.Bound[node] = append(r.Bound[node], pod.Pod)
-	if of != nil && !pod.over && of.Pending() > 0 {
+	if of != nil && !pod.inactive && of.Pending() > 0 {
 		if of.Running == nil {
 			of.Running = map[string]int{}
 		}
@@ -221,7 +221,7 @@ func (r *reader) bind(pod, of *Workload) bool {
 func (r *reader) add(w *Workload) {
 	controller := r.controllerOf(w)
 	bound := !w.Alternative && r.bind(w, cmp.Or(controller, w))
-	if w.Kind == kindPod && !w.over && !w.Alternative {
+	if w.Kind == kindPod && !w.inactive && !w.Alternative {
 		listed, of := ListedPod{w.Pod, w.Pod.Spec.NodeName}, cmp.Or(controller, w)
 		r.Pods, of.Pods = append(r.Pods, listed), append(of.Pods, listed)
 	}
@@ -230,7 +230,7 @@ func (r *reader) add(w *Workload) {
 	}
 	_, static := w.Pod.Annotations[corev1.MirrorPodAnnotationKey]
 	switch {
-	case w.over, controller != nil, static, w.owner.kind == "Node":
+	case w.inactive, controller != nil, static, w.owner.kind == "Node":
 		return
 	case w.Kind == kindPod && w.owner.kind == kindDaemonSet:
 		if bound {
@@ -262,7 +262,7 @@ func (r *reader) daemonFrom(pod *Workload) *Workload {
 	return w
 }
 
-// unpin frees a pod from a node that cannot be simulated.
+// unpin clears spec.nodeName where that node is not simulated.
 func (r *reader) unpin(w *Workload) {
 	pod := w.Pod
 	scheduled := pod.UID != "" || !pod.CreationTimestamp.IsZero() || pod.Status.Phase != "" || w.Kind == kindPod && w.owner.kind != ""

@@ -24,7 +24,7 @@ func (r *reader) resolveWorkloadRefs(found []*Workload) {
 			continue
 		}
 		holder := r.listed[reference{ref.Get("kind").Value(), w.Namespace, ref.Get("name").Value()}]
-		if w.over = true; holder == nil {
+		if w.inactive = true; holder == nil {
 			r.addUnchecked(w.Document, "its workloadRef is not in the input", true)
 			continue
 		}

@@ -97,8 +97,8 @@ type Workload struct {
 	owner    reference
 	// claimTemplates is the number of a StatefulSet's, which stand last among the pod's volumes.
 	claimTemplates, firstOrdinal int
-	// over is set for what has finished or is on its way out.
-	over bool
+	// inactive is set for what has finished or is on its way out.
+	inactive bool
 }
 
 // Caveat is something about a workload that is not evaluated.

@@ -86,11 +86,11 @@ func (d *deployment) addRefusals(findings report.Findings) {
 	for _, finding := range findings {
 		d.refused = d.refused || finding.Severity == report.Error
 		// The pool's own checks word the same fault better, and know its line.
-		told := slices.ContainsFunc(own, func(f report.Finding) bool {
-			asGrave := f.Severity == report.Error || finding.Severity != report.Error && f.Rule == rules.LabelWrongRoute
-			return asGrave && f.File == finding.File && (f.Line == finding.Line || within(f.Field, finding.Field))
+		reported := slices.ContainsFunc(own, func(f report.Finding) bool {
+			asSevere := f.Severity == report.Error || finding.Severity != report.Error && f.Rule == rules.LabelWrongRoute
+			return asSevere && f.File == finding.File && (f.Line == finding.Line || within(f.Field, finding.Field))
 		})
-		if finding.Pool = d.Name; !told {
+		if finding.Pool = d.Name; !reported {
 			d.Findings = append(d.Findings, finding)
 		}
 	}
@@ -136,7 +136,8 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 	return findings
 }
 
-// inList reports whether a fault is in an item of a list, which no later step completes.
+// inList reports whether a fault is in an item of a list. A later step, such as Kustomize, is not
+// expected to complete one.
 func inList(fault management.Fault) bool { return strings.Contains(fault.Field, "[") }
 
 // admitClasses reports what Cluster API would refuse in the classes.
@@ -147,7 +148,7 @@ func (r *reader) admitClasses(ctx context.Context, clusters []*cluster) {
 	used := byClass(clusters)
 	for _, class := range r.classes {
 		users := used[class]
-		if users == nil && !r.isWhole(class) || r.server() == nil {
+		if users == nil && !r.isCompleteClass(class) || r.server() == nil {
 			continue
 		}
 		var topologies []*management.Topology
@@ -179,8 +180,8 @@ func (r *reader) admitClasses(ctx context.Context, clusters []*cluster) {
 	}
 }
 
-// isWhole tells a class from a patch for one.
-func (r *reader) isWhole(class *manifest.Document) bool {
+// isCompleteClass reports whether a document is a whole ClusterClass, and not a Kustomize patch for one.
+func (r *reader) isCompleteClass(class *manifest.Document) bool {
 	_, err := class.Unstructured()
 	return err == nil && class.Root.Get("spec", "controlPlane") != nil && len(r.in.Objects.Get(kindClass, class.Namespace, class.Name)) == 1
 }

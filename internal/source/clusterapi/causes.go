@@ -19,8 +19,8 @@ import (
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
-// touching returns the operations that write a field, a part of it, or something that holds it.
-func touching(operations []management.Operation, path string) (found []management.Operation) {
+// operationsOn returns the operations that write a field, a part of it, or something that holds it.
+func operationsOn(operations []management.Operation, path string) (found []management.Operation) {
 	field := steps(path)
 	for _, operation := range operations {
 		pointer := strings.Split(strings.TrimPrefix(operation.Path, "/"), "/")
@@ -30,7 +30,7 @@ func touching(operations []management.Operation, path string) (found []managemen
 			if pointer[i] == "-" || pointer[i] == "0" || pointer[i] != field[i] && strings.HasPrefix(pointer[i], field[i]+".") {
 				break
 			}
-			overlaps = overlaps && strings.NewReplacer("~1", "/", "~0", "~").Replace(pointer[i]) == field[i]
+			overlaps = overlaps && pointerEscapes.Replace(pointer[i]) == field[i]
 		}
 		if overlaps {
 			found = append(found, operation)
@@ -59,7 +59,7 @@ func (c *comparison) attribute(from, to *management.Template, kind string, chang
 
 // causeOf returns no cause for a field that the template itself changes.
 func (c *comparison) causeOf(from, to *management.Template, path string) (report.Location, string) {
-	old, current := touching(from.Operations, path), touching(to.Operations, path)
+	old, current := operationsOn(from.Operations, path), operationsOn(to.Operations, path)
 	missingFrom := func(operations []management.Operation) func(management.Operation) bool {
 		return func(o management.Operation) bool {
 			return !slices.ContainsFunc(operations, func(other management.Operation) bool { return other.Path == o.Path && other.Value == o.Value })
@@ -207,8 +207,8 @@ func (c *comparison) compareInputs() {
 	}
 }
 
-// sumUpClasses tells how far an edit to each class reaches.
-func (r *reader) sumUpClasses(clusters []*cluster) {
+// summarizeClassEdits reports how many pools and clusters the edit to each ClusterClass replaces.
+func (r *reader) summarizeClassEdits(clusters []*cluster) {
 	for class, users := range byClass(clusters) {
 		var first report.Location
 		var replaced, held int

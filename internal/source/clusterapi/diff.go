@@ -76,7 +76,7 @@ func (c *comparison) compareSettings() {
 }
 
 func (c *comparison) compareTemplates() {
-	told := len(c.Findings)
+	findingsBefore := len(c.Findings)
 	if from, to := &c.before.infrastructure, &c.after.infrastructure; c.canCompare(from, to) {
 		changes := contentChanges(from, to)
 		if w := c.after.worker; w != nil {
@@ -88,7 +88,7 @@ func (c *comparison) compareTemplates() {
 			c.addTemplateChanges(to, changes)
 		}
 	} else {
-		c.MachineNotCompared = len(c.Findings) > told
+		c.MachineNotCompared = len(c.Findings) > findingsBefore
 	}
 	c.compareLaunchTemplates()
 	c.compareAWSClusters()
@@ -198,11 +198,11 @@ func (c *comparison) compareBootstrap(from, to *template) {
 		return
 	}
 	if len(changes) == 0 || c.before.Node.RegistrationUnknown || c.after.Node.RegistrationUnknown {
-		c.reportUnreadTemplate(to, changes)
+		c.reportUnsupportedTemplate(to, changes)
 		c.addTemplateChanges(to, changes)
 		return
 	}
-	c.compareUnreadSettings(to)
+	c.compareUnparsedSettings(to)
 	old, config := c.before.kubelet, c.after.kubelet
 	registered := poolspec.TaintChanges(old.taintList(), config.taintList(), c.after.Pool)
 	var suggestions report.Findings

@@ -121,7 +121,8 @@ func (c *comparison) compareHolds() {
 	}
 }
 
-// release marks the end of a hold as unknown: files cannot show whether any machine is out of date.
+// release gives an unknown effect to an edit that ends a hold, since files cannot show whether any
+// machine is out of date.
 func (c *comparison) release(ended []hold) {
 	if deferral, was := c.before.deferral(); was && c.after.worker.DeferredBy == "" {
 		ended = append(ended, deferral)

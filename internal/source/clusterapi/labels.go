@@ -37,7 +37,7 @@ func (d *deployment) readLabelsAndTaints() {
 				"if it is meant for the Node, move it to the bootstrap template or use a node-restriction.kubernetes.io/ key")
 		}
 	}
-	d.checkStrayLabels()
+	d.checkMisplacedLabels()
 
 	for _, t := range d.kubelet.taints {
 		d.addTaint(t)
@@ -54,8 +54,8 @@ func (d *deployment) isSynced(key string) bool {
 	return d.in.Policy.Labels.Route(key) == labels.RouteMachine
 }
 
-// checkStrayLabels finds labels for the Node in the places that lead nowhere.
-func (d *deployment) checkStrayLabels() {
+// checkMisplacedLabels reports Node labels in the metadata fields from which Cluster API does not propagate them.
+func (d *deployment) checkMisplacedLabels() {
 	for _, labelsAt := range []poolspec.Value{d.root.Get("metadata", "labels"), d.root.Get("spec", "template", "spec", "metadata", "labels")} {
 		for _, entry := range labelsAt.Entries("a map of strings") {
 			// A pattern for further synced keys may well match the object's own labels.

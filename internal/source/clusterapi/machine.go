@@ -225,7 +225,7 @@ func (d *deployment) size() {
 	if m.node != nil && d.reservesAsBefore() {
 		capAt(n.Allocatable, m.node.Status.Allocatable)
 	}
-	d.checkPromisedCapacity()
+	d.checkAnnotatedCapacity()
 	cpu, memory := n.Allocatable.Cpu(), n.Allocatable.Memory()
 	capAt(n.Allocatable, d.annotations.capacity)
 	n.SizeCapped = !cpu.Equal(*n.Allocatable.Cpu()) || !memory.Equal(*n.Allocatable.Memory())
@@ -248,34 +248,34 @@ func capAt(resources, limits corev1.ResourceList) {
 	}
 }
 
-// addAnnotatedGPUs believes the annotations, unless the machine is known to have less.
+// addAnnotatedGPUs takes the GPUs from the autoscaler's annotations, unless the machine is known to have fewer.
 func (d *deployment) addAnnotatedGPUs() {
-	for name, promised := range d.annotatedGPUs() {
+	for name, annotated := range d.annotatedGPUs() {
 		have, listed := d.Node.Devices[name]
-		if listed && promised.Cmp(have) > 0 || d.machine.listsGPUs && !gpu.Has(d.Node.Devices, gpu.VendorOf(name)) {
-			d.reportPromise(autoscaler.GPUCount, name, promised, have)
+		if listed && annotated.Cmp(have) > 0 || d.machine.listsGPUs && !gpu.Has(d.Node.Devices, gpu.VendorOf(name)) {
+			d.reportOverstated(autoscaler.GPUCount, name, annotated, have)
 		} else {
-			d.Node.Devices[name] = promised
+			d.Node.Devices[name] = annotated
 		}
 	}
 }
 
-func (d *deployment) checkPromisedCapacity() {
+func (d *deployment) checkAnnotatedCapacity() {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		promised, have := d.annotations.capacity[name], d.Node.Capacity[name]
+		annotated, have := d.annotations.capacity[name], d.Node.Capacity[name]
 		slack := 1.0
 		if d.machine.node != nil && name == corev1.ResourceMemory { // a kernel reports less than the machine has
 			slack = 1.1
 		}
-		if promised.AsApproximateFloat64() > have.AsApproximateFloat64()*slack {
-			d.reportPromise(capacityAnnotations[name], name, promised, have)
+		if annotated.AsApproximateFloat64() > have.AsApproximateFloat64()*slack {
+			d.reportOverstated(capacityAnnotations[name], name, annotated, have)
 		}
 	}
 }
 
-func (d *deployment) reportPromise(annotation string, name corev1.ResourceName, promised, have resource.Quantity) {
+func (d *deployment) reportOverstated(annotation string, name corev1.ResourceName, annotated, have resource.Quantity) {
 	d.annotation(annotation).Report(report.Warning, rules.AnnotationMismatch,
-		fmt.Sprintf("this promises the autoscaler %s of %s, and the machine has %s", &promised, name, &have), fmt.Sprintf("set it to %q or less", &have))
+		fmt.Sprintf("this promises the autoscaler %s of %s, and the machine has %s", &annotated, name, &have), fmt.Sprintf("set it to %q or less", &have))
 }
 
 func (d *deployment) whyUnsized() string {

@@ -93,7 +93,7 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	ordered := r.readClusters(ctx, clusters)
 	for _, document := range pools {
 		in.Used.Insert(document)
-		if !r.adoptGenerated(document) {
+		if !r.recordGenerated(document) {
 			r.addPool(ctx, poolKey{document.Kind, document.Namespace, document.Name}, document, nil)
 		}
 	}
@@ -103,8 +103,8 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		r.compareControlPlane(c)
 	}
 	r.checkDeletedZones()
-	r.sumUpClasses(ordered)
-	r.adoptRebasedClasses(ordered)
+	r.summarizeClassEdits(ordered)
+	r.markRebasedClassesUsed(ordered)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (r *reader) fail(err error) {
 	}
 }
 
-// checkKind refuses a pool with a slip in its kind, which would be passed over.
+// checkKind refuses a pool whose kind is misspelt, which would otherwise be skipped.
 func checkKind(d *manifest.Document) error {
 	meant, near := rules.Nearest(d.Kind, []string{kindDeployment, kindMachinePool})
 	if d.Kind == "" {

@@ -69,7 +69,7 @@ func (r *reader) checkTopology(c *cluster) {
 		failure := at.Finding(report.Error, rules.EditRefused,
 			fmt.Sprintf("Cluster API stops reconciling the topology of %s: %s", rules.Quote(c.document.Name), t.Failure.Detail), "")
 		failure.Cause = t.Failure.Detail
-		// A cluster that runs so has a variable or a default that the files lack.
+		// If BEFORE fails in the same way, the running cluster has a variable or a default that the files lack.
 		if before := c.before; before != nil && before.topology != nil && ptr.Equal(before.topology.Failure, t.Failure) {
 			failure.Severity, failure.Message = report.Warning, failure.Message+sameInBefore
 		}
@@ -120,8 +120,8 @@ func (c *cluster) checkMissingTemplates() (findings report.Findings) {
 	return findings
 }
 
-// adoptRebasedClasses counts a class as read if either side uses it. Else a rebase would seem to create or delete it.
-func (r *reader) adoptRebasedClasses(clusters []*cluster) {
+// markRebasedClassesUsed counts a class as read if either side uses it. Else a rebase would seem to create or delete it.
+func (r *reader) markRebasedClassesUsed(clusters []*cluster) {
 	if r.before == nil {
 		return
 	}
@@ -137,8 +137,8 @@ func (r *reader) adoptRebasedClasses(clusters []*cluster) {
 	}
 }
 
-// adoptGenerated reports whether a pool is one that a topology of the input has made.
-func (r *reader) adoptGenerated(document *manifest.Document) bool {
+// recordGenerated reports whether a topology of the input generated the pool, and if so records it on its cluster.
+func (r *reader) recordGenerated(document *manifest.Document) bool {
 	labels := document.Root.Get("metadata", "labels")
 	name := labels.Get("topology." + group + "/deployment-name")
 	if document.Kind == kindMachinePool {
@@ -189,7 +189,7 @@ func (r *reader) templateDocument(w *worker, t *management.Template, refPath str
 	}
 	return r.generatedDocument(t.Object, func(path string) report.Location {
 		path = w.templatePath(path)
-		if operations := touching(t.Operations, path); len(operations) > 0 {
+		if operations := operationsOn(t.Operations, path); len(operations) > 0 {
 			return w.cluster.class.Location(operations[len(operations)-1].Field)
 		}
 		return base.Location(path)

@@ -14,8 +14,8 @@ import (
 
 var taintOwners = rules.TaintOwners()
 
-// validate holds the pool to the policy. That is written for a chart, which must serve
-// every cluster, so some of what it refuses is no error here.
+// validate checks the pool against the policy. The policy is written for a chart, which must serve every cluster, so
+// some of what it refuses is no error here.
 func (d *deployment) validate() {
 	policy := d.in.Policy
 	layout, errs := policy.Resolve(d.Spec, d.Path)

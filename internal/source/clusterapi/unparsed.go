@@ -10,16 +10,16 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// shapesNode finds the settings of a Node in a script or a file, however they are spelt there.
-var shapesNode = regexp.MustCompile(`(?i)register[-_]?with[-_]?taints|node[-_]?(label|taint)|(kube|system)[-_]?reserved|` +
+// nodeSettingPattern finds the settings of a Node in a script or a file, however they are spelt there.
+var nodeSettingPattern = regexp.MustCompile(`(?i)register[-_]?with[-_]?taints|node[-_]?(label|taint)|(kube|system)[-_]?reserved|` +
 	`reserved[-_]?(system)?cpus|eviction[-_]?hard|max[-_]?pods|pods[-_]?per[-_]?core|kubectl\b.*\b(taint|label)\s+no`)
 
-// unreadSettings returns the commands and files of the bootstrap template that seem to shape
+// unparsedSettings returns the commands and files of the bootstrap template that seem to shape
 // the Node, and whose effect is not worked out.
-func (d *deployment) unreadSettings() sets.Set[string] {
+func (d *deployment) unparsedSettings() sets.Set[string] {
 	found := sets.New[string]()
 	add := func(text string) {
-		if shapesNode.MatchString(text) {
+		if nodeSettingPattern.MatchString(text) {
 			found.Insert(text)
 		}
 	}
@@ -44,17 +44,17 @@ func (d *deployment) unreadSettings() sets.Set[string] {
 	return found
 }
 
-// compareUnreadSettings quotes none of the text, which may hold secrets.
-func (c *comparison) compareUnreadSettings(to *template) {
-	if !c.before.unreadSettings().Equal(c.after.unreadSettings()) {
+// compareUnparsedSettings quotes none of the text, which may hold secrets.
+func (c *comparison) compareUnparsedSettings(to *template) {
+	if !c.before.unparsedSettings().Equal(c.after.unparsedSettings()) {
 		c.report(report.Warning, rules.NotEvaluated, to.location("spec"),
 			"a command or file changes that seems to set the node's labels, taints or reservations, and what it does is not worked out",
 			"move the setting to the template's own fields, or check it yourself")
 	}
 }
 
-// reportUnreadTemplate warns of an edit to a kind of bootstrap template that is not read.
-func (c *comparison) reportUnreadTemplate(to *template, changes []report.Change) {
+// reportUnsupportedTemplate warns of an edit to a kind of bootstrap template that is not read.
+func (c *comparison) reportUnsupportedTemplate(to *template, changes []report.Change) {
 	if len(changes) > 0 && c.after.Node.RegistrationUnknown {
 		c.report(report.Warning, rules.NotEvaluated, to.location("spec"),
 			to.describe()+" changes and is not read, so what that does to the nodes' labels and taints is not known",

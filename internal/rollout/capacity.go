@@ -10,7 +10,8 @@ import (
 	"github.com/nodekit/nodekit/internal/workload"
 )
 
-// cannotBeMet reports whether a budget blocks the rollout for every placement and order, for want of room.
+// cannotBeMet reports whether a budget blocks the rollout for every placement and order, because the
+// remaining nodes lack capacity.
 //
 // If the rollout ends, one of the budget's ready pods is the last to be evicted. As many as the
 // budget needs are then ready, on nodes that stay. So it cannot end if those nodes could not
@@ -22,7 +23,7 @@ func (a *analysis) cannotBeMet(b *budget) bool {
 	// Replacements may land on any old node on their way, so these are all the pools whose drain may be the last.
 	drained := sets.New[*pool]()
 	mustGo, ready := false, 0
-	for _, p := range unlike(b.pods) {
+	for _, p := range distinctPods(b.pods) {
 		if a.mayEscapeBudget(p) {
 			return false
 		}
@@ -39,14 +40,14 @@ func (a *analysis) cannotBeMet(b *budget) bool {
 			ready++
 		}
 	}
-	room := 0
+	capacity := 0
 	for _, pods := range byWorkload(b.pods) {
-		room += a.roomFor(pods, b.DesiredHealthy-room, drained)
-		if room >= b.DesiredHealthy {
+		capacity += a.capacityFor(pods, b.DesiredHealthy-capacity, drained)
+		if capacity >= b.DesiredHealthy {
 			return false
 		}
 	}
-	return mustGo || ready > room
+	return mustGo || ready > capacity
 }
 
 // mayEscapeBudget reports whether a pod may leave a node without an eviction, or count as ready
@@ -78,20 +79,20 @@ func byWorkload(pods []*pod) (groups [][]*pod) {
 	return groups
 }
 
-// roomFor returns an upper bound, up to enough, on how many pods of one workload the nodes that stay can hold.
-func (a *analysis) roomFor(pods []*pod, enough int, drained sets.Set[*pool]) int {
+// capacityFor returns an upper bound, up to enough, on how many pods of one workload the nodes that stay can hold.
+func (a *analysis) capacityFor(pods []*pod, enough int, drained sets.Set[*pool]) int {
 	staying, moving := 0, 0
 	for _, p := range pods {
 		switch of := a.start.poolOf[p.node]; {
 		case p.bound && (of == nil || !of.losesAllNodes()):
 			staying++
 		case p.lost, p.isBare() && p.bound:
-		case p.like == p.workload.Pod || a.after.fits(p.like): // its own volumes may be out of reach
+		case p.representative == p.workload.Pod || a.after.fits(p.representative): // its own volumes may be out of reach
 			moving++
 		}
 	}
 	template := withoutOrderRules(pods[0].workload.Pod)
-	// The last node to be drained is still there, and without a surge it stands in for a new one.
+	// The last node to be drained still exists, so without a surge the pool has one new node fewer.
 	limits := map[*pool]int{}
 	for _, p := range a.after.poolsFor(template) {
 		// The engine adds the cheapest node for each pod, and larger ones may hold more within the same limits.
@@ -131,11 +132,11 @@ func (a *analysis) roomFor(pods []*pod, enough int, drained sets.Set[*pool]) int
 
 // oldPoolsFor returns the pools on whose old nodes a pod, or its replacement, may be. Some may come twice.
 func (a *analysis) oldPoolsFor(p *pod) []*pool {
-	return slices.Concat(a.poolsOf(p), a.before.poolsFor(p.like))
+	return slices.Concat(a.poolsOf(p), a.before.poolsFor(p.representative))
 }
 
-// withoutOrderRules returns a pod without the rules under which the room for it depends on
-// what was placed before. Without them, no order finds more room than the engine's.
+// withoutOrderRules returns a pod without the rules that make its placement depend on the order of earlier pods.
+// Without them, no order can fit more replicas than the engine's does.
 func withoutOrderRules(object *corev1.Pod) *corev1.Pod {
 	object = object.DeepCopy()
 	object.Spec.NodeName, object.Spec.TopologySpreadConstraints = "", nil

@@ -29,25 +29,25 @@ const (
 	usableDisk   = 0.9
 )
 
-// A doubt is why a pod may not run on a pool that the simulation gives it.
-type doubt struct{ field, reason, fix string }
+// An uncertainty is a reason why a pod may not run on a pool, although the simulation says that it fits.
+type uncertainty struct{ field, reason, fix string }
 
-// judgeDoubts warns of a workload that had a pool beyond doubt, and has none now.
-func (j *judgement) judgeDoubts() {
+// judgeUncertainFit warns of a workload that certainly fitted some pool before, and now fits each only uncertainly.
+func (j *judgement) judgeUncertainFit() {
 	var names []string
-	var first *doubt
+	var first *uncertainty
 	for _, fit := range j.now.Feasible {
 		node := &j.is[fit.Pool].After.Node
-		d := cmp.Or(j.now.doubtOf(node), j.newPlatform(node))
-		if d == nil {
+		u := cmp.Or(j.now.uncertaintyOn(node), j.newPlatform(node))
+		if u == nil {
 			return
 		}
-		if first = cmp.Or(first, d); *d == *first {
+		if first = cmp.Or(first, u); *u == *first {
 			names = append(names, fit.Pool)
 		}
 	}
 	for _, fit := range j.then.Feasible {
-		if j.then.doubtOf(&j.was[fit.Pool].Before.Node) == nil {
+		if j.then.uncertaintyOn(&j.was[fit.Pool].Before.Node) == nil {
 			cause := report.List(names) + ": " + first.reason
 			j.report(j.Workload, report.Warning, rules.NotEvaluated, j.nameOf(fit.Pool), first.field, cause,
 				j.Object()+" may have no pool left; it is taken to fit "+cause, first.fix)
@@ -56,30 +56,31 @@ func (j *judgement) judgeDoubts() {
 	}
 }
 
-// judgeDaemonDoubts warns of each pool that a daemon is newly doubted on, since it needs all of its pools.
-func (a *analysis) judgeDaemonDoubts(daemon *workload.Workload) {
+// judgeDaemonUncertainties warns of each pool on which a daemon's fit becomes uncertain. Unlike a
+// workload, a daemon needs all of its pools.
+func (a *analysis) judgeDaemonUncertainties(daemon *workload.Workload) {
 	old := a.oldDaemon(daemon)
 	if old == nil || daemon.Kind == workload.KindClusterPolicy {
 		return
 	}
 	key := [2]*workload.Workload{a.before.FirstLike(old), a.after.FirstLike(daemon)}
-	doubts, known := a.daemonDoubts[key]
+	uncertainties, known := a.daemonUncertainties[key]
 	if !known {
-		doubts = a.findDaemonDoubts(old, daemon)
-		a.daemonDoubts[key] = doubts
+		uncertainties = a.findDaemonUncertainties(old, daemon)
+		a.daemonUncertainties[key] = uncertainties
 	}
-	for _, d := range doubts {
-		a.report(daemon, report.Warning, rules.NotEvaluated, d.pool, d.field, d.reason,
-			daemon.Object()+" may not run on "+d.pool+": "+d.reason, d.fix)
+	for _, u := range uncertainties {
+		a.report(daemon, report.Warning, rules.NotEvaluated, u.pool, u.field, u.reason,
+			daemon.Object()+" may not run on "+u.pool+": "+u.reason, u.fix)
 	}
 }
 
-type poolDoubt struct {
-	doubt
+type poolUncertainty struct {
+	uncertainty
 	pool string
 }
 
-func (a *analysis) findDaemonDoubts(old, daemon *workload.Workload) (doubts []poolDoubt) {
+func (a *analysis) findDaemonUncertainties(old, daemon *workload.Workload) (uncertainties []poolUncertainty) {
 	before, _ := a.before.Exclusions(old)
 	after, _ := a.after.Exclusions(daemon)
 	then, now := schedulingResult{pod: old.Pod}, schedulingResult{pod: daemon.Pod}
@@ -95,43 +96,43 @@ func (a *analysis) findDaemonDoubts(old, daemon *workload.Workload) (doubts []po
 		}
 		ranThere := c.Before != nil && before[c.Before.Name] == nil
 		unchanged := ranThere && !c.machinesDiffer() && c.Before.Node.RootDisk == c.After.Node.RootDisk
-		if unchanged || ranThere && then.doubtOf(&c.Before.Node) != nil {
+		if unchanged || ranThere && then.uncertaintyOn(&c.Before.Node) != nil {
 			continue
 		}
-		d := now.doubtOf(&c.After.Node)
-		if d == nil && a.severalPlatforms && len(oldNodes) > 0 {
-			d = newPlatform(&daemon.Pod.Spec, &c.After.Node, slices.Values(oldNodes))
+		u := now.uncertaintyOn(&c.After.Node)
+		if u == nil && a.severalPlatforms && len(oldNodes) > 0 {
+			u = newPlatform(&daemon.Pod.Spec, &c.After.Node, slices.Values(oldNodes))
 		}
-		if d != nil {
-			doubts = append(doubts, poolDoubt{*d, c.After.Name})
+		if u != nil {
+			uncertainties = append(uncertainties, poolUncertainty{*u, c.After.Name})
 		}
 	}
-	return doubts
+	return uncertainties
 }
 
-// mayDoubt is a quick test that needs no look at the old pools.
-func (j *judgement) mayDoubt(c *change) bool {
-	return j.now.doubtOf(&c.After.Node) != nil || j.severalPlatforms && (c.Before == nil || c.nodesDiffer())
+// mayBeUncertain is a quick test of whether judgeUncertainFit could warn. It does not look at the old pools.
+func (j *judgement) mayBeUncertain(c *change) bool {
+	return j.now.uncertaintyOn(&c.After.Node) != nil || j.severalPlatforms && (c.Before == nil || c.nodesDiffer())
 }
 
-func (r *schedulingResult) doubtOf(node *nodepool.NodeTemplate) *doubt {
+func (r *schedulingResult) uncertaintyOn(node *nodepool.NodeTemplate) *uncertainty {
 	spec := &r.pod.Spec
 	if node.OS == string(corev1.Windows) && !choosesPlatform(spec, corev1.LabelOSStable) && (spec.OS == nil || spec.OS.Name != corev1.Windows) {
-		return &doubt{"spec", "the nodes run Windows, which the pod does not ask for",
+		return &uncertainty{"spec", "the nodes run Windows, which the pod does not ask for",
 			"select " + corev1.LabelOSStable + ": linux and keep a Linux pool for it, or select windows if it is made for that"}
 	}
 	if slices.ContainsFunc(r.NotEvaluated, func(c scheduling.Caveat) bool { return c.Kind == scheduling.CaveatUnknownLabel }) {
 		known := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: node.AllLabels()}}
 		if matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.pod).Match(known); !matches { // the pod is valid
-			return &doubt{"spec", "a label that the pod requires is no longer known to be on the nodes", "check that the new nodes get the label"}
+			return &uncertainty{"spec", "a label that the pod requires is no longer known to be on the nodes", "check that the new nodes get the label"}
 		}
 	}
 	if memory := node.Capacity.Memory(); node.SizeNominal && requestOf(spec, corev1.ResourceMemory) > usableMemory*memory.AsApproximateFloat64() {
-		return &doubt{"spec.containers", fmt.Sprintf("the pod asks for nearly all of the machine's %s of memory, of which the kernel and the kubelet keep some", memory),
+		return &uncertainty{"spec.containers", fmt.Sprintf("the pod asks for nearly all of the machine's %s of memory, of which the kernel and the kubelet keep some", memory),
 			"choose a larger machine, or lower the pod's requests"}
 	}
 	if node.RootDisk > 0 && node.UnknownDiskFix != "" && requestOf(spec, corev1.ResourceEphemeralStorage) > usableDisk*float64(node.RootDisk) {
-		return &doubt{"spec.containers", fmt.Sprintf("the pod asks for more ephemeral-storage than a root disk of %s can give", resource.NewQuantity(node.RootDisk, resource.BinarySI)),
+		return &uncertainty{"spec.containers", fmt.Sprintf("the pod asks for more ephemeral-storage than a root disk of %s can give", resource.NewQuantity(node.RootDisk, resource.BinarySI)),
 			"choose a larger disk; if the kubelet uses another one, " + node.UnknownDiskFix}
 	}
 	return nil
@@ -162,8 +163,9 @@ func requestOf(spec *corev1.PodSpec, name corev1.ResourceName) (total float64) {
 	return total
 }
 
-// newPlatform doubts the images of a pod that had no pool of a node's OS and architecture.
-func (j *judgement) newPlatform(node *nodepool.NodeTemplate) *doubt {
+// newPlatform returns an uncertainty if none of the pod's old pools had the node's OS or
+// architecture, since its images may not run there.
+func (j *judgement) newPlatform(node *nodepool.NodeTemplate) *uncertainty {
 	if !j.severalPlatforms {
 		return nil
 	}
@@ -176,14 +178,14 @@ func (j *judgement) newPlatform(node *nodepool.NodeTemplate) *doubt {
 	})
 }
 
-func newPlatform(spec *corev1.PodSpec, node *nodepool.NodeTemplate, oldNodes iter.Seq[*nodepool.NodeTemplate]) *doubt {
+func newPlatform(spec *corev1.PodSpec, node *nodepool.NodeTemplate, oldNodes iter.Seq[*nodepool.NodeTemplate]) *uncertainty {
 	// Of a machine that is not known, the plan has warned already.
 	if node.Arch == "" && node.Unsized != nil {
 		return nil
 	}
 	for _, part := range []struct{ key, value string }{{corev1.LabelOSStable, node.OS}, {corev1.LabelArchStable, node.Arch}} {
 		if part.value != "" && !choosesPlatform(spec, part.key) && !anyHas(oldNodes, part.key, part.value) {
-			return &doubt{"spec.containers", "the nodes run " + part.value + ", which none of its pools did, and its images are not checked",
+			return &uncertainty{"spec.containers", "the nodes run " + part.value + ", which none of its pools did, and its images are not checked",
 				"check that its images are built for " + part.value}
 		}
 	}

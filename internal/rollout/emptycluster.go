@@ -85,7 +85,7 @@ func (a *analysis) poolsOf(p *pod) []*pool {
 		pools = append(pools, first)
 	}
 	if !p.bound {
-		for _, other := range a.before.poolsFor(p.like) {
+		for _, other := range a.before.poolsFor(p.representative) {
 			if other != first {
 				pools = append(pools, other)
 			}
@@ -94,20 +94,20 @@ func (a *analysis) poolsOf(p *pod) []*pool {
 	return pools
 }
 
-// eachDrainOf yields the pools that a pod may be on, and whose drain would treat it so. It asks
-// the engine about no other pools, and only if the pool of the pod's own node is not enough.
+// eachDrainOf yields the pools that a pod may be on, and whose drain applies one of the behaviors to it. The pool of
+// the pod's own node comes first, so that a caller that stops there needs no call to the engine.
 func (a *analysis) eachDrainOf(p *pod, behaviors ...nodepool.DrainBehavior) iter.Seq[*pool] {
 	return func(yield func(*pool) bool) {
-		if !a.mayBeTreated(p, behaviors) {
+		if !a.anyDrainApplies(p, behaviors) {
 			return
 		}
-		treats := func(of *pool) bool { return of.isDrained() && slices.Contains(behaviors, a.drainRule(of, p).Behavior) }
+		applies := func(of *pool) bool { return of.isDrained() && slices.Contains(behaviors, a.drainRule(of, p).Behavior) }
 		first := a.start.poolOf[p.node]
-		if first != nil && treats(first) && !yield(first) || p.bound {
+		if first != nil && applies(first) && !yield(first) || p.bound {
 			return
 		}
-		for _, other := range a.drainedPools.poolsFor(p.like) {
-			if other != first && treats(other) && !yield(other) {
+		for _, other := range a.drainedPools.poolsFor(p.representative) {
+			if other != first && applies(other) && !yield(other) {
 				return
 			}
 		}
@@ -118,7 +118,7 @@ func (a *analysis) drainsOf(p *pod, behaviors ...nodepool.DrainBehavior) []*pool
 	return slices.Collect(a.eachDrainOf(p, behaviors...))
 }
 
-// firstDrainOf returns nil if no drain would treat a pod so.
+// firstDrainOf returns the first pool of eachDrainOf, or nil.
 func (a *analysis) firstDrainOf(p *pod, behaviors ...nodepool.DrainBehavior) *pool {
 	for of := range a.eachDrainOf(p, behaviors...) {
 		return of
@@ -126,12 +126,13 @@ func (a *analysis) firstDrainOf(p *pod, behaviors ...nodepool.DrainBehavior) *po
 	return nil
 }
 
-// isConfinedTo reports whether a pod runs, and is on one of some of its pools wherever it was placed.
+// isConfinedTo reports whether a running pod is sure to be on one of the pools, wherever the scheduler put it. The
+// pools must be among poolsOf(p).
 func (a *analysis) isConfinedTo(p *pod, pools []*pool) bool {
 	if len(pools) == 0 || len(pools) < len(a.poolsOf(p)) || p.node == "" {
 		return false
 	}
-	return p.bound || !a.mayRunElsewhere(p) && !a.before.fitsNode(p.like)
+	return p.bound || !a.mayRunElsewhere(p) && !a.before.fitsNode(p.representative)
 }
 
 // mayRunElsewhere reports whether a pod may be on a node that the input does not have.
@@ -143,9 +144,10 @@ func loseAllNodes(pools []*pool) bool {
 	return !slices.ContainsFunc(pools, func(p *pool) bool { return !p.losesAllNodes() })
 }
 
-// unlike returns the pods without those that would give the same answers as the one before them.
-func unlike(pods []*pod) []*pod {
+// distinctPods drops each unbound pod that fits the same nodes as the one before it, and so would
+// give the same answers.
+func distinctPods(pods []*pod) []*pod {
 	return slices.CompactFunc(slices.Clone(pods), func(a, b *pod) bool {
-		return !a.bound && !b.bound && a.like == b.like && (a.node == "") == (b.node == "")
+		return !a.bound && !b.bound && a.representative == b.representative && (a.node == "") == (b.node == "")
 	})
 }
