@@ -63,6 +63,7 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, types instanc
 	} else if known {
 		p.Node.InstanceType, p.Node.Price = instanceType, machine.Price
 		reserve(p, values, values.Get("instanceType"), *machine.Capacity.Cpu(), *machine.Capacity.Memory())
+		addOtherResources(&p.Node, machine.Capacity)
 	} else if p.Valid() {
 		fix := "give the size as resources: {cpu: 4, memory: 16Gi}"
 		if plain {
@@ -89,6 +90,16 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, types instanc
 	}
 	p.Node.Allocatable = p.Node.WithDefaults(p.Node.Allocatable)
 	maps.Copy(p.Node.Capacity, p.Node.Devices)
+}
+
+// addOtherResources gives a sized node what only a catalogue can tell of, such as huge pages and devices.
+func addOtherResources(node *nodepool.NodeTemplate, capacity corev1.ResourceList) {
+	for name, amount := range capacity {
+		_, fromChart := node.Allocatable[name]
+		if node.Allocatable != nil && !fromChart && name != gpu.NVIDIAResource {
+			node.Capacity[name], node.Allocatable[name] = amount, amount
+		}
+	}
 }
 
 func readResource(p *poolspec.Pool, values poolspec.Value, name string) (quantity resource.Quantity, given, valid bool) {

@@ -5,9 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodekit/nodekit/internal/instancetype"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 )
@@ -43,6 +45,30 @@ func TestAllocatable(t *testing.T) {
 		}
 		if !strings.HasPrefix(got, want) {
 			t.Errorf("%s:\ngot %s, want %s", values, got, want)
+		}
+	}
+}
+
+func TestACatalogGivesOtherResources(t *testing.T) {
+	documents, err := manifest.Parse("pool.yaml", []byte("instanceType: big\ngpus: [{name: a}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	capacity := corev1.ResourceList{}
+	for name, amount := range map[corev1.ResourceName]string{
+		"cpu": "4", "memory": "16Gi", "hugepages-2Mi": "1Gi", "example.com/fpga": "2", "nvidia.com/gpu": "1",
+	} {
+		capacity[name] = resource.MustParse(amount)
+	}
+	in := &nodepool.Input{Documents: documents, Used: sets.New[*manifest.Document]()}
+	in.InstanceTypes = instancetype.Catalog{{Name: "big", Capacity: capacity}}
+	fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}}
+	if err := (Source{}).Read(in, fleet); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[corev1.ResourceName]string{"cpu": "3600m", "hugepages-2Mi": "1Gi", "example.com/fpga": "2", "nvidia.com/gpu": "2"} {
+		if got := fleet.Pools[0].Node.Allocatable[name]; got.String() != want {
+			t.Errorf("%s: got %s, want %s", name, &got, want)
 		}
 	}
 }
