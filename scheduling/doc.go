@@ -10,7 +10,7 @@
 //   - [Scheduler.Solve]: where does each pod of a batch go, and which nodes must be added?
 //   - [Scheduler.Simulate]: what if nodes come and go, and can these be drained within the budgets?
 //
-// A [Pool] has one size, or priced [InstanceType]s to choose from. Package
+// A [Pool] has one size, or a priced [InstanceType] for each choice. Package
 // schedulingtest generates clusters for property tests, and checks the answers.
 //
 // [Validate] checks a pod's scheduling fields as the API server does,

@@ -92,5 +92,5 @@ func writeRule(s *streams, rule ruledoc.Rule, page string) {
 	if rule.Fix != "" {
 		printers.WriteWrapped(s.out, "  fix: ", rule.Fix)
 	}
-	fmt.Fprintf(s.out, "  more: docs/%s\n", page)
+	fmt.Fprintf(s.out, "  more: https://github.com/nodekit/nodekit/blob/main/docs/%s\n", page)
 }
