@@ -51,6 +51,7 @@ var recorded = map[string]struct {
 	"template-migrated":   {"topology", classAtV1Beta1, kubeadmAt("v1beta2") + " ; " + sorted, ofTopology(kept, kept)},
 	"class-migrated":      {"topology", classAtV1Beta1, classAsksFor("v1beta2"), ofTopology(kept, kept)},
 	"empty-v1beta1-list":  {"topology", classAtV1Beta1, "KubeadmConfigTemplate/std/$spec/files = []", ofTopology(kept, kept)},
+	"variables-defaulted": {"topology", "", "$topology/variables = []", ofTopology(kept, kept)},
 	"deferral-with-no-upgrade": {
 		"topology", `$general/$defer = ""`, "$class/patches/1/enabledIf = 'true'", ofTopology(kept, replaced),
 	},

@@ -42,6 +42,11 @@ func (s *server) Expand(ctx context.Context, object management.Object, old *mana
 		}
 	}
 	refusals := s.storeVariables(ctx, t, class, old)
+	if len(topology.Variables) > 0 || class.discoversVariables() { // the defaults fill an empty list before the schema sees it
+		t.Refusals = slices.DeleteFunc(t.Refusals, func(fault management.Fault) bool {
+			return fault.Field == "spec.topology.variables" && fault.Detail == mustNotBeEmpty
+		})
+	}
 	refusals = append(refusals, s.admitCluster(ctx, t.Stored, class, old)...)
 	t.Refusals = addNew(t.Refusals, refusals)
 
