@@ -75,6 +75,7 @@ var recorded = map[string]struct {
 	"labels-null-from-none":  {"topology", "", "$gpu/metadata = {labels: null, annotations: {a: b}}", isStopped},
 	"metadata-emptied":       {"topology", "$gpu/metadata/labels/a = b", "$gpu/metadata = {}", isStopped},
 	"md-annotations-emptied": {"deployment", "$md/spec/template/metadata/annotations/a = b", "$md/spec/template/metadata/annotations = {}", isStopped},
+	"v1beta1-name-removed":   {"deployment", toV1Beta1, "$machine/clusterName ; $machine/failureDomain = a", outcomes{"md": replaced}},
 	"null-at-v1beta1":        {"deployment", toV1Beta1, "$md/spec/template/metadata/annotations = null", outcomes{"md": kept}},
 	"md-annotations-null":    {"deployment", "$md/spec/template/metadata/annotations/a = b", "$md/spec/template/metadata/annotations = null", isStopped},
 }

@@ -124,6 +124,8 @@ func (r *reader) refusals(document *manifest.Document, faults []management.Fault
 			finding.Severity, finding.Message = report.Warning, finding.Message+sameInBefore
 		case fault.Type == management.UnknownField, earlier == nil && fault.Type == management.MisplacedField:
 			finding.Severity, finding.Fix = report.Warning, "remove it, unless it is for a release after v1.13"
+		case earlier != nil && fault.Type == management.Missing && fault.Field == "spec.template.spec.clusterName" && versionOf(document) == "v1beta1":
+			finding.Severity, finding.Message = report.Warning, finding.Message+"; only server-side apply keeps the stored value"
 		case earlier == nil && fault.Type == management.Missing && !inList(fault):
 			if r.before == nil { // alone, such a file is as likely a base for Kustomize as a fault
 				continue
