@@ -59,11 +59,11 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:  batch{{pod("bound", "2", `nodeSelector: {zone: a}`), pod("free", "3")}},
 		},
 		"largest-first": {
-			pools: pools{labelled(twoSizes, "zone", "a")},
+			pools: pools{inZone(twoSizes, "a")},
 			pods:  batch{{pod("web", "3")}, replicas(5, pod("db", "1", overZones))},
 		},
 		"largest-types": {
-			pools: pools{sized(labelled(twoSizes, "zone", "a"), 0, 2)},
+			pools: pools{sized(inZone(twoSizes, "a"), 0, 2)},
 			pods:  batch{replicas(12, pod("db", "1", overZones))},
 		},
 		"across-priorities": {
@@ -71,7 +71,7 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:  batch{{pod("db", "3"), pod("app", "1", `priority: 1`)}},
 		},
 		"without-absent-nodes": {
-			pools:  pools{pool("a", "zone=a"), sized(labelled(twoSizes, "zone", "b"), 0, 1)},
+			pools:  pools{pool("a", "zone=a"), sized(inZone(twoSizes, "b"), 0, 1)},
 			daemon: pod("web", "0"),
 			pods:   batch{replicas(5, pod("web", "500m", overZones))},
 		},
@@ -96,7 +96,7 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:   batch{replicas(2, pod("web", "3", overZones)), replicas(5, pod("db", "1", `nodeSelector: {zone: a}`, overHosts))},
 		},
 		"cheaper-types": {
-			pools: pools{limitedTo(labelled(selling(pool("p"), offering("small", 1, "cpu~2"), offering("large", 2, "cpu~8")), "zone", "a"), "cpu", "8")},
+			pools: pools{limitedTo(inZone(selling(pool("p"), offering("small", 1, "cpu~2"), offering("large", 2, "cpu~8")), "a"), "cpu", "8")},
 			pods:  batch{replicas(2, pod("web", "1500m", near("podAntiAffinity", "zone", "web", ""))), {pod("db", "3", near("podAffinity", "HOST", "none", ""))}},
 		},
 		"without-host-preferences": {

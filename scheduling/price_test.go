@@ -28,9 +28,9 @@ func selling(p scheduling.Pool, types ...scheduling.InstanceType) scheduling.Poo
 	return p
 }
 
-func labelled(p scheduling.Pool, key, value string) scheduling.Pool {
+func inZone(p scheduling.Pool, zone string) scheduling.Pool {
 	p.Labels = maps.Clone(p.Labels)
-	p.Labels[key] = value
+	p.Labels["zone"] = zone
 	return p
 }
 

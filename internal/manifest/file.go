@@ -27,7 +27,9 @@ func (w *walker) file(path string, inFolder bool) {
 func (w *walker) read(name string, from io.Reader, inFolder bool) {
 	documents, err := w.readFile(name, from, inFolder)
 	if err != nil {
-		w.fail(name, err).InFolder = inFolder
+		fault := errorIn(name, err)
+		fault.InFolder = inFolder
+		w.errs = append(w.errs, fault)
 	}
 	w.Documents = append(w.Documents, documents...)
 }

@@ -134,11 +134,12 @@ func (w *walker) entry(folder string, entry fs.DirEntry, ancestors []string, inC
 	}
 }
 
-func (w *walker) fail(path string, err error) *Error {
+func (w *walker) fail(path string, err error) { w.errs = append(w.errs, errorIn(path, err)) }
+
+func errorIn(path string, err error) *Error {
 	fault, ok := errors.AsType[*Error](err)
 	if !ok {
 		fault = &Error{Message: cause(err).Error()}
 	}
-	w.errs = append(w.errs, fault.in(path))
-	return fault
+	return fault.in(path)
 }

@@ -70,7 +70,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestMisspeltClassName(t *testing.T) {
-	for name, want := range map[string]int{"defualt": 1, "other": 0} {
+	for name, want := range map[string]int{"defaultt": 1, "other": 0} {
 		input := edit(nodePool, "name: default", "name: "+name) + nodeClass
 		result := clitest.JSON[report.Validation](t, clitest.Run(t, input, "validate", "-", "-o", "json"))
 		if result.Findings.Count(report.Warning) != want {
