@@ -32,8 +32,8 @@ func (a *Admission) caveatsOf(spec *corev1.PodSpec, volumes []Volume) (caveats [
 			add(CaveatVolume, fmt.Sprintf("spec.volumes[%d]", v.Index), message)
 		}
 	}
-	if spec.WorkloadRef != nil {
-		add(CaveatGang, "spec.workloadRef", "the pod is judged by itself, and its group may be placed only as a whole")
+	if isInGang(spec) {
+		add(CaveatGang, gangPath(), "the pod is judged by itself, and its group may be placed only as a whole")
 	}
 	if needsUserNamespace(spec) {
 		add(CaveatDeclaredFeatures, "spec.hostUsers", undeclared("UserNamespacesHostNetworkSupport"))

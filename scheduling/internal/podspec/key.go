@@ -240,7 +240,9 @@ func (c *codec) others(pod *corev1.Pod) {
 	c.text(&spec.SchedulerName)
 	length(c, &spec.ResourceClaims)
 	length(c, &spec.SchedulingGates)
-	present(c, &spec.WorkloadRef)
+	if c.boolean(isInGang(spec)) && c.reading {
+		setEmptyGang(spec)
+	}
 	if c.boolean(needsUserNamespace(spec)) && c.reading {
 		spec.HostUsers = new(false)
 	}
