@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/nodekit/nodekit/internal/cli"
+	_ "github.com/nodekit/nodekit/internal/cli/clusterapi" // ClusterClass, and the edits that Cluster API refuses
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nodekit/nodekit/internal/cli/clitest"
+	_ "github.com/nodekit/nodekit/internal/cli/clusterapi" // as the command does
 )
 
 // machines is a MachineDeployment with its templates. The annotations are on line

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodekit/nodekit/internal/cli"
+	_ "github.com/nodekit/nodekit/internal/cli/clusterapi" // as the command does
 )
 
 // commandResult holds the keys of -o json that these tests read.

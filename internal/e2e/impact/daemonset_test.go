@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodekit/nodekit/internal/cli/clitest"
+	_ "github.com/nodekit/nodekit/internal/cli/clusterapi" // as the command does
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/testenv"
 )

@@ -61,17 +61,26 @@ func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	}
 }
 
-// An importer's "go mod tidy" also resolves what our public packages' tests import. Only plan/clusterapi
+// An importer's "go mod tidy" also resolves the tests of every package that it links. Only plan/clusterapi
 // may reach the packages that Cluster API v1.14 has moved.
 func TestPublicTestsLeaveOutClusterAPIsInternals(t *testing.T) {
 	const module = "github.com/nodekit/nodekit/"
 	public := slices.DeleteFunc(goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./..."), func(path string) bool {
 		return strings.Contains(path, "/internal/") || path == module+"plan/clusterapi"
 	})
-	for _, imported := range goList(t, append([]string{"-deps", "-test"}, public...)...) {
+	linked := slices.DeleteFunc(goList(t, append([]string{"-deps"}, public...)...), func(path string) bool {
+		return !strings.HasPrefix(path, module)
+	})
+	for _, imported := range goList(t, append([]string{"-deps", "-test"}, linked...)...) {
 		if imported == module+"internal/source/clusterapi/upstream" || strings.HasPrefix(imported, "sigs.k8s.io/cluster-api/webhooks") {
-			t.Errorf("a public package or its test imports %s", imported)
+			t.Errorf("a public package, one that it links, or a test of those imports %s", imported)
 		}
+	}
+}
+
+func TestTheCommandHasClusterAPIsWebhooks(t *testing.T) {
+	if !slices.Contains(goList(t, "-deps", "./cmd/nodekit"), "github.com/nodekit/nodekit/plan/clusterapi") {
+		t.Error("cmd/nodekit does not link plan/clusterapi")
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodekit/nodekit/internal/cli/clitest"
+	_ "github.com/nodekit/nodekit/internal/cli/clusterapi" // as the command does
 	"github.com/nodekit/nodekit/internal/testenv"
 )
 

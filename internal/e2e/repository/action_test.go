@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/nodekit/nodekit/internal/cli"
+	_ "github.com/nodekit/nodekit/internal/cli/clusterapi" // as the command does
 	"github.com/nodekit/nodekit/internal/testenv"
 )
 

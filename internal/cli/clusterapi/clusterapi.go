@@ -1,4 +1,8 @@
-package cli
+// Package clusterapi gives the command Cluster API's webhooks and topology generator.
+//
+// It is apart from package cli because tests of the libraries run the command, and an importer's
+// "go mod tidy" resolves what those import, also on a Cluster API that has moved these packages.
+package clusterapi
 
 import (
 	"github.com/go-logr/logr"
