@@ -1,4 +1,4 @@
-// Package kubelet parses the kubelet's flags as the kubelet does. It checks no
+// Package kubelet parses flags and sizes a Node as the kubelet does. It checks no
 // label or taint, so that the caller can report every fault.
 package kubelet
 
@@ -19,6 +19,7 @@ const (
 	EvictionHard       = "eviction-hard"
 	MaxPods            = "max-pods"
 	PodsPerCore        = "pods-per-core"
+	RegisterNode       = "register-node"
 )
 
 // FlagName returns the flag that a name sets. The kubelet reads "_" as "-".

@@ -98,6 +98,7 @@ func (c *kubeletConfig) setFields(config poolspec.Value) {
 			c.setResource(field, entry.Name(), entry.Value.Scalar(), entry.Value)
 		}
 	}
+	c.setFlag(kubelet.RegisterNode, config.Get("registerNode").Node.Value(), config.Get("registerNode"))
 	c.maxPods = config.Get("maxPods").Int(0, c.maxPods)
 	c.podsPerCore = config.Get("podsPerCore").Int(0, c.podsPerCore)
 	if cpus := config.Get("reservedSystemCPUs"); !cpus.Absent() {
@@ -135,6 +136,11 @@ func (c *kubeletConfig) setFlag(name, value string, at poolspec.Value) {
 		var err error
 		c.reservedCPUs, err = countCPUs(value)
 		c.check(err, name, value, at)
+	case kubelet.RegisterNode:
+		if register, err := strconv.ParseBool(value); err == nil && !register {
+			at.Report(report.Warning, rules.InvalidValue,
+				"the kubelet does not create its Node, so a machine never joins unless something else creates that", "remove this setting")
+		}
 	case kubelet.PodsPerCore:
 		pods, err := strconv.ParseUint(value, 10, 31)
 		c.podsPerCore = int(pods)
@@ -186,26 +192,18 @@ func (c *kubeletConfig) check(err error, name, value string, at poolspec.Value) 
 
 // allocatable takes from a machine's capacity what the config reserves.
 func (c *kubeletConfig) allocatable(capacity corev1.ResourceList) corev1.ResourceList {
-	free := capacity.DeepCopy()
-	take := func(name corev1.ResourceName, amount resource.Quantity) {
-		if left, listed := free[name]; listed {
-			if left.Sub(amount); left.Sign() < 0 {
-				left.Set(0)
-			}
-			free[name] = left
-		}
-	}
+	reserved := []corev1.ResourceList{{corev1.ResourceCPU: nodepool.Count(int64(c.reservedCPUs))}}
 	for _, amounts := range c.reserved {
 		for name, r := range amounts {
 			if whole := capacity[name]; r.percent > 0 {
 				r.amount = *resource.NewQuantity(int64(float64(whole.Value())*r.percent/100), resource.BinarySI)
 			}
 			if name != corev1.ResourceCPU || c.reservedCPUs == 0 { // whole cores take the place of both amounts
-				take(name, r.amount)
+				reserved = append(reserved, corev1.ResourceList{name: r.amount})
 			}
 		}
 	}
-	take(corev1.ResourceCPU, nodepool.Count(int64(c.reservedCPUs)))
+	free := kubelet.Allocatable(capacity, reserved...)
 	if c.maxPods > 0 {
 		free[corev1.ResourcePods] = nodepool.Count(int64(c.maxPods))
 	}

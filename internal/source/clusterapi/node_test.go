@@ -110,6 +110,11 @@ func TestNodeTemplate(t *testing.T) {
 		{bootstrap: arguments("{name: max-pods, value: plenty}")}:     "4 16Gi error:invalid-value",
 		{bootstrap: arguments("{name: reserved-cpus, value: '0-1'}")}: "2 16Gi",
 
+		{bootstrap: arguments("{name: register-node, value: 'false'}")}:                   "4 16Gi warning:invalid-value",
+		{bootstrap: "Nodeadm kubelet: {config: {registerNode: false}}"}:                   "4 16Gi warning:invalid-value",
+		{bootstrap: "Nodeadm kubelet: {config: {registerNode: true}}"}:                    "4 16Gi",
+		{machine: "Other", status: "capacity: {cpu: 3, memory: 5Gi, hugepages-1Gi: 2Gi}"}: "3 2Gi 3Gi",
+
 		{bootstrap: arguments("{name: register_with_taints, value: 'a:NoSchedule'}, {name: node_labels, value: a=b}")}:                                                  "4 16Gi a=b a:NoSchedule",
 		{bootstrap: arguments("{name: kube-reserved, value: 'cpu=500m,memory=1Gi'}, {name: eviction-hard, value: 'memory.available<25%'}")}:                             "3500m 11Gi",
 		{bootstrap: `Kubeadm joinConfiguration: {patches: {directory: /p/}}, files: [{path: /p/kubeletconfiguration0.yaml, content: "systemReserved: {memory: 2Gi}"}]`}: "4 14Gi",

@@ -48,11 +48,13 @@ func (c *talosConfig) start(spec poolspec.Value) error {
 		c.version, versionErr = version.ParseGeneric(text)
 	}
 	if generateType.Scalar() == "none" {
-		if data.Scalar() == "" {
-			data.Fail(rules.InvalidValue, "generateType is none and there is no data"+noBootstrapData, "give the whole config as data, or write generateType: worker")
+		err := c.applyText(data)
+		c.whole = len(c.root.children)+len(c.others) > 0
+		if !c.whole && err == nil {
+			data.Fail(rules.InvalidValue, "generateType is none and data holds no config"+noBootstrapData,
+				"give the whole config as data, or write generateType: worker")
 		}
-		c.whole = data.Scalar() != ""
-		return c.applyText(data)
+		return err
 	}
 	if !slices.Contains([]string{"worker", "join", "controlplane", "init", ""}, generateType.Scalar()) {
 		generateType.Fail(rules.InvalidValue, rules.Quote(generateType.Scalar())+" is not a generateType"+noBootstrapData, "write worker, or none with data")

@@ -63,6 +63,12 @@ func TestReadTalos(t *testing.T) {
 		"generateType: none":          "; error data",
 		worker + "talosVersion: next": "; error talosVersion",
 
+		"generateType: none\ndata: '# to do'":                                        "; error data",
+		worker + patches("machine: {kubelet: {skipNodeRegistration: yes}}"):          "; error strategicPatches[0].machine.kubelet.skipNodeRegistration",
+		worker + patches("machine: {kubelet: {skipNodeRegistration: false}}"):        "",
+		worker + patches("{"+node+", skipNodeRegistration: true}"):                   "; note strategicPatches[0].kind; error strategicPatches[0].skipNodeRegistration",
+		worker + patches("machine: {kubelet: {extraConfig: {registerNode: false}}}"): "; warning strategicPatches[0].machine.kubelet.extraConfig.registerNode",
+
 		worker + "talosVersion: v1.11\nconfigPatches: " + addLabel:                                        "a=b",
 		worker + "talosVersion: v1.12\nconfigPatches: " + addLabel:                                        "; error configPatches",
 		worker + "configPatches: " + addLabel:                                                             "a=b; warning configPatches",

@@ -18,9 +18,11 @@ func (c *talosConfig) kubeletConfig() *kubeletConfig {
 	machine := c.root.get("machine")
 	labels, nodeTaints := machine.get("nodeLabels"), machine.get("nodeTaints")
 	fields, arguments := machine.get("kubelet", "extraConfig"), machine.get("kubelet", "extraArgs")
+	standalone := machine.get("kubelet", "skipNodeRegistration")
 	registersNodeTaints := c.isFor(14)
 	if document := c.others[baseconfig.KubeNodeConfig]; document != nil {
 		labels, nodeTaints, registersNodeTaints = document.get("labels"), document.get("taints"), true
+		standalone = document.get("skipNodeRegistration")
 	}
 	if document := c.others[baseconfig.KubeletConfig]; document != nil {
 		fields, arguments, registersNodeTaints = document.get("config"), document.get("extraArgs"), true
@@ -31,6 +33,10 @@ func (c *talosConfig) kubeletConfig() *kubeletConfig {
 		if section != nil {
 			section.at.Is(manifest.Map, "a map of fields")
 		}
+	}
+	// Talos reads YAML 1.1's booleans too.
+	if standalone != nil && slices.Contains([]string{"true", "yes", "y", "on"}, strings.ToLower(standalone.at.Node.Value())) {
+		standalone.at.Fail(rules.InvalidValue, "the kubelet runs without a Node, so a machine never joins", "remove this setting")
 	}
 
 	config := newKubeletConfig()
@@ -76,6 +82,9 @@ func setTalosFields(config *kubeletConfig, fields *talosValue) {
 	}
 	if cpus := fields.get("reservedSystemCPUs"); cpus != nil {
 		config.setFlag(kubelet.ReservedCPUs, cpus.at.Scalar(), cpus.at)
+	}
+	if register := fields.get("registerNode"); register != nil {
+		config.setFlag(kubelet.RegisterNode, register.at.Node.Value(), register.at)
 	}
 	if list := fields.get("registerWithTaints"); list != nil && list.at.Is(manifest.List, "a list of taints") {
 		for _, item := range list.children {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodekit/nodekit/internal/gpu"
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -59,11 +60,10 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, types instanc
 		}
 	} else if hasCPU && hasMemory {
 		p.Locations.Machine = values.Get("resources").Location()
-		reserve(p, values, values.Get("resources"), cpu, memory)
+		reserve(p, values, values.Get("resources"), corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory})
 	} else if known {
 		p.Node.InstanceType, p.Node.Price = instanceType, machine.Price
-		reserve(p, values, values.Get("instanceType"), *machine.Capacity.Cpu(), *machine.Capacity.Memory())
-		addOtherResources(&p.Node, machine.Capacity)
+		reserve(p, values, values.Get("instanceType"), machine.Capacity)
 	} else if p.Valid() {
 		fix := "give the size as resources: {cpu: 4, memory: 16Gi}"
 		if plain {
@@ -90,16 +90,6 @@ func readSize(p *poolspec.Pool, values poolspec.Value, plain bool, types instanc
 	}
 	p.Node.Allocatable = p.Node.WithDefaults(p.Node.Allocatable)
 	maps.Copy(p.Node.Capacity, p.Node.Devices)
-}
-
-// addOtherResources gives a sized node what only a catalogue can tell of, such as huge pages and devices.
-func addOtherResources(node *nodepool.NodeTemplate, capacity corev1.ResourceList) {
-	for name, amount := range capacity {
-		_, fromChart := node.Allocatable[name]
-		if node.Allocatable != nil && !fromChart && name != gpu.NVIDIAResource {
-			node.Capacity[name], node.Allocatable[name] = amount, amount
-		}
-	}
 }
 
 func readResource(p *poolspec.Pool, values poolspec.Value, name string) (quantity resource.Quantity, given, valid bool) {
@@ -147,27 +137,30 @@ func defaultReservations(capacity corev1.ResourceList) (milliCPU, memory int64) 
 }
 
 // reserve takes the kubelet's reservations and eviction threshold from a VM's size.
-func reserve(p *poolspec.Pool, values, sizedBy poolspec.Value, cpu, guestMemory resource.Quantity) {
-	p.Node.Capacity = corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: guestMemory}
-	milliCPU, memory := cpu.MilliValue(), guestMemory.Value()
-	kubelet := values.Get("kubelet")
-	freeCPU, freeMemory := milliCPU, float64(memory)
+func reserve(p *poolspec.Pool, values, sizedBy poolspec.Value, capacity corev1.ResourceList) {
+	p.Node.Capacity = maps.Clone(capacity)
+	// The pool's own values decide these.
+	delete(p.Node.Capacity, gpu.NVIDIAResource)
+	delete(p.Node.Capacity, corev1.ResourceEphemeralStorage)
+	allocatable := kubelet.Allocatable(p.Node.Capacity)
+	freeCPU, freeMemory := allocatable.Cpu().MilliValue(), float64(allocatable.Memory().Value())
+	config := values.Get("kubelet")
 	for _, part := range []string{"system", "kube"} {
 		reservedCPU, reservedMemory := defaultReservations(p.Node.Capacity)
-		if quantity, ok := kubelet.Get(part + "ReservedCpu").Quantity(); ok {
+		if quantity, ok := config.Get(part + "ReservedCpu").Quantity(); ok {
 			reservedCPU = quantity.MilliValue()
 		}
-		if quantity, ok := kubelet.Get(part + "ReservedMemory").Quantity(); ok {
+		if quantity, ok := config.Get(part + "ReservedMemory").Quantity(); ok {
 			reservedMemory = quantity.Value()
 		}
 		freeCPU, freeMemory = freeCPU-reservedCPU, freeMemory-float64(reservedMemory)
 	}
-	eviction := kubelet.Get("evictionHardMemory")
+	eviction := config.Get("evictionHardMemory")
 	if digits, relative := strings.CutSuffix(setting(p, "kubelet.evictionHardMemory"), "%"); !relative {
 		quantity, _ := eviction.Quantity()
 		freeMemory -= float64(quantity.Value())
 	} else if percent, err := strconv.ParseFloat(digits, 64); err == nil && 0 < percent && percent <= 100 {
-		freeMemory -= float64(memory) * percent / 100
+		freeMemory -= float64(capacity.Memory().Value()) * percent / 100
 	} else {
 		eviction.Fail(rules.InvalidValue, rules.Quote(digits+"%")+" is not a percentage above 0 and up to 100", "write one such as 7%")
 	}
@@ -179,10 +172,9 @@ func reserve(p *poolspec.Pool, values, sizedBy poolspec.Value, cpu, guestMemory 
 		unsized(p, refusal(p), sizedBy, "the kubelet's reservations leave nothing of a node this small for pods", "use a larger size, or lower the reservations under kubelet")
 		return
 	}
-	p.Node.Allocatable = corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewMilliQuantity(freeCPU, resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(int64(math.Floor(freeMemory/mib))*mib, resource.BinarySI),
-		// An upper bound: the kubelet keeps a tenth of the disk free, and the system takes some too.
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(disk.Value()/mib*9/10*mib, resource.BinarySI),
-	}
+	allocatable[corev1.ResourceCPU] = *resource.NewMilliQuantity(freeCPU, resource.DecimalSI)
+	allocatable[corev1.ResourceMemory] = *resource.NewQuantity(int64(math.Floor(freeMemory/mib))*mib, resource.BinarySI)
+	// An upper bound: the kubelet keeps a tenth of the disk free, and the system takes some too.
+	allocatable[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(disk.Value()/mib*9/10*mib, resource.BinarySI)
+	p.Node.Allocatable = allocatable
 }

@@ -66,7 +66,9 @@ func TestACatalogGivesOtherResources(t *testing.T) {
 	if err := (Source{}).Read(in, fleet); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[corev1.ResourceName]string{"cpu": "3600m", "hugepages-2Mi": "1Gi", "example.com/fpga": "2", "nvidia.com/gpu": "2"} {
+	for name, want := range map[corev1.ResourceName]string{
+		"cpu": "3600m", "memory": "12575Mi", "hugepages-2Mi": "1Gi", "example.com/fpga": "2", "nvidia.com/gpu": "2",
+	} {
 		if got := fleet.Pools[0].Node.Allocatable[name]; got.String() != want {
 			t.Errorf("%s: got %s, want %s", name, &got, want)
 		}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -55,15 +56,15 @@ func (t threshold) of(capacity resource.Quantity) resource.Quantity {
 }
 
 func readSizing(spec poolspec.Value) sizing {
-	kubelet := spec.Get("kubelet")
+	config := spec.Get("kubelet")
 	s := sizing{
 		family: amiFamily(spec.Node), instanceStore: spec.Get("instanceStorePolicy").Node.Value() == "RAID0",
-		maxPods: readCount(kubelet.Get("maxPods")), podsPerCore: readCount(kubelet.Get("podsPerCore")),
-		kubeReserved: readReserved(kubelet.Get("kubeReserved")), systemReserved: readReserved(kubelet.Get("systemReserved")),
+		maxPods: readCount(config.Get("maxPods")), podsPerCore: readCount(config.Get("podsPerCore")),
+		kubeReserved: readReserved(config.Get("kubeReserved")), systemReserved: readReserved(config.Get("systemReserved")),
 		evictionHard: map[corev1.ResourceName]threshold{},
 	}
-	s.readThreshold(corev1.ResourceMemory, kubelet.Get("evictionHard").Key("memory.available"))
-	s.readThreshold(corev1.ResourceEphemeralStorage, kubelet.Get("evictionHard").Key("nodefs.available"))
+	s.readThreshold(corev1.ResourceMemory, config.Get("evictionHard").Key("memory.available"))
+	s.readThreshold(corev1.ResourceEphemeralStorage, config.Get("evictionHard").Key("nodefs.available"))
 	s.readVolume(spec.Get("blockDeviceMappings").Items("a list: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]"))
 	return s
 }
@@ -210,7 +211,7 @@ func (s *sizing) allocatable(capacity, kubeReserved corev1.ResourceList) corev1.
 	for name, t := range s.evictionHard {
 		eviction[name] = t.of(capacity[name])
 	}
-	return subtractReserved(capacity, kubeReserved, s.systemReserved, eviction)
+	return kubelet.Allocatable(capacity, kubeReserved, s.systemReserved, eviction)
 }
 
 // resize turns the size of a running Node into that of the next one of its type. The Node's
@@ -231,22 +232,4 @@ func (s *sizing) resize(t *nodepool.InstanceType) {
 			t.Allocatable[name] = most
 		}
 	}
-}
-
-// subtractReserved returns what the reservations leave of a capacity.
-func subtractReserved(capacity corev1.ResourceList, reservations ...corev1.ResourceList) corev1.ResourceList {
-	left := capacity.DeepCopy()
-	for _, reserved := range reservations {
-		for name, amount := range reserved {
-			have, listed := left[name]
-			if !listed {
-				continue
-			}
-			if have.Sub(amount); have.Sign() < 0 {
-				have.Set(0)
-			}
-			left[name] = have
-		}
-	}
-	return left
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/instancetype"
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/nodepool"
 )
 
@@ -52,7 +53,7 @@ func (all catalogs) of(in *nodepool.Input, class *nodeClass) *catalog {
 			t.Capacity, t.Allocatable = class.sizing.estimate(machine, t.Labels[corev1.LabelArchStable])
 		} else {
 			t.Capacity = usable(listed.Capacity)
-			t.Allocatable = subtractReserved(t.Capacity, corev1.ResourceList{corev1.ResourceMemory: mebibytes(evictionMiB)})
+			t.Allocatable = kubelet.Allocatable(t.Capacity, corev1.ResourceList{corev1.ResourceMemory: mebibytes(evictionMiB)})
 		}
 		c.add(t)
 	}
