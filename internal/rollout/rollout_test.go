@@ -367,6 +367,26 @@ func TestWhatADrainLeavesOut(t *testing.T) {
 	})
 }
 
+func TestADeletedClusterIsNotDrained(t *testing.T) {
+	const cluster = document("{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c}}")
+	const other = document("{apiVersion: v1, kind: Namespace, metadata: {name: default}}")
+	for name, c := range map[string]struct {
+		before, after document
+		drained       bool
+	}{
+		"the Cluster goes":            {join(cluster, pool("w", 2)), other, false},
+		"the Cluster stays":           {join(cluster, pool("w", 2)), cluster, true},
+		"the Cluster is not given":    {pool("w", 2), other, true},
+		"a pool of the Cluster stays": {join(cluster, pool("w", 2), pool("x", 0)), pool("x", 0), true},
+	} {
+		report := analyze(t, c.before, c.after, deployment("web", 1), budget("web", "minAvailable: 1"))
+		isBlocked := slices.ContainsFunc(report.Findings, func(f plan.Finding) bool { return f.Rule == "rollout-blocked" })
+		if isBlocked != c.drained {
+			t.Errorf("%s: blocked is %t: %+v", name, isBlocked, report.Findings)
+		}
+	}
+}
+
 func TestWhatGoesDown(t *testing.T) {
 	run(t, map[string]testCase{
 		"a single replica":       {workloads: of(deployment("web", 1)), want: []string{restarts}},

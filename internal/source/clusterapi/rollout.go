@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
@@ -47,6 +48,23 @@ func (d *deployment) readRollout(drainRules []drainRule) {
 		sameNamespace := rule.namespace == d.ID.Namespace || rule.namespace == "" || d.ID.Namespace == ""
 		if sameNamespace && rule.selects(machineLabels, clusterLabels) {
 			d.Rollout.DrainRules = append(d.Rollout.DrainRules, rule.DrainRule)
+		}
+	}
+}
+
+// skipDrainsOfDeletedClusters follows the Machine controller, which drains no node of a Cluster that is being deleted.
+func (r *reader) skipDrainsOfDeletedClusters() {
+	if r.before == nil {
+		return
+	}
+	// A Cluster that still has a pool has only left the input.
+	kept := sets.New[clusterKey]()
+	for _, d := range r.pools {
+		kept.Insert(clusterKey{d.ID.Namespace, d.ID.Cluster})
+	}
+	for _, d := range r.before.pools {
+		if d.cluster != nil && d.Rollout != nil && r.clusterOf(d.ID) == nil && !kept.Has(clusterKey{d.ID.Namespace, d.ID.Cluster}) {
+			d.Rollout.SkipDrain = true
 		}
 	}
 }

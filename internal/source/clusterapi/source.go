@@ -103,6 +103,7 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 		r.compareControlPlane(c)
 	}
 	r.checkDeletedZones()
+	r.skipDrainsOfDeletedClusters()
 	r.summarizeClassEdits(ordered)
 	r.markRebasedClassesUsed(ordered)
 	if err := ctx.Err(); err != nil {
