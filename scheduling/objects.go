@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
 // FromObjects sorts typed objects, or typed lists of them, into a [Cluster], and
@@ -91,10 +93,9 @@ func appendTo[T runtime.Object](list *[]T, object runtime.Object) bool {
 }
 
 func (s *objectSorter) addPod(pod *corev1.Pod) {
-	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	if node := pod.Spec.NodeName; node != "" {
 		s.bound[node] = append(s.bound[node], pod)
-	} else if !finished && pod.DeletionTimestamp == nil {
+	} else if !podspec.IsTerminal(pod) && pod.DeletionTimestamp == nil {
 		s.pending = append(s.pending, pod)
 	}
 }

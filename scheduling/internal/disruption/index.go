@@ -11,6 +11,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodekit/nodekit/scheduling/internal/podspec"
 )
 
 // Controller is an owner of pods, as the public type of that name describes it.
@@ -142,9 +144,8 @@ func (x *Index) Member(pod *corev1.Pod) (m Member) {
 	}
 	m.controller = x.controllerOf(pod, owner)
 	if m.controller == nil {
-		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 		// A StatefulSet replaces a pod only once it is gone. Other controllers have done so already.
-		m.assumed, m.replica = true, owner.Kind == "StatefulSet" || !finished && pod.DeletionTimestamp == nil
+		m.assumed, m.replica = true, owner.Kind == "StatefulSet" || !podspec.IsTerminal(pod) && pod.DeletionTimestamp == nil
 		return m
 	}
 	for _, b := range m.budgets {
