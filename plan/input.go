@@ -28,7 +28,8 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 )
 
-// Input is pools or workloads, which [Analyze] reads. The zero value holds nothing.
+// Input is pools or workloads, which [Analyze] reads. It is opaque: make one with
+// [Files] or [Objects]. The zero value holds nothing.
 type Input manifest.Input
 
 // Files returns the YAML and JSON in some files and folders. A path that is a kustomization

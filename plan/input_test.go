@@ -46,7 +46,7 @@ func TestErrors(t *testing.T) {
 		"missing.yaml: ":                          {before: plan.Files("missing.yaml"), after: one},
 		"objects[0]: this *v1.Ingress has no kin": {before: one, after: plan.Objects(&networkingv1.Ingress{})},
 		"Options.InstanceTypes[0].capacity":       {one, one, plan.Options{InstanceTypes: []plan.InstanceType{{Name: "a"}}}},
-		"Options.StartupTaints[0]":                {one, one, plan.Options{StartupTaints: list{"a:NoSchedule"}}},
+		"Options.StartupTaintKeys[0]":             {one, one, plan.Options{StartupTaintKeys: list{"a:NoSchedule"}}},
 		"Options.OS":                              {one, one, plan.Options{OS: "linux"}},
 		"Options.Workloads: Required":             {one, one, plan.Options{WorkloadsBefore: one}},
 		`no pool belongs to the cluster "d"`:      {one, one, plan.Options{Cluster: "d"}},

@@ -84,7 +84,7 @@ func TestTaints(t *testing.T) {
 		"a CSI driver's":   {before: plain, after: tainted("ebs.csi.aws.com/agent-not-ready"), workloads: list{web}},
 		"the cloud's":      {before: plain, after: tainted("node.cloudprovider.kubernetes.io/uninitialized"), workloads: list{web}},
 		"the autoscaler's": {before: plain, after: tainted("startup-taint.cluster-autoscaler.kubernetes.io/a"), workloads: list{web}},
-		"the user's":       {before: plain, after: tainted("not-ready"), workloads: list{web}, opts: plan.Options{StartupTaints: list{"not-ready"}}},
+		"the user's":       {before: plain, after: tainted("not-ready"), workloads: list{web}, opts: plan.Options{StartupTaintKeys: list{"not-ready"}}},
 		"one not known":    {before: plain, after: tainted("not-ready"), workloads: list{web}, want: list{stranded}, says: "--startup-taint"},
 		"a startup taint hides no other": {
 			before: tainted(cilium), after: pools(pool{bootstrap: taints("{key: " + cilium + ", effect: NoSchedule}, {key: db, effect: NoSchedule}")}),

@@ -29,9 +29,9 @@ type Options struct {
 	Policy bootstrap.Policy
 	// InstanceTypes give the sizes of machines, before any other source.
 	InstanceTypes []InstanceType
-	// StartupTaints are the keys of taints that something removes once a node is ready.
+	// StartupTaintKeys are those of the taints that something removes once a node is ready.
 	// Those of Cilium, CSI drivers, the cloud provider and the autoscaler are known.
-	StartupTaints []string
+	StartupTaintKeys []string
 	// OS, "talos" or "kairos", and KairosFormat override what each pool says of its bootstrap config.
 	OS           string
 	KairosFormat kairos.Format
@@ -53,7 +53,7 @@ type InstanceType struct {
 }
 
 func (o Options) forPools() (nodepool.Options, error) {
-	opts := nodepool.Options{Policy: o.Policy, OS: o.OS, Format: string(o.KairosFormat), StartupTaints: o.StartupTaints, Now: o.Now}
+	opts := nodepool.Options{Policy: o.Policy, OS: o.OS, Format: string(o.KairosFormat), StartupTaints: o.StartupTaintKeys, Now: o.Now}
 	if opts.Now.IsZero() {
 		opts.Now = time.Now()
 	}
@@ -62,8 +62,8 @@ func (o Options) forPools() (nodepool.Options, error) {
 	}
 	path := field.NewPath("Options")
 	errs := opts.InstanceTypes.Validate(path.Child("InstanceTypes"))
-	for i, key := range o.StartupTaints {
-		errs = append(errs, rules.CheckKey(rules.PolicyOption, key, path.Child("StartupTaints").Index(i))...)
+	for i, key := range o.StartupTaintKeys {
+		errs = append(errs, rules.CheckKey(rules.PolicyOption, key, path.Child("StartupTaintKeys").Index(i))...)
 	}
 	if systems := []string{nodepool.Talos, nodepool.Kairos}; o.OS != "" && !slices.Contains(systems, o.OS) {
 		errs = append(errs, field.NotSupported(path.Child("OS"), o.OS, systems))

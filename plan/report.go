@@ -55,8 +55,9 @@ type Finding struct {
 	// Message and Fix are for people. Their wording may change.
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
-	// Cause, if set, is equal in the findings of one rule and severity that can be shown as one.
-	Cause string `json:"-"`
+	// GroupKey, if set, is equal in the findings of one rule and severity that can be shown as one.
+	// Its text has no meaning, and may change.
+	GroupKey string `json:"-"`
 }
 
 // Action is what happens to a pool.
@@ -77,7 +78,8 @@ const (
 	ActionReplace Action = "replace"
 )
 
-// Disruptive reports whether running nodes will, or may, go away.
+// Disruptive reports whether the action is ActionReplace, ActionDelete or ActionUnknown.
+// A pool that only shrinks is ActionInPlace, and has a [Pool.Rollout].
 func (a Action) Disruptive() bool { return report.Action(a).Disruptive() }
 
 // Pool is what happens to one pool.
@@ -89,8 +91,8 @@ type Pool struct {
 	Changes []Change `json:"changes"`
 	// Rollout is nil for a pool that keeps its nodes.
 	Rollout *Rollout `json:"rollout,omitempty"`
-	// Held says why no node is replaced yet, though Action is ActionReplace. It is empty if the rollout starts.
-	Held string `json:"-"`
+	// HeldReason says why no node is replaced yet, though Action is ActionReplace. It is empty if the rollout starts.
+	HeldReason string `json:"-"`
 	// File and Line are those of the worst change, or else of the pool.
 	File string `json:"-"`
 	Line int    `json:"-"`
@@ -141,7 +143,7 @@ func newReport(findings report.Findings, pools []impact.PoolPlan, coverage repor
 func newPool(p impact.PoolPlan) Pool {
 	pool := Pool{
 		Name: p.Name, Namespace: p.Namespace, Action: Action(p.Action), Changes: make([]Change, len(p.Changes)),
-		Held: p.Held, Rollout: newRollout(p.Rollout), File: p.Location.File, Line: p.Location.Line,
+		HeldReason: p.Held, Rollout: newRollout(p.Rollout), File: p.Location.File, Line: p.Location.Line,
 	}
 	for i, c := range p.Changes {
 		pool.Changes[i] = Change{Field: report.MaskCredentials(c.Field), From: c.From, To: c.To, Effect: Action(c.Effect)}

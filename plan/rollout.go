@@ -6,6 +6,7 @@ import "github.com/nodekit/nodekit/internal/report"
 type Rollout struct {
 	Result RolloutResult `json:"result"`
 	// Nodes is the number of nodes that go, or that are out of date if the rollout is held.
+	// If the input does not tell the pool's size, Nodes and PeakNodes are for its minimum, which may be 0.
 	Nodes          int `json:"nodes"`
 	MaxSurge       int `json:"maxSurge"`
 	MaxUnavailable int `json:"maxUnavailable"`

@@ -18,9 +18,6 @@ type Drain struct {
 	Blockers []Blocker
 	// NotRecreated are the evicted pods that have no controller.
 	NotRecreated []*corev1.Pod
-	// NotEvaluated has what the place of a replacement takes for granted, such as
-	// the zone of a volume that was not given. A pod with nothing of the kind is left out.
-	NotEvaluated map[*corev1.Pod][]Caveat
 }
 
 // DrainStep is one thing that a drain does to a node.
@@ -29,6 +26,8 @@ type DrainStep struct {
 	// Pod is nil for [DrainRemove].
 	Pod  *corev1.Pod
 	Node string
+	// NotEvaluated lists what a [DrainPlace] assumes, such as the zone of a volume that was not given.
+	NotEvaluated []Caveat
 }
 
 // DrainAction says what a [DrainStep] does.
@@ -102,16 +101,12 @@ func (m *Simulation) drain(ctx context.Context, names []string, run drainFunc) (
 	}
 	result.NotRecreated = d.NotRecreated
 	for _, step := range d.Steps {
-		result.Steps = append(result.Steps, DrainStep{DrainAction(step.Action), step.Pod, step.Node})
-		if DrainAction(step.Action) != DrainPlace {
-			continue
+		var caveats []Caveat
+		if DrainAction(step.Action) == DrainPlace {
+			_, compiled, _ := m.compile(step.Pod)
+			caveats = newCaveats(compiled.Caveats)
 		}
-		if _, compiled, _ := m.compile(step.Pod); len(compiled.Caveats) > 0 {
-			if result.NotEvaluated == nil {
-				result.NotEvaluated = map[*corev1.Pod][]Caveat{}
-			}
-			result.NotEvaluated[step.Pod] = newCaveats(compiled.Caveats)
-		}
+		result.Steps = append(result.Steps, DrainStep{DrainAction(step.Action), step.Pod, step.Node, caveats})
 	}
 	end := &drainEnd{m.cluster, d.End}
 	for _, p := range d.Refused {

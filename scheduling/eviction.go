@@ -19,9 +19,9 @@ type Controller struct {
 	Replicas              int
 	// Deployment names the owner of a ReplicaSet, whose replicas count in its place.
 	Deployment string
-	// NoScale is set for an owner that is gone, or has no scale subresource.
+	// WithoutScale is set for an owner that is gone, or has no scale subresource.
 	// Jobs and DaemonSets are known to have none, and need not be listed.
-	NoScale bool
+	WithoutScale bool
 }
 
 // ValidateBudget returns what the API server would refuse in a budget's spec. [New] refuses the same.

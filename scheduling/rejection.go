@@ -67,11 +67,11 @@ func (c *cause) rejection(node string) Rejection {
 	return Rejection{c.At.Template.PoolName(), node, Reason(c.Reason), c}
 }
 
-// Error returns the message.
-func (r Rejection) Error() string { return r.Message() }
+// rejectedError keeps Rejection from being an error itself, which loggers would print as a string.
+type rejectedError struct{ rejection Rejection }
 
-// Unwrap returns [ErrUnschedulable].
-func (r Rejection) Unwrap() error { return ErrUnschedulable }
+func (e rejectedError) Error() string { return e.rejection.Message() }
+func (rejectedError) Unwrap() error   { return ErrUnschedulable }
 
 // String returns the message.
 func (r Rejection) String() string { return r.Message() }

@@ -156,18 +156,11 @@ func (m *Simulation) RemoveNode(node string) (pending []*corev1.Pod, err error) 
 }
 
 // Delete takes a pod off its node, whatever its budgets say. Its replacement is
-// then pending. A pod without a controller, a DaemonSet's pod, a static pod and
-// one that is already terminating have none; only a StatefulSet waits for that.
+// then pending. A pod without a controller, a DaemonSet's pod and a static pod get
+// no replacement. Nor does a terminating pod, unless a StatefulSet owns it.
 func (m *Simulation) Delete(pod *corev1.Pod) {
 	if pod != nil {
 		m.state.Delete(m.state.Pod(pod))
-	}
-}
-
-// Forget is [Simulation.Delete] without a replacement. The pod's controller still wants as many replicas.
-func (m *Simulation) Forget(pod *corev1.Pod) {
-	if pod != nil {
-		m.state.Remove(m.state.Pod(pod))
 	}
 }
 
@@ -198,7 +191,7 @@ func (m *Simulation) Place(pod *corev1.Pod) (Binding, error) {
 }
 
 // PlaceOn is [Simulation.Place] for one node. If a hard rule keeps the pod off it,
-// the error is a [Rejection], which wraps [ErrUnschedulable].
+// the error says which, and wraps [ErrUnschedulable].
 func (m *Simulation) PlaceOn(pod *corev1.Pod, node string) (Binding, error) {
 	n, err := m.state.Node(node)
 	if err != nil {
@@ -207,7 +200,7 @@ func (m *Simulation) PlaceOn(pod *corev1.Pod, node string) (Binding, error) {
 	return m.place(pod, func(p *simulation.Pod) (simulation.Verdict, error) {
 		verdict := m.state.PlaceOn(p, n)
 		if !verdict.Fits() {
-			return verdict, rejectionOf(verdict)
+			return verdict, rejectedError{rejectionOf(verdict)}
 		}
 		return verdict, nil
 	})

@@ -112,8 +112,14 @@ func TestADrainSaysWhatItDidNotEvaluate(t *testing.T) {
 	db, web := owned(claiming("db", "not-given"), "StatefulSet"), owned(pod("web", "1"), "ReplicaSet")
 	nodes := []scheduling.Node{nodeLike(pool("a", "zone=a"), db, web), nodeLike(pool("b", "zone=b"))}
 	d := canDrain(t, compile(t, scheduling.Cluster{Nodes: nodes}).Simulate(), "a")
-	equal(t, []int{len(d.Blockers), len(d.NotEvaluated), len(d.NotEvaluated[db])}, []int{0, 1, 1})
-	equal(t, d.NotEvaluated[db][0].Kind, scheduling.CaveatVolume)
+	equal(t, len(d.Blockers), 0)
+	var caveats []string
+	for _, step := range d.Steps {
+		for _, caveat := range step.NotEvaluated {
+			caveats = append(caveats, string(step.Action)+" "+step.Pod.Name+" "+string(caveat.Kind))
+		}
+	}
+	equal(t, caveats, []string{"place db " + string(scheduling.CaveatVolume)})
 }
 
 func TestEachWayToPlaceAnswersAlike(t *testing.T) {
@@ -139,7 +145,7 @@ func TestRejectionsOutliveChanges(t *testing.T) {
 	m := over(t, sized(pool("p", "zone=a"), 2, 2)).Simulate()
 	check(t, errorOf(m.PlaceOn(web[0], "p-sim-1")))
 	onNodes, _ := m.ExplainNodes(web[1])
-	m.Forget(web[0])
+	m.Delete(web[0])
 	equal(t, texts(onNodes.Rejected), []string{
 		"node p-sim-1 has 1 of 4 cpu free, and the pod needs 3",
 		"node p-sim-2 has 1 pod with app=web in zone=a, which the pod's anti-affinity forbids",

@@ -62,6 +62,20 @@ func ExampleMigrator_Plan_whole() {
 	// Output: data, data.image, data.providerID, data.verbosity
 }
 
+// Fallback migrates an object whose last is unknown, where StrategySelective alone returns ErrNoLast.
+func ExampleOptions_fallback() {
+	migrator, errs := ssa.NewMigrator(ssa.Options{From: []string{"manager"}, Manager: "pool-controller", Fallback: ssa.StrategyWhole})
+	if errs != nil {
+		log.Fatal(errs.ToAggregate())
+	}
+	plan, err := migrator.Plan(settings(), nil, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(plan.Warnings[0].Reason)
+	// Output: fallback-strategy
+}
+
 func ExampleExplain() {
 	explanation, err := ssa.Explain(settings())
 	if err != nil {

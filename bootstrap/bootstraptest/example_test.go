@@ -80,6 +80,16 @@ func ExampleInvalidPool() {
 	// Output: 1 fault
 }
 
+// The generator draws what a policy of your own accepts, here with a key that it allows.
+func ExampleValidPoolFor() {
+	const key = "node-role.kubernetes.io/control-plane"
+	taintPolicy, _ := taints.NewPolicy(taints.Options{AllowKeys: []string{key}})
+	policy := bootstrap.Policy{Taints: taintPolicy}
+	_, errs := policy.Resolve(bootstraptest.ValidPoolFor(policy, key).Example(1), nil)
+	fmt.Println(len(errs), "faults")
+	// Output: 0 faults
+}
+
 func ExampleEditFor() {
 	var policy bootstrap.Policy
 	edit := bootstraptest.EditFor(policy, bootstrap.EffectInPlace).Example(1)

@@ -88,7 +88,7 @@ func ruleNamesIn(groups ...ruledoc.Group) (names []string) {
 func writeRule(s *streams, rule ruledoc.Rule, page string) {
 	fmt.Fprintln(s.out, rule.Name)
 	printers.WriteWrapped(s.out, "  ", rule.Meaning)
-	printers.WriteWrapped(s.out, "  severity: ", rule.Severity)
+	printers.WriteWrapped(s.out, "  severity: ", rule.SeverityText())
 	if rule.Fix != "" {
 		printers.WriteWrapped(s.out, "  fix: ", rule.Fix)
 	}

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,12 +19,12 @@ func TestExplainPrintsEachRule(t *testing.T) {
 	for _, rule := range all.Rules {
 		got := clitest.Run(t, "", "explain", rule.Name)
 		text := strings.Join(strings.Fields(got.Stdout), " ")
-		for _, want := range []string{rule.Name, rule.Severity, rule.Meaning, rule.Fix} {
+		for _, want := range []string{rule.Name, rule.SeverityText(), rule.Meaning, rule.Fix} {
 			if got.Code != 0 || !strings.Contains(text, want) {
 				t.Errorf("%s: exit code %d, and %q is not in:\n%s", rule.Name, got.Code, want, got.Stdout)
 			}
 		}
-		if rule.Severity == "" || rule.Meaning == "" || !strings.Contains(list, rule.Name) {
+		if !slices.Contains([]string{"error", "warning", "note"}, rule.Severity) || rule.Meaning == "" || !strings.Contains(list, rule.Name) {
 			t.Errorf("incomplete, or not listed: %+v", rule)
 		}
 	}

@@ -21,7 +21,6 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/ruledoc"
-	"github.com/nodekit/nodekit/plan"
 )
 
 const (
@@ -148,8 +147,8 @@ func jsonLines() []string {
 		}
 	}
 	for command, result := range map[string]reflect.Type{
-		"validate": reflect.TypeFor[report.Validation](), "render": reflect.TypeFor[renderResult](),
-		"plan": reflect.TypeFor[plan.Report](), "schedule": reflect.TypeFor[report.Schedule](),
+		"validate": reflect.TypeFor[validateResult](), "render": reflect.TypeFor[renderResult](),
+		"plan": reflect.TypeFor[planResult](), "schedule": reflect.TypeFor[report.Schedule](),
 		"fields explain": reflect.TypeFor[fields.Explanations](), "fields migrate": reflect.TypeFor[fields.Migrations](),
 		"csinode": reflect.TypeFor[csinodeResult](), "version": reflect.TypeFor[versionResult](),
 		"explain": reflect.TypeFor[explainResult](),

@@ -37,7 +37,7 @@ tree, and BEFORE the same in git. Without a PATH, the clusters in nodekit.yaml a
 planned; without that file, --against takes the current folder.
 
 Only AFTER is validated. An error gives exit code 1; with --fail-on replace, so
-does a pool that loses its nodes, or may.
+does a pool whose action is replace, delete or unknown.
 ` + pathHelp,
 		Example: `  # What does this branch do?
   nodekit plan --against origin/main pools/ --workloads manifests/
@@ -78,6 +78,12 @@ does a pool that loses its nodes, or may.
 type clusterPlan struct {
 	Name string `json:"name"`
 	plan.Report
+}
+
+// planResult is the command's JSON.
+type planResult struct {
+	plan.Report
+	Clusters []clusterPlan `json:"clusters,omitempty"`
 }
 
 func (c *planCommand) run(ctx context.Context) error {
@@ -169,7 +175,7 @@ func (c *planCommand) analyze(ctx context.Context, t target, base mergeBase) (_ 
 	pools := t.options
 	opts := plan.Options{
 		Workloads: plan.Input(in.workloads), WorkloadsBefore: plan.Input(in.workloadsBefore), Cluster: t.Options.Cluster,
-		Policy: pools.Policy, StartupTaints: pools.StartupTaints, OS: pools.OS, KairosFormat: kairos.Format(pools.Format),
+		Policy: pools.Policy, StartupTaintKeys: pools.StartupTaints, OS: pools.OS, KairosFormat: kairos.Format(pools.Format),
 	}
 	for _, t := range pools.InstanceTypes {
 		opts.InstanceTypes = append(opts.InstanceTypes, plan.InstanceType(t))
@@ -183,7 +189,7 @@ func withFindings(p plan.Report, findings report.Findings, coverage report.Cover
 	for i, f := range findings {
 		p.Findings[i] = plan.Finding{
 			Severity: plan.Severity(f.Severity), Rule: f.Rule, Pool: f.Pool, Object: f.Object,
-			Field: f.Field, File: f.File, Line: f.Line, Message: f.Message, Fix: f.Fix, Cause: f.Cause,
+			Field: f.Field, File: f.File, Line: f.Line, Message: f.Message, Fix: f.Fix, GroupKey: f.Cause,
 		}
 	}
 	p.Coverage = plan.Coverage{Pools: coverage.Pools, Workloads: coverage.Workloads, Skipped: make([]plan.Skipped, len(coverage.Skipped))}
@@ -200,10 +206,7 @@ func (c *planCommand) write(result plan.Report, clusters []clusterPlan, failOn s
 	}
 	switch c.output {
 	case outputJSON:
-		return errors.Join(failed, printers.WriteJSON(c.out, struct {
-			plan.Report
-			Clusters []clusterPlan `json:"clusters,omitempty"`
-		}{result, clusters}))
+		return errors.Join(failed, printers.WriteJSON(c.out, planResult{result, clusters}))
 	case outputMarkdown:
 		printers.PlanMarkdown(c.out, result, failed == nil)
 	case outputGitHub:

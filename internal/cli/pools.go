@@ -52,7 +52,7 @@ func (f *poolFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.startupTaints, "startup-taint", nil, "`key` of a taint that is removed once a node is ready (repeatable)")
 	flags.StringVar(&f.instanceTypes, "instance-types", "", "`file` of instanceTypes: [{name, capacity, labels, price}], priced by the hour")
 	addChoice(cmd, &f.os, "os", "", "take every pool to run this OS", systems...)
-	addChoice(cmd, &f.format, "format", "", "format of the bootstrap config", bootstrapFormats...)
+	addChoice(cmd, &f.format, "format", "", "format of the bootstrap config; only render uses the talos ones", bootstrapFormats...)
 }
 
 func (f *poolFlags) asOptions() config.Options {

@@ -47,6 +47,12 @@ type clusterValidation struct {
 	report.Validation
 }
 
+// validateResult is the command's JSON.
+type validateResult struct {
+	report.Validation
+	Clusters []clusterValidation `json:"clusters,omitempty"`
+}
+
 func (c *validateCommand) run(ctx context.Context) error {
 	settings, err := c.readConfig(ctx)
 	if err != nil {
@@ -97,10 +103,7 @@ func validate(ctx context.Context, t target) (report.Validation, error) {
 func (c *validateCommand) write(result report.Validation, clusters []clusterValidation, failed error) error {
 	switch c.output {
 	case outputJSON:
-		return errors.Join(failed, printers.WriteJSON(c.out, struct {
-			report.Validation
-			Clusters []clusterValidation `json:"clusters,omitempty"`
-		}{result, clusters}))
+		return errors.Join(failed, printers.WriteJSON(c.out, validateResult{result, clusters}))
 	case outputMarkdown:
 		printers.ValidationMarkdown(c.out, result, failed == nil)
 	case outputGitHub:

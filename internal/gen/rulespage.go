@@ -24,8 +24,8 @@ func rulesPage() ([]byte, error) {
 		}
 		for _, rule := range group.Rules {
 			fmt.Fprintf(&page, "- **`%s`**", rule.Name)
-			if rule.Severity != group.Severity {
-				fmt.Fprintf(&page, " (%s)", rule.Severity)
+			if rule.SeverityText() != group.Severity {
+				fmt.Fprintf(&page, " (%s)", rule.SeverityText())
 			}
 			fmt.Fprintf(&page, ": %s", rule.Meaning)
 			if rule.Fix != "" {

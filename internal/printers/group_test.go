@@ -15,9 +15,9 @@ func TestFindingsOfOneCauseAreShownAsOne(t *testing.T) {
 	var p plan.Report
 	for i := range 17 {
 		object := fmt.Sprint("Deployment/default/w", i)
-		p.Findings = append(p.Findings, plan.Finding{Severity: plan.SeverityError, Rule: "r", Pool: "a", Object: object, Message: object + " is stranded", Cause: "taint"})
+		p.Findings = append(p.Findings, plan.Finding{Severity: plan.SeverityError, Rule: "r", Pool: "a", Object: object, Message: object + " is stranded", GroupKey: "taint"})
 	}
-	p.Findings[16].Cause = "size"
+	p.Findings[16].GroupKey = "size"
 	var text, markdown, github strings.Builder
 	PlanText(&text, Style{}, p)
 	PlanMarkdown(&markdown, p, false)

@@ -20,7 +20,7 @@ func PlanFindings(p plan.Report) report.Findings {
 	for i, f := range p.Findings {
 		findings[i] = report.Finding{
 			Severity: report.Severity(f.Severity), Rule: f.Rule, Pool: f.Pool, Object: f.Object,
-			Field: f.Field, File: f.File, Line: f.Line, Message: f.Message, Fix: f.Fix, Cause: f.Cause,
+			Field: f.Field, File: f.File, Line: f.Line, Message: f.Message, Fix: f.Fix, Cause: f.GroupKey,
 		}
 	}
 	return findings
@@ -82,8 +82,8 @@ func disruptiveFirst(pools []plan.Pool) []plan.Pool {
 }
 
 func phrase(pool plan.Pool) string {
-	if pool.Held != "" {
-		return "keeps its nodes for now: " + pool.Held
+	if pool.HeldReason != "" {
+		return "keeps its nodes for now: " + pool.HeldReason
 	}
 	return map[plan.Action]string{
 		plan.ActionCreate: "is created", plan.ActionDelete: "is deleted, with its nodes", plan.ActionInPlace: "changes in place",
@@ -96,7 +96,7 @@ func planSummary(p plan.Report) string {
 	const held plan.Action = "held"
 	counts := map[plan.Action]int{}
 	for _, pool := range p.Pools {
-		if pool.Held != "" {
+		if pool.HeldReason != "" {
 			pool.Action = held
 		}
 		counts[pool.Action]++

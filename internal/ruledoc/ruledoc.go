@@ -14,11 +14,21 @@ var table []byte
 
 // Rule describes the findings of one name. Its texts are Markdown without links.
 type Rule struct {
-	Name     string `json:"name"`
-	Severity string `json:"severity"`
-	Meaning  string `json:"meaning"`
+	Name string `json:"name"`
+	// Severity is the usual one, and SeverityDetail tells of any exception.
+	Severity       string `json:"severity"`
+	SeverityDetail string `json:"severityDetail"`
+	Meaning        string `json:"meaning"`
 	// Fix is empty where there is nothing to do.
 	Fix string `json:"fix"`
+}
+
+// SeverityText returns the severity with its exceptions.
+func (r Rule) SeverityText() string {
+	if r.SeverityDetail == "" {
+		return r.Severity
+	}
+	return r.Severity + "; " + r.SeverityDetail
 }
 
 // Group is the rules of one subject.

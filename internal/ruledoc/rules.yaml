@@ -3,11 +3,13 @@
   page: inputs.md
   rules:
     - name: unreadable-input
-      severity: exit code 2
+      severity: error
+      severityDetail: exit code 2
       meaning: A file cannot be read or parsed, is past a limit, or holds no pool.
       fix: Correct the line named.
     - name: policy-option
-      severity: exit code 2
+      severity: error
+      severityDetail: exit code 2
       meaning: A pattern or key in the policy's options is invalid.
       fix: Correct it.
     - name: not-a-string
@@ -19,7 +21,8 @@
       meaning: A field has the wrong shape, such as `labels` as a list.
       fix: Write it as shown.
     - name: invalid-value
-      severity: error; warning if it may still work
+      severity: error
+      severityDetail: warning if it may still work
       meaning: A value is out of range, or the platform cannot use it.
       fix: Correct it.
     - name: misspelt-field
@@ -27,11 +30,13 @@
       meaning: A field is near a known one, and would be ignored.
       fix: Correct the name.
     - name: unknown-field
-      severity: note; warning in a NodePool; error in a taint, a GPU, beside `spec`, or for a Cozystack key with a leading `_`
+      severity: note
+      severityDetail: warning in a NodePool; error in a taint, a GPU, beside `spec`, or for a Cozystack key with a leading `_`
       meaning: The field is not known, so it is not checked.
       fix: Remove or indent it, unless your chart has it.
     - name: duplicate-pool
-      severity: error; warning in BEFORE
+      severity: error
+      severityDetail: warning in BEFORE
       meaning: Two documents define one pool.
       fix: Remove or rename one.
     - name: pool-name
@@ -39,11 +44,13 @@
       meaning: The name is missing, too long, or not `<cluster>-<pool>`.
       fix: Rename the pool, or set `cluster`.
     - name: pool-size
-      severity: error; warning where no size is needed, and for a NodePool that can launch no node
+      severity: error
+      severityDetail: warning where no size is needed, and for a NodePool that can launch no node
       meaning: A node's size is incomplete, unknown or too small.
       fix: Give `resources`, `allocatable`, `--instance-types` or capacity annotations.
     - name: not-evaluated
-      severity: note; warning if it could affect the result
+      severity: note
+      severityDetail: warning if it could affect the result
       meaning: Something was skipped or assumed, because the input does not show it.
       fix: Add what is missing, or check it yourself.
     - name: waiver-unused
@@ -65,7 +72,8 @@
       meaning: The key is a role, and a kubelet given one does not start.
       fix: Move it to `roles`.
     - name: label-owned
-      severity: error; warning in a bootstrap template other than kubeadm's or Talos'
+      severity: error
+      severityDetail: warning in a bootstrap template other than kubeadm's or Talos'
       meaning: Another component writes the key.
       fix: Remove it, or pass `--allow-key`.
     - name: label-reserved
@@ -75,7 +83,8 @@
       meaning: The kubelet refuses the key, and Cluster API does not sync it.
       fix: Use `node-restriction.kubernetes.io/`, or your own domain.
     - name: label-wrong-route
-      severity: error if the kubelet refuses the label; else warning
+      severity: error
+      severityDetail: warning if the kubelet accepts the label
       meaning: >-
         The kubelet is given a label that only Cluster API may set. Or a label or taint reaches no Node: it is unsynced
         on the Machine, on the MachineDeployment itself, under `initConfiguration`, or in a config that a managed pool ignores.
@@ -103,7 +112,8 @@
       meaning: Two taints share a key and effect, so the Node is refused.
       fix: Remove one.
     - name: taint-reserved
-      severity: error; warning if it works on a MachineDeployment
+      severity: error
+      severityDetail: warning if it works on a MachineDeployment
       meaning: The key belongs to Kubernetes, Cluster API or the autoscaler, or your policy reserves it.
       fix: Use your own domain, or pass `--allow-key`.
     - name: taint-time-added
@@ -122,7 +132,8 @@
       meaning: The GPU count is negative, or the type is no extended resource.
       fix: Give the resource that pods request.
     - name: backend-limit
-      severity: error; note or warning for a Talos 1.14 document
+      severity: error
+      severityDetail: note or warning for a Talos 1.14 document
       meaning: >-
         The labels exceed a v1beta2 kubeadm argument's 1,024 bytes, `render` has no backend for the pool, or a document
         needs a newer Talos provider.
@@ -135,11 +146,13 @@
   page: plan.md
   rules:
     - name: edit-refused
-      severity: error; warning or note where it is not certain
+      severity: error
+      severityDetail: warning or note where it is not certain
       meaning: The platform's schema, webhook or chart refuses the object or the edit, or a class's patch fails.
       fix: Correct the field; if it is immutable, make a new object.
     - name: template-name-unchanged
-      severity: error; warning on a Cozystack pool or a topology's MachinePool
+      severity: error
+      severityDetail: warning on a Cozystack pool or a topology's MachinePool
       meaning: A template is edited but keeps its name, so no node is replaced, or the edit is refused.
       fix: Rename it. In Cozystack, change a bootstrap label or taint with it.
     - name: reference-missing
@@ -147,7 +160,8 @@
       meaning: The pool names a template, ClusterClass or node class that is not in AFTER, though BEFORE had one.
       fix: Add it, or correct the name.
     - name: version-skew
-      severity: error if the edit creates such workers; else warning
+      severity: error
+      severityDetail: warning unless the edit creates such workers
       meaning: Workers of that minor version cannot join the control plane.
       fix: Upgrade the control plane first, and then bring the pool to its minor version.
     - name: selector-changed
@@ -191,7 +205,8 @@
   page: rollouts.md
   rules:
     - name: rollout-blocked
-      severity: error; warning if it depends on placement or order, or if the wait may end
+      severity: error
+      severityDetail: warning if it depends on placement or order, or if the wait may end
       meaning: >-
         A node's drain hangs. A PodDisruptionBudget allows no eviction even with all pods ready, two budgets select one pod,
         the drain waits for a pod that never finishes, or the other nodes cannot hold the pods that a budget needs.
@@ -207,11 +222,13 @@
       meaning: Several extra machines are needed at once, or an extra GPU.
       fix: Check the quota.
     - name: workload-interrupted
-      severity: warning; note for a single replica with a node to go to
+      severity: warning
+      severityDetail: note for a single replica with a node to go to
       meaning: All of a workload's pods can be down at once.
       fix: Add a PodDisruptionBudget or a replica, or raise `maxSurge`.
     - name: volume-lost
-      severity: error; warning if the node may stay
+      severity: error
+      severityDetail: warning if the node may stay
       meaning: A local volume's data is deleted with its node. Without Nodes, it is assumed to be on a pool that its pod fits.
       fix: Move the data first.
     - name: pod-not-recreated
@@ -228,7 +245,8 @@
   severity: warning
   rules:
     - name: workload-stranded
-      severity: error; warning if it has no pods, or may fit a pool that is not fully known
+      severity: error
+      severityDetail: warning if it has no pods, or may fit a pool that is not fully known
       meaning: A workload had a pool, and now none fits it or can attach its volume, so its pods stay Pending.
       fix: Keep a pool that fits, or change the workload too.
     - name: workload-unschedulable
@@ -237,11 +255,13 @@
         control plane is left out.
       fix: Add its pool to the input, or pass `--workloads-before`.
     - name: replicas-unplaced
-      severity: warning; error if none fits
+      severity: warning
+      severityDetail: error if none fits
       meaning: With all workloads packed together, fewer of its replicas fit.
       fix: Raise the maximum size, or loosen its spread or affinity.
     - name: daemon-excluded
-      severity: warning; error if the pool loses its GPUs
+      severity: warning
+      severityDetail: error if the pool loses its GPUs
       meaning: >-
         A DaemonSet can no longer run on a pool, by taint, label or size. Also reported when its selector newly matches
         a pool, and a taint or the node's size keeps it out.
@@ -269,11 +289,13 @@
         they lack a taint, so it would start a useless node.
       fix: Complete the annotations, or keep one node.
     - name: workload-invalid
-      severity: error; note in `plan`
+      severity: error
+      severityDetail: note in `plan`
       meaning: The API server would refuse a scheduling field, so the pods count as unplaced.
       fix: Correct the field.
     - name: duplicate-workload
-      severity: warning; note in `plan`
+      severity: warning
+      severityDetail: note in `plan`
       meaning: One object is given twice, with differences; `plan` judges each.
       fix: Remove one.
 

@@ -92,7 +92,7 @@ func (s *Simulation) replicasOf(b *policyv1.PodDisruptionBudget, pods []*corev1.
 		}
 		c := s.controllerOf(pod, owner)
 		switch {
-		case c != nil && c.NoScale, c == nil && (owner.Kind == "Job" || StaysOnNode(pod)):
+		case c != nil && c.WithoutScale, c == nil && (owner.Kind == "Job" || StaysOnNode(pod)):
 			return 0
 		case c == nil:
 			if assumed = true; !isFinishedOrTerminating(pod) || owner.Kind == "StatefulSet" {

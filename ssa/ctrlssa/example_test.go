@@ -57,3 +57,30 @@ func Example() {
 	// true map[image:v2] map[example.com/update-in-progress:]
 	// false map[image:v2] map[example.com/update-in-progress:]
 }
+
+// CheckSpec lets a controller get ready for an update, such as by a drain, before it writes.
+func ExampleLifecycle_CheckSpec() {
+	ctx, c := context.Background(), fake.NewClientBuilder().WithReturnManagedFields().Build()
+	lifecycle, errs := ctrlssa.NewLifecycle(c, c, ssa.Options{Manager: "pool", MetadataManager: "pool-metadata"})
+	if errs != nil {
+		log.Fatal(errs.ToAggregate())
+	}
+	settings := func(image string) *corev1.ConfigMap {
+		meta := metav1.ObjectMeta{Namespace: "default", Name: "settings"}
+		return &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"image": image}}
+	}
+	created, err := lifecycle.Create(ctx, settings("v1"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, image := range []string{"v1", "v2"} {
+		change, err := lifecycle.CheckSpec(ctx, created.Object, settings(image))
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(image, change)
+	}
+	// Output:
+	// v1 unchanged
+	// v2 changed
+}

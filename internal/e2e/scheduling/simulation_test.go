@@ -144,7 +144,7 @@ func (x *twins) PlaceOn(t *rapid.T) {
 	switch _, err := x.engine.PlaceOn(pod, n.Name); {
 	case err == nil && broken == nil:
 		x.checker.Bind(pod, n)
-	case broken == nil || !errors.As(err, new(scheduling.Rejection)):
+	case broken == nil || !errors.Is(err, scheduling.ErrUnschedulable):
 		t.Fatalf("got %v, and the broken rules are %q", err, broken)
 	}
 }
@@ -198,7 +198,7 @@ func (x *twins) Drain(t *rapid.T) {
 func (x *twins) Clone(t *rapid.T) {
 	original, n, pod := x.engine, x.node(t), x.pod(t)
 	x.engine = original.Clone()
-	original.Forget(pod)
+	original.Delete(pod)
 	_, _ = original.Grow(pod) // the pod may have no place
 	_, err := original.Drain(t.Context(), n.Name)
 	ok(t, err)

@@ -59,7 +59,7 @@ func (c *Counts) addToShare(n *count, share int, controller *Controller, pods in
 	c.shares[share] += int32(pods)
 	switch {
 	case before > 0 && c.shares[share] > 0:
-	case !controller.NoScale:
+	case !controller.WithoutScale:
 		n.replicas += pods * controller.Replicas
 	case pods > 0:
 		n.noScale = append(slices.Clip(n.noScale), controller)

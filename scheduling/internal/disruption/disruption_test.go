@@ -48,7 +48,7 @@ func (c *recordedCase) owners() (string, []Controller) {
 			{Kind: "ReplicaSet", Name: "a", Deployment: "d"}, {Kind: c.Owner, Name: "d", Replicas: c.Replicas},
 		}
 	}
-	return "ReplicaSet", []Controller{{Kind: "ReplicaSet", Name: "a", Replicas: c.Replicas, NoScale: c.Owner == "MissingReplicaSet"}}
+	return "ReplicaSet", []Controller{{Kind: "ReplicaSet", Name: "a", Replicas: c.Replicas, WithoutScale: c.Owner == "MissingReplicaSet"}}
 }
 
 func (c *recordedCase) budgets(t *testing.T) (budgets []*policyv1.PodDisruptionBudget, valid bool) {

@@ -20,7 +20,7 @@ type Controller struct {
 	Kind, Namespace, Name string
 	Replicas              int
 	Deployment            string
-	NoScale               bool
+	WithoutScale          bool
 }
 
 func compareControllers(a, b *Controller) int {
@@ -171,7 +171,7 @@ func (x *Index) controllerOf(pod *corev1.Pod, owner *metav1.OwnerReference) *Con
 			deployment = name
 		}
 	case hasNoScale(owner):
-		c = &Controller{Kind: owner.Kind, Name: owner.Name, NoScale: true}
+		c = &Controller{Kind: owner.Kind, Name: owner.Name, WithoutScale: true}
 		x.controllers[key] = c
 	}
 	return cmp.Or(x.controllers[controllerKey{"Deployment", key.namespace, deployment}], c)
