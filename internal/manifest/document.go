@@ -189,8 +189,11 @@ func (d *Document) checkRoot(root *Node) error {
 // mayBeTemplate is false for an object that was generated, or read from a server. Template syntax in
 // its fields is then plain text.
 func (d *Document) mayBeTemplate() bool {
-	return d.Origin == nil && d.Root.Get("metadata", "uid") == nil
+	return d.Origin == nil && !d.IsStored()
 }
+
+// IsStored reports whether the object was read from an API server.
+func (d *Document) IsStored() bool { return d.Root.Get("metadata", "uid") != nil }
 
 func (d *Document) check(n *Node, structural bool) *Error {
 	if fault := d.faults[n]; fault != nil {

@@ -37,7 +37,7 @@
     - name: duplicate-pool
       severity: error
       severityDetail: warning in BEFORE
-      meaning: Two documents define one pool.
+      meaning: Two documents define one pool. A `Kubernetes` object without node groups defines `md0`.
       fix: Remove or rename one.
     - name: pool-name
       severity: error
@@ -157,7 +157,7 @@
       fix: Rename it. In Cozystack, change a bootstrap label or taint with it.
     - name: reference-missing
       severity: error
-      meaning: The pool names a template, ClusterClass or node class that is not in AFTER, though BEFORE had one.
+      meaning: A pool's template, class or cluster, or that cluster's control plane or infrastructure, is in BEFORE and not in AFTER.
       fix: Add it, or correct the name.
     - name: version-skew
       severity: error

@@ -55,6 +55,11 @@ func TestMachineDeployment(t *testing.T) {
 		{"", bump, "md:replace"},
 		{"$md/spec/replicas = 0", bump, "md:in-place"},
 
+		{"", "Cluster/c1", "error:reference-missing"},
+		{"", "GenericControlPlane/c1", "error:reference-missing"},
+		{"", "GenericCluster/c1", "error:reference-missing"},
+		{"Cluster/c1/metadata/uid = a", "Cluster/c1", ""},
+
 		{"", "$md/spec/rollout/strategy = {type: RollingUpdate, rollingUpdate: {maxSurge: 0}}", refused},
 		{"", "$md/spec/rollout/strategy/type = Recreate", refused},
 		{"", "$md/spec/template/metadata/labels/pool = b", refused},

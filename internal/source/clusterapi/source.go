@@ -101,6 +101,7 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	for _, c := range ordered {
 		r.addWorkers(ctx, c)
 		r.compareControlPlane(c)
+		r.checkReferencesKept(c)
 	}
 	r.checkDeletedZones()
 	r.skipDrainsOfDeletedClusters()
@@ -213,6 +214,7 @@ func (r *reader) addPool(ctx context.Context, key poolKey, document *manifest.Do
 		d.admit(ctx)
 		d.admitKubeadmConfig()
 		d.checkSkew()
+		d.checkClusterKept()
 	}
 	return d
 }

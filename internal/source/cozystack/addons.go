@@ -9,6 +9,7 @@ import (
 	"github.com/nodekit/nodekit/internal/gpu"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
+	"github.com/nodekit/nodekit/internal/report"
 )
 
 // origin says where the facts about add-ons are from.
@@ -93,13 +94,23 @@ func defaultAddons() (all []nodepool.Addon) {
 	return all
 }
 
+func (a *application) addon(key string) *manifest.Node {
+	return a.document.Root.Get(a.keys...).Get("addons", key)
+}
+
+func (a *application) enables(key string) bool { return a.addon(key).Get("enabled").Value() == "true" }
+
+func (a *application) locateAddon(key string) report.Location {
+	return a.document.Location(strings.Join(a.keys, ".") + ".addons." + key)
+}
+
 // readAddons marks the add-ons that a cluster does not enable, and applies its overrides of
 // their tolerations. The error is a *manifest.Error.
 func (a *application) readAddons() (all []nodepool.Addon, err error) {
 	root := a.document.Root
 	for _, addon := range addons() {
 		entry := slices.Concat(a.keys, []string{"addons", addon.key})
-		addon.Disabled = !addon.AnyNode && root.Get(entry...).Get("enabled").Value() != "true"
+		addon.Disabled = !addon.AnyNode && !a.enables(addon.key)
 		override := slices.Concat(entry, []string{"valuesOverride"}, strings.Split(addon.Override, "."))
 		if !addon.Disabled && addon.Override != "" && root.Get(override...) != nil {
 			addon.Tolerations = nil

@@ -178,6 +178,33 @@ func TestAddonsLeftWithoutANode(t *testing.T) {
 	}
 }
 
+func TestEditsToTheCluster(t *testing.T) {
+	const ingress, role = "addons: {ingressNginx: {enabled: true}}, ", "roles: [ingress-nginx]"
+	const operator, gpus = "addons: {gpuOperator: {enabled: true}}, ", "gpus: [{name: nvidia.com/a}]"
+	stored := strings.Replace(cluster(""), "name: c", "name: c, uid: u", 1)
+	for name, c := range map[string]struct{ before, after, want string }{
+		"it goes":                      {cluster("") + pool("a", ""), pool("a", ""), "reference-missing"},
+		"only a live cluster has it":   {stored + pool("a", ""), pool("a", ""), ""},
+		"its group becomes an object":  {cluster(group("")), pool("p", ""), ""},
+		"the last ingress role goes":   {cluster(ingress + group(role)), cluster(ingress + group("")), "workload-stranded"},
+		"the implicit pool goes":       {cluster(ingress), cluster(ingress + group("")), "workload-stranded"},
+		"the role moves":               {cluster(ingress + group(role)), cluster(ingress+group("")) + pool("a", role), ""},
+		"there is no ingress":          {cluster(group(role)), cluster(group("")), ""},
+		"the GPU operator goes":        {cluster(operator + group(gpus)), cluster(group(gpus)), "not-evaluated"},
+		"it goes, and there is no GPU": {cluster(operator + group("")), cluster(group("")), ""},
+	} {
+		got := ""
+		for _, f := range plan(t, c.before, c.after).Findings {
+			if f.Severity != report.Note && f.Rule != rules.TemplateNameUnchanged {
+				got += f.Rule
+			}
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestOnlyEnabledAddonsAreExcluded(t *testing.T) {
 	got := validate(t, cluster("addons: {monitoringAgents: {enabled: true}}, "+group("taints: [{key: a, effect: NoSchedule}]")))
 	if len(got) != 1 || !strings.Contains(got[0].Message, "fluent-bit") || !strings.Contains(got[0].Fix, "passes no tolerations") {

@@ -129,5 +129,5 @@ var (
 		s.plain = true
 		return s
 	}()
-	implicitGroupSchema = fieldSchema{roles: []string{"ingress-nginx"}}
+	implicitGroupSchema = fieldSchema{roles: []string{ingressRole}}
 )

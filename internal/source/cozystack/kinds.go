@@ -43,9 +43,9 @@ func (Source) Kinds() []schema.GroupKind {
 }
 
 // Read implements nodepool.Source.
-func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
+func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	nodes := poolspec.NodesByDeployment(in)
-	clusters := map[nodepool.ID][]nodepool.Addon{}
+	all, ownAddons := clusters{}, map[nodepool.ID][]nodepool.Addon{}
 	versions := map[nodepool.ID]string{}
 	first, types := len(fleet.Pools), findInstanceTypes(in)
 	var errs []error
@@ -64,9 +64,12 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 			cluster := "kubernetes-" + p.ID.Cluster
 			p.Nodes = nodes.Of(p.ID.Namespace, cluster, cluster+"-"+p.ID.Pool)
 			fleet.Pools = append(fleet.Pools, app.finish(p))
+			of := all.get(p.ID.Namespace, p.ID.Cluster)
+			of.pools = append(of.pools, p.Pool)
 		}
 		if app.kind == kindCluster {
-			clusters[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}], err = app.readAddons()
+			all.get(d.Namespace, app.name).app = app
+			ownAddons[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}], err = app.readAddons()
 			versions[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}] = app.controlPlaneVersion()
 		}
 		if !in.IsBefore { // a plan can repair an override
@@ -75,10 +78,15 @@ func (Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	}
 	fleet.Unchecked = append(fleet.Unchecked, notPools(in)...)
 	checkSkew(in, fleet, fleet.Pools[first:], versions)
+	fleet.SourceState[s.Name()] = all
+	if in.Before != nil {
+		before, _ := in.Before.SourceState[s.Name()].(clusters)
+		all.compare(before, fleet)
+	}
 	defaults := defaultAddons()
 	for _, p := range fleet.Pools[first:] {
 		fleet.Addons[p.ID] = defaults
-		if own, listed := clusters[nodepool.ID{Namespace: p.ID.Namespace, Cluster: p.ID.Cluster}]; listed {
+		if own, listed := ownAddons[nodepool.ID{Namespace: p.ID.Namespace, Cluster: p.ID.Cluster}]; listed {
 			fleet.Addons[p.ID] = own
 		}
 	}

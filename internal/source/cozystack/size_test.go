@@ -34,7 +34,7 @@ func TestAllocatable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}}
+		fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}, SourceState: map[string]any{}}
 		if err := (Source{}).Read(&nodepool.Input{Documents: documents, Used: sets.New[*manifest.Document]()}, fleet); err != nil {
 			t.Fatal(err)
 		}
@@ -62,7 +62,7 @@ func TestACatalogGivesOtherResources(t *testing.T) {
 	}
 	in := &nodepool.Input{Documents: documents, Used: sets.New[*manifest.Document]()}
 	in.InstanceTypes = instancetype.Catalog{{Name: "big", Capacity: capacity}}
-	fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}}
+	fleet := &nodepool.Fleet{Addons: map[nodepool.ID][]nodepool.Addon{}, SourceState: map[string]any{}}
 	if err := (Source{}).Read(in, fleet); err != nil {
 		t.Fatal(err)
 	}
