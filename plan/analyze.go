@@ -63,6 +63,9 @@ func analyze(ctx context.Context, beforeInput, afterInput Input, opts Options) (
 	}
 	unchecked, findings := manifest.ListUnchecked([]*manifest.Contents{after.Contents, workloads.Contents}, before.Contents, workloadsBefore.Contents)
 	newFleet.Unchecked = append(newFleet.Unchecked, unchecked...)
+	if workloads.Given() {
+		newFleet.Unchecked = append(newFleet.Unchecked, workload.LeftOut(after.Documents, workloads.Documents)...)
+	}
 	findings = append(findings, checkNotEmpty(newFleet, after)...)
 	if opts.Cluster != "" || workloads.Given() {
 		cluster, err := nodepool.ChooseCluster(slices.Concat(oldFleet.Pools, newFleet.Pools), opts.Cluster)

@@ -37,6 +37,8 @@ func TestWhatIsNotRead(t *testing.T) {
 		"its release is rendered":   {before: both, after: one, workloads: list{withMetadata("labels: {helm.toolkit.fluxcd.io/name: queue}"), release}},
 		"another release is listed": {before: both, after: one, workloads: list{withMetadata("labels: {helm.toolkit.fluxcd.io/name: other}"), release}, want: list{unread}},
 
+		"a workload among the pools": {before: append(one, web), after: append(one, web), workloads: list{inert, workload("Job", "j", 1, "")}, says: "among the pools"},
+
 		"a node maker beside the pools": {
 			before: append(both, maker), after: append(one, maker), workloads: list{deployment(selects)}, want: list{doubted}, says: "NodeGroup/spare",
 		},

@@ -63,7 +63,10 @@ func (b mergeBase) workloads(t target) (before, after manifest.Input) {
 	}
 	shared := t.workloadFiles.Input(others...).Once()
 	existed := slices.DeleteFunc(slices.Clone(tracked), func(path string) bool { return !exists(b.Tree, path) })
-	return b.input(t.workloadFiles, tracked, existed).And(shared), t.workloadFiles.Input(tracked...).And(shared)
+	remain := slices.DeleteFunc(slices.Clone(tracked), func(path string) bool {
+		return slices.Contains(existed, path) && !exists(manifest.OS{}, path)
+	})
+	return b.input(t.workloadFiles, tracked, existed).And(shared), t.workloadFiles.InputOf(tracked, remain).And(shared)
 }
 
 func (b mergeBase) input(files *manifest.Reader, names, paths []string) manifest.Input {
@@ -79,7 +82,7 @@ func exists(files manifest.FileSystem, path string) bool {
 }
 
 // checkComparison reports what only git can tell about a plan's paths: a changed submodule that is not checked out,
-// a pool file that is ignored, or one that was moved in from another path.
+// a pool file that is ignored, or a file that was moved in from another path.
 func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report.Findings, err error) {
 	changes, err := b.Changes()
 	if err != nil {
@@ -93,6 +96,12 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 			warn(path, "this submodule changes and is not checked out, so what it holds is not planned",
 				"run git submodule update --init, or check out with submodules: true")
 		}
+	}
+	isMovedIn := func(move gitref.Move) bool {
+		return anyPathContains(t.Workloads, move.To) && !anyPathContains(slices.Concat(t.Workloads, t.Pools), move.From)
+	}
+	if i := slices.IndexFunc(changes.Moves, isMovedIn); i >= 0 && len(t.WorkloadsBefore) == 0 {
+		warn(changes.Moves[i].To, movedFrom(changes.Moves[i], "workloads"), giveOldPath)
 	}
 	created := sets.New[string]() // the real paths of the new pools
 	for _, pool := range pools {
@@ -111,11 +120,16 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 	for _, move := range changes.Moves {
 		isNewPool := created.Has(manifest.OS{}.RealPath(move.To)) || manifest.IsKustomization(move.To) && anyPathContains(t.Pools, move.To)
 		if isNewPool && !anyPathContains(t.Pools, move.From) {
-			warn(move.To, fmt.Sprintf("git sees this as moved from %s, which is not among the paths, so its pools are planned as new", move.From),
-				"give the old path too, so that they are compared")
+			warn(move.To, movedFrom(move, "pools"), giveOldPath)
 		}
 	}
 	return findings, nil
+}
+
+const giveOldPath = "give the old path too, so that they are compared"
+
+func movedFrom(move gitref.Move, what string) string {
+	return fmt.Sprintf("git sees this as moved from %s, which is not among the paths, so its %s are planned as new", move.From, what)
 }
 
 // notVersioned is the error for a path that git does not track. Its pools would be planned as new,

@@ -33,17 +33,25 @@ func (s *Set) VolumeOf(namespace, claim string) *corev1.PersistentVolume {
 // that provides one. Both are nil if the volume is no claim, or if neither is known.
 func (s *Set) StorageOf(namespace string, volume *corev1.Volume) (*corev1.PersistentVolume, *storagev1.StorageClass) {
 	if source := volume.PersistentVolumeClaim; source != nil {
-		claim, bound := s.Claim(namespace, source.ClaimName), s.VolumeOf(namespace, source.ClaimName)
-		if bound != nil || claim == nil {
+		if bound := s.VolumeOf(namespace, source.ClaimName); bound != nil {
 			return bound, nil
 		}
-		return nil, s.classes[storageclass.OfClaim(claim.Annotations, &claim.Spec, s.defaultClass)]
+	}
+	return nil, s.classes[s.ClassOf(namespace, volume)]
+}
+
+// ClassOf returns the name of the StorageClass that a pod's volume asks for, or "" if that is not known.
+func (s *Set) ClassOf(namespace string, volume *corev1.Volume) string {
+	if source := volume.PersistentVolumeClaim; source != nil {
+		if claim := s.Claim(namespace, source.ClaimName); claim != nil {
+			return storageclass.OfClaim(claim.Annotations, &claim.Spec, s.defaultClass)
+		}
 	}
 	if source := volume.Ephemeral; source != nil && source.VolumeClaimTemplate != nil {
 		template := source.VolumeClaimTemplate
-		return nil, s.classes[storageclass.OfClaim(template.Annotations, &template.Spec, s.defaultClass)]
+		return storageclass.OfClaim(template.Annotations, &template.Spec, s.defaultClass)
 	}
-	return nil, nil
+	return ""
 }
 
 func claimName(namespace, name string) types.NamespacedName {

@@ -72,7 +72,7 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 			}
 			used = true
 		} else if !beside && !used {
-			others = append(others, d)
+			others, err = append(others, d), checkKind(d)
 		}
 		if err != nil {
 			errs = append(errs, err)

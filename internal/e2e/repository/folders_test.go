@@ -110,3 +110,16 @@ func TestGroupedRejections(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisspeltWorkloadIsNotSkipped(t *testing.T) {
+	clitest.InFolder(t, map[string]string{
+		"pool.yaml": pool, "kind.yaml": strings.Replace(web, "Deployment", "deployment", 1),
+		"version.yaml": "apiVersion: v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\n",
+		"custom.yaml":  web + "\n---\n{apiVersion: example.com/v1, kind: Deployments, metadata: {name: a}}",
+	})
+	expect(t, map[string]string{
+		"plan pool.yaml pool.yaml --workloads kind.yaml":    "2 write kind: Deployment",
+		"plan pool.yaml pool.yaml --workloads version.yaml": "2 write apiVersion: policy/v1",
+		"plan pool.yaml pool.yaml --workloads custom.yaml":  "0 pool:none (1 Deployments, kind not read)",
+	})
+}

@@ -156,6 +156,14 @@ func TestAgainstSaysWhatItCannotCompare(t *testing.T) {
 	}
 }
 
+func TestAgainstWithMovedWorkloads(t *testing.T) {
+	branch(t, map[string]string{"old/web.yaml": web}, map[string]string{"old": "", "apps/web.yaml": web})
+	expect(t, map[string]string{
+		"plan --against main pools/b.yaml --workloads apps":                 "0 b:none [not-evaluated apps/web.yaml]",
+		"plan --against main pools/b.yaml --workloads apps --workloads old": "0 b:none",
+	})
+}
+
 func TestAgainstWithASubmodule(t *testing.T) {
 	git := branch(t, nil, map[string]string{"pools/a.yaml": resized})
 	module := git("rev-parse", "--show-toplevel")
