@@ -25,6 +25,12 @@ const (
 // FlagName returns the flag that a name sets. The kubelet reads "_" as "-".
 func FlagName(name string) string { return strings.ReplaceAll(name, "_", "-") }
 
+var nodeSetting = regexp.MustCompile(`(?i)register[-_]?with[-_]?taints|node[-_]?(label|taint)|(kube|system)[-_]?reserved|` +
+	`reserved[-_]?(system)?cpus|eviction[-_]?hard|max[-_]?pods|pods[-_]?per[-_]?core|kubectl\b.*\b(taint|label)\s+no`)
+
+// MentionsNodeSetting reports whether a script or a file seems to set a Node's labels, taints or size.
+func MentionsNodeSetting(text string) bool { return nodeSetting.MatchString(text) }
+
 // Pair is one item of a flag that holds a map.
 type Pair struct {
 	Key, Value string

@@ -98,6 +98,9 @@ func (v Values) Has(value string) bool {
 	return listed == v.Finite && v.inBounds(value)
 }
 
+// IsEmpty reports whether the set has no value.
+func (v Values) IsEmpty() bool { return v.Finite && len(v.Listed) == 0 }
+
 func (v Values) inBounds(value string) bool {
 	if !v.Bounded {
 		return true

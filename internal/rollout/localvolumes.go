@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +23,9 @@ type localVolume struct {
 	nodes []string
 	// namesNodes is set for a PersistentVolume, and not for what a class would provide.
 	namesNodes bool
-	pods       []*pod
+	// unlistedClass is set if only the name of a class, which the input lacks, says that it is local.
+	unlistedClass string
+	pods          []*pod
 }
 
 // localVolumes are those of the input.
@@ -62,6 +65,9 @@ func (a *analysis) readVolumes() {
 var localProvisioners = sets.New(
 	"rancher.io/local-path", "openebs.io/local", "local.csi.openebs.io", "zfs.csi.openebs.io", "topolvm.io",
 )
+
+// localClassName matches what the classes of those provisioners are usually called.
+var localClassName = regexp.MustCompile(`local-?(path|storage|pv)|hostpath|topolvm`)
 
 func requiredTerms(volume *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
@@ -145,10 +151,23 @@ func (a *analysis) findLocal(p *pod) {
 		} else if class != nil && localProvisioners.Has(class.Provisioner) {
 			local = a.volumes.ofClass(p, volume.Name)
 		}
+		if name := a.classOf(p, volume, template); bound == nil && class == nil && localClassName.MatchString(name) {
+			local = a.volumes.ofClass(p, volume.Name)
+			local.unlistedClass = name
+		}
 		if local != nil {
 			local.pods, p.local = append(local.pods, p), true
 		}
 	}
+}
+
+// classOf returns the class of a pod's volume, or else of its claim template, which may be nil.
+func (a *analysis) classOf(p *pod, volume, template *corev1.Volume) string {
+	name := a.Set.ClassOf(p.object.Namespace, volume)
+	if name == "" && template != nil {
+		return a.Set.ClassOf(p.object.Namespace, template)
+	}
+	return name
 }
 
 // ofClass returns one entry for a volume of all of an app's pods.

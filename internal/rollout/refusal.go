@@ -220,6 +220,10 @@ func (a *analysis) reportUnmatchedBudgets() {
 			a.reportBlocked(pools, nil, a.locateLimit(b), "the budget allows no eviction, and its pods are not in the input",
 				"the drain never ends if one of them is on a node that goes",
 				"add the budget's workload to the input, or set maxUnavailable: 1")
+		} else if b.Status.ObservedGeneration == 0 && !a.selectsOtherPod(b) {
+			a.report(pools[0], a.locateLimit(b).Finding(report.Note, rules.NotEvaluated,
+				"the budget allows no eviction, and selects no pod of the input, so it is taken to have none",
+				"add the budget's workload to the input, or remove the budget"))
 		}
 	}
 }

@@ -418,6 +418,9 @@ func TestVolumes(t *testing.T) {
 		"alone":           {workloads: of(localVolume("old")), want: []string{lost}, result: plan.RolloutUnknown},
 		"of a CSI driver": {workloads: of(statefulSet(), volume(csi, "topology.topolvm.io/node", "old")), want: []string{lost}},
 		"of a class":      {workloads: of(statefulSet(), class), want: []string{lost}},
+		"of a class that is not listed": {
+			workloads: of(statefulSet().with("storageClassName: disk", "storageClassName: local-path")), want: []string{mayBeLost}, says: "not in the input",
+		},
 		"of a class, in a dump without claims": {
 			workloads: of(statefulSet(), class, node("w", 0), node("w", 1),
 				running("db", 0, "w-set-0", "volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]").with("ReplicaSet", "StatefulSet", "db-h", "db")),
@@ -430,9 +433,17 @@ func TestVolumes(t *testing.T) {
 		"on a Node that is gone": {before: twoPools, after: oneOfTwoRoll, workloads: of(statefulSet(onPool("w")), nodes, localVolume("old")), want: []string{interrupted}},
 		"not in the input":       {workloads: of(statefulSet()), want: []string{restarts}},
 		"and its zone is left":   {after: moved, workloads: of(statefulSet()), want: []string{notEvaluated, restarts}, says: "no pool left in the zone a"},
-		"which all zones share":  {after: moved, workloads: of(statefulSet().with("storageClassName: disk", "accessModes: [ReadWriteMany]")), want: []string{restarts}},
-		"in a zone that stays":   {workloads: of(statefulSet(), zonal), want: []string{restarts}},
-		"in a zone that's left":  {after: moved, workloads: of(statefulSet(), zonal), want: []string{"error workload-stranded"}, says: "cannot reach"},
+		"and its pool gets a zone": {
+			before: pool("w", 2).with("failureDomain: a", ""), after: moved, workloads: of(statefulSet()),
+			want: []string{notEvaluated, restarts}, says: "no pool left outside b",
+		},
+		"which its Nodes are in": {
+			before: pool("w", 2).with("failureDomain: a", ""), after: pool("w", 2), workloads: of(statefulSet(), node("w", 0), node("w", 1)),
+			want: []string{restarts},
+		},
+		"which all zones share": {after: moved, workloads: of(statefulSet().with("storageClassName: disk", "accessModes: [ReadWriteMany]")), want: []string{restarts}},
+		"in a zone that stays":  {workloads: of(statefulSet(), zonal), want: []string{restarts}},
+		"in a zone that's left": {after: moved, workloads: of(statefulSet(), zonal), want: []string{"error workload-stranded"}, says: "cannot reach"},
 		"with another pool there": {
 			before: twoPools, after: join(moved, pool("x", 2)), workloads: of(statefulSet(), zonal), want: []string{restarts},
 		},

@@ -18,6 +18,11 @@ func (a *analysis) reportLocalVolumes() {
 		if !certain {
 			message = volume.subject + " is lost if its node is one that goes"
 		}
+		if volume.unlistedClass != "" {
+			certain = false
+			message = "the StorageClass " + rules.Quote(volume.unlistedClass) + " is not in the input; if it is as local as its name says, " +
+				"the volume is lost with its node"
+		}
 		for i, p := range volume.pods {
 			p.app.reported, p.lost = true, certain
 			if i == 0 {

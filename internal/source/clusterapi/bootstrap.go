@@ -56,7 +56,7 @@ func (d *deployment) readBootstrap() (err error) {
 	switch {
 	case t.kind == "" && pool.registration != nil, d.ignoresBootstrap():
 		d.kubelet = newKubeletConfig()
-		if nodeSettingPattern.MatchString(t.spec.Node.Canonical()) {
+		if kubelet.MentionsNodeSetting(t.spec.Node.Canonical()) {
 			t.ref.Report(report.Warning, rules.LabelWrongRoute,
 				"the cloud makes this pool's nodes without "+t.describe()+", so its labels, taints and reservations do not reach them",
 				"set them in the "+d.infrastructure.kind+"; on EKS, a pool with an awsLaunchTemplate does use the config")

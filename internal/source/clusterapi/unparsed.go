@@ -1,25 +1,21 @@
 package clusterapi
 
 import (
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
 )
-
-// nodeSettingPattern finds the settings of a Node in a script or a file, however they are spelt there.
-var nodeSettingPattern = regexp.MustCompile(`(?i)register[-_]?with[-_]?taints|node[-_]?(label|taint)|(kube|system)[-_]?reserved|` +
-	`reserved[-_]?(system)?cpus|eviction[-_]?hard|max[-_]?pods|pods[-_]?per[-_]?core|kubectl\b.*\b(taint|label)\s+no`)
 
 // unparsedSettings returns the commands and files of the bootstrap template that seem to shape
 // the Node, and whose effect is not worked out.
 func (d *deployment) unparsedSettings() sets.Set[string] {
 	found := sets.New[string]()
 	add := func(text string) {
-		if nodeSettingPattern.MatchString(text) {
+		if kubelet.MentionsNodeSetting(text) {
 			found.Insert(text)
 		}
 	}

@@ -85,9 +85,13 @@ func TestDrift(t *testing.T) {
 		"one more security group": {before: groups("{id: sg-1}"), after: groups("{id: sg-1}, {id: sg-2}"), want: replace},
 		"security groups by tag":  {before: groups("{id: sg-1}"), after: groups("{id: sg-1}, {tags: {a: b}}"), want: unknown, finding: "warning not-evaluated"},
 		"another AMI family":      {before: withClass, after: edit(withClass, "al2023@v20260101", "bottlerocket@latest"), want: replace},
-		"class removed":           {before: withClass, after: nodePool, want: none, finding: "error reference-missing"},
-		"class added":             {after: withClass, want: none, finding: "warning not-evaluated"},
-		"another provider":        {before: otherClass, after: edit(otherClass, "#class", "userData: hunter2"), want: unknown, finding: "warning not-evaluated"},
+		"a taint in userData": {
+			before: withClass, after: edit(withClass, "#class", "userData: --register-with-taints=hunter2:NoSchedule"),
+			want: replace, finding: "warning not-evaluated", says: "userData",
+		},
+		"class removed":    {before: withClass, after: nodePool, want: none, finding: "error reference-missing"},
+		"class added":      {after: withClass, want: none, finding: "warning not-evaluated"},
+		"another provider": {before: otherClass, after: edit(otherClass, "#class", "userData: hunter2"), want: unknown, finding: "warning not-evaluated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if tt.before == "" {

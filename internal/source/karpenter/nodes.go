@@ -45,7 +45,7 @@ func (p *pool) checkLabelsPass() {
 
 func (p *pool) checkLaunchable(constraints map[string]nodepool.Values) {
 	for _, key := range slices.Sorted(maps.Keys(constraints)) {
-		if values := constraints[key]; p.class.isOnEveryNode(key) && values.Finite && len(values.Listed) == 0 {
+		if values := constraints[key]; p.class.isOnEveryNode(key) && values.IsEmpty() {
 			p.launchesNothing(cmp.Or(p.requirements[key].at, p.Locations.Machine), "allows no value of "+key,
 				"make the requirements, the labels and the node class agree")
 			return
@@ -191,7 +191,7 @@ func (p *pool) describeLabels(c *catalog, constraints map[string]nodepool.Values
 		switch wellKnown := p.class.isWellKnown(key); {
 		case values.Finite && len(values.Listed) == 1:
 			n.Labels[key] = values.Listed[0]
-		case values.Finite && len(values.Listed) == 0, wellKnown && c.describes(key):
+		case values.IsEmpty(), wellKnown && c.describes(key):
 		default:
 			n.Launch.OpenLabels[key] = nodepool.OpenLabel{Values: values, OfCloud: wellKnown, Optional: allowsAbsent(values) && !p.class.isOnEveryNode(key)}
 		}

@@ -102,6 +102,7 @@ func TestScheduleNamesUnpricedPools(t *testing.T) {
 func TestWorkloadsInAPlan(t *testing.T) {
 	gpuPod := edit(deployment("web", 1, "1", ""), "requests:", "limits: {nvidia.com/gpu: 1}, requests:")
 	diskPod := edit(deployment("web", 1, "1", ""), "requests: {", "requests: {ephemeral-storage: 45Gi, ")
+	claimPod := deployment("web", 1, "1", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
 	nvme := requirement("karpenter.k8s.aws/instance-local-nvme", "Gt", "100")
 	types := []string{"--instance-types", "types.yaml"}
 	large := requirement("karpenter.k8s.aws/instance-size", "In", "large")
@@ -114,6 +115,11 @@ func TestWorkloadsInAPlan(t *testing.T) {
 		"a zone goes": {
 			nodePool, requiring(amd64, requirement(zone, "NotIn", "a")), deployment("web", 1, "1", "nodeSelector: {"+zone+": a}"), nil, "error workload-stranded", zone,
 		},
+		"a volume's zone may go": {
+			requiring(requirement(zone, "In", "a", "b")), requiring(requirement(zone, "In", "a")), claimPod, types, "warning not-evaluated", "in the zone b",
+		},
+		"by NotIn":         {nodePool, requiring(amd64, requirement(zone, "NotIn", "b")), claimPod, types, "warning not-evaluated", "in the zone b"},
+		"by a first zone":  {nodePool, requiring(amd64, requirement(zone, "In", "a")), claimPod, types, "warning not-evaluated", "outside a"},
 		"smaller types":    {nodePool, requiring(large), deployment("web", 1, "4", ""), types, "error workload-stranded", "cpu"},
 		"no GPU types":     {nodePool, requiring(large), gpuPod, types, "error workload-stranded", "nvidia.com/gpu"},
 		"no type at all":   {nodePool, requiring(requirement(generation, "Gt", "8")), gpuPod, types, "error workload-stranded", "allows none"},

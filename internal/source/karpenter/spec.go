@@ -28,6 +28,8 @@ const (
 
 var durationPattern = regexp.MustCompile(`^([0-9]+[smh])+$`)
 
+var templateFields = []string{"taints", "startupTaints", "requirements", "nodeClassRef", "terminationGracePeriod", "expireAfter"}
+
 // readSpec reads and validates the NodePool. Karpenter's hash covers all of the template
 // but the requirements, so each setting there has the effect Replace.
 func (p *pool) readSpec() {
@@ -37,8 +39,7 @@ func (p *pool) readSpec() {
 	}
 	p.spec = p.fields(root.Get("spec"), "template", "disruption", "limits", "weight", "replicas")
 	template := p.fields(p.spec.Get("template"), "metadata", "spec")
-	p.template = p.fields(template.Get("spec"),
-		"taints", "startupTaints", "requirements", "nodeClassRef", "terminationGracePeriod", "expireAfter")
+	p.template = p.fields(template.Get("spec"), templateFields...)
 	p.readClassRef()
 	p.readMetadata(p.fields(template.Get("metadata"), "labels", "annotations"))
 	p.readTaints()
@@ -64,8 +65,12 @@ func (p *pool) fields(v poolspec.Value, known ...string) poolspec.Value {
 		if slices.Contains(known, entry.Name()) || entry.Value.Absent() || entry.Misspelt(known) {
 			continue
 		}
+		fix := "keep only " + strings.Join(known, ", ")
+		if slices.Contains(templateFields, entry.Name()) {
+			fix = "move it under spec.template.spec"
+		}
 		entry.Key.Report(report.Warning, rules.UnknownField,
-			"Karpenter v1.14 has no field "+rules.Quote(entry.Name())+" here, so its effect is not known", "keep only "+strings.Join(known, ", "))
+			"Karpenter v1.14 has no field "+rules.Quote(entry.Name())+" here, so its effect is not known", fix)
 		p.Settings[entry.Value.Path.String()] = entry.Value.HiddenSetting(report.Unknown)
 	}
 	return v
