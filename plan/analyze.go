@@ -139,7 +139,7 @@ func readWorkloads(ctx context.Context, before, after documents) (oldSet, newSet
 	newSet, err = workload.ReadPaths(ctx, after.Contents, workload.Options{})
 	oldSet = newSet
 	if err == nil && before.Given() {
-		oldSet, err = workload.ReadPaths(ctx, before.Contents, workload.Options{})
+		oldSet, err = workload.ReadPaths(ctx, before.Contents, workload.Options{IsBefore: true})
 	}
 	return oldSet, newSet, err
 }

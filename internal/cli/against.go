@@ -16,6 +16,7 @@ import (
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/workload"
 	"github.com/nodekit/nodekit/plan"
 )
 
@@ -66,6 +67,9 @@ func (b mergeBase) workloads(t target) (before, after manifest.Input) {
 	remain := slices.DeleteFunc(slices.Clone(tracked), func(path string) bool {
 		return slices.Contains(existed, path) && !exists(manifest.OS{}, path)
 	})
+	if len(remain)+len(others) == 0 { // reading them gives the error
+		remain = tracked
+	}
 	return b.input(t.workloadFiles, tracked, existed).And(shared), t.workloadFiles.InputOf(tracked, remain).And(shared)
 }
 
@@ -83,7 +87,7 @@ func exists(files manifest.FileSystem, path string) bool {
 
 // checkComparison reports what only git can tell about a plan's paths: a changed submodule that is not checked out,
 // a pool file that is ignored, or a file that was moved in from another path.
-func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report.Findings, err error) {
+func (b mergeBase) checkComparison(ctx context.Context, t target, pools []plan.Pool) (findings report.Findings, err error) {
 	changes, err := b.Changes()
 	if err != nil {
 		return nil, fmt.Errorf("--against: %w", err)
@@ -97,12 +101,7 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 				"run git submodule update --init, or check out with submodules: true")
 		}
 	}
-	isMovedIn := func(move gitref.Move) bool {
-		return anyPathContains(t.Workloads, move.To) && !anyPathContains(slices.Concat(t.Workloads, t.Pools), move.From)
-	}
-	if i := slices.IndexFunc(changes.Moves, isMovedIn); i >= 0 && len(t.WorkloadsBefore) == 0 {
-		warn(changes.Moves[i].To, movedFrom(changes.Moves[i], "workloads"), giveOldPath)
-	}
+	findings = append(findings, movedWorkloads(ctx, t, changes.Moves)...)
 	created := sets.New[string]() // the real paths of the new pools
 	for _, pool := range pools {
 		if pool.Action == plan.ActionCreate {
@@ -120,16 +119,33 @@ func (b mergeBase) checkComparison(t target, pools []plan.Pool) (findings report
 	for _, move := range changes.Moves {
 		isNewPool := created.Has(manifest.OS{}.RealPath(move.To)) || manifest.IsKustomization(move.To) && anyPathContains(t.Pools, move.To)
 		if isNewPool && !anyPathContains(t.Pools, move.From) {
-			warn(move.To, movedFrom(move, "pools"), giveOldPath)
+			warn(move.To, fmt.Sprintf("git sees this as moved from %s, which is not among the paths, so its pools are planned as new", move.From),
+				"give the old path too, so that they are compared")
 		}
 	}
 	return findings, nil
 }
 
-const giveOldPath = "give the old path too, so that they are compared"
-
-func movedFrom(move gitref.Move, what string) string {
-	return fmt.Sprintf("git sees this as moved from %s, which is not among the paths, so its %s are planned as new", move.From, what)
+// movedWorkloads warns of the first file of workloads that is moved into the workloads' paths, or out of them.
+func movedWorkloads(ctx context.Context, t target, moves []gitref.Move) report.Findings {
+	for _, move := range moves {
+		was, is := anyPathContains(t.Workloads, move.From), anyPathContains(t.Workloads, move.To)
+		if was == is || is && len(t.WorkloadsBefore) > 0 {
+			continue
+		}
+		// A file that cannot be read holds none, or is reported where it is read.
+		contents, _ := t.workloadFiles.Input(move.To).Load(ctx)
+		if !slices.ContainsFunc(contents.Documents, workload.IsWorkloadOrBudget) {
+			continue
+		}
+		effect := "which is not among the paths, so its workloads are planned as new"
+		if was {
+			effect = "and it is no longer among the paths, so its workloads are not checked"
+		}
+		return report.Findings{report.Location{File: move.To}.Finding(report.Warning, rules.NotEvaluated,
+			"git sees this as moved from "+move.From+", "+effect, "give both paths as workloads")}
+	}
+	return nil
 }
 
 // notVersioned is the error for a path that git does not track. Its pools would be planned as new,

@@ -119,7 +119,7 @@ func (c *planCommand) run(ctx context.Context) error {
 		result, err := c.analyze(ctx, t, base)
 		var fromGit report.Findings
 		if err == nil && c.usesGit(t) {
-			fromGit, err = base.checkComparison(t, result.Pools)
+			fromGit, err = base.checkComparison(ctx, t, result.Pools)
 		}
 		errs = append(errs, t.explain(err))
 		findings, coverage := combined.add(t, append(printers.PlanFindings(result), fromGit...).Sorted(), printers.PlanCoverage(result))

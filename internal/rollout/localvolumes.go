@@ -67,7 +67,7 @@ var localProvisioners = sets.New(
 )
 
 // localClassName matches what the classes of those provisioners are usually called.
-var localClassName = regexp.MustCompile(`local-?(path|storage|pv)|hostpath|topolvm`)
+var localClassName = regexp.MustCompile(`local-?(path|storage|pv)|hostpath|topolvm|(zfs|lvm)pv`)
 
 func requiredTerms(volume *corev1.PersistentVolume) []corev1.NodeSelectorTerm {
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {

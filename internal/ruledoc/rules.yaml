@@ -157,7 +157,8 @@
       fix: Rename it. In Cozystack, change a bootstrap label or taint with it.
     - name: reference-missing
       severity: error
-      meaning: A pool's template, class or cluster, or that cluster's control plane or infrastructure, is in BEFORE and not in AFTER.
+      severityDetail: warning for a cluster, or its control plane or infrastructure
+      meaning: A pool's template, class or cluster is in BEFORE and not in AFTER.
       fix: Add it, or correct the name.
     - name: version-skew
       severity: error

@@ -27,6 +27,8 @@ type Options struct {
 	// Beside are the documents that the nodes came with. Their bound pods take
 	// room, but are not workloads.
 	Beside []*manifest.Document
+	// IsBefore is set for the old side of a plan, whose misspelt kinds the change may correct.
+	IsBefore bool
 }
 
 type reader struct {
@@ -72,7 +74,10 @@ func Read(ctx context.Context, documents []*manifest.Document, opts Options) (*S
 			}
 			used = true
 		} else if !beside && !used {
-			others, err = append(others, d), checkKind(d)
+			others = append(others, d)
+			if !opts.IsBefore {
+				err = checkKind(d)
+			}
 		}
 		if err != nil {
 			errs = append(errs, err)

@@ -55,9 +55,10 @@ func TestMachineDeployment(t *testing.T) {
 		{"", bump, "md:replace"},
 		{"$md/spec/replicas = 0", bump, "md:in-place"},
 
-		{"", "Cluster/c1", "error:reference-missing"},
-		{"", "GenericControlPlane/c1", "error:reference-missing"},
-		{"", "GenericCluster/c1", "error:reference-missing"},
+		{"", "Cluster/c1", "warning:reference-missing"},
+		{"", "GenericControlPlane/c1", "warning:reference-missing"},
+		{"", "GenericCluster/c1 ; Cluster/c1/spec/infrastructureRef", "warning:reference-missing"},
+		{"", "Cluster/c1 ; $md > other", "other:create warning:reference-missing"},
 		{"Cluster/c1/metadata/uid = a", "Cluster/c1", ""},
 
 		{"", "$md/spec/rollout/strategy = {type: RollingUpdate, rollingUpdate: {maxSurge: 0}}", refused},

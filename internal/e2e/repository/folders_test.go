@@ -115,11 +115,13 @@ func TestAMisspeltWorkloadIsNotSkipped(t *testing.T) {
 	clitest.InFolder(t, map[string]string{
 		"pool.yaml": pool, "kind.yaml": strings.Replace(web, "Deployment", "deployment", 1),
 		"version.yaml": "apiVersion: v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\n",
+		"key.yaml":     strings.Replace(web, "kind:", "Kind:", 1),
 		"custom.yaml":  web + "\n---\n{apiVersion: example.com/v1, kind: Deployments, metadata: {name: a}}",
 	})
 	expect(t, map[string]string{
 		"plan pool.yaml pool.yaml --workloads kind.yaml":    "2 write kind: Deployment",
 		"plan pool.yaml pool.yaml --workloads version.yaml": "2 write apiVersion: policy/v1",
+		"plan pool.yaml pool.yaml --workloads key.yaml":     "2 this object has no kind",
 		"plan pool.yaml pool.yaml --workloads custom.yaml":  "0 pool:none (1 Deployments, kind not read)",
 	})
 }

@@ -157,8 +157,15 @@ func TestAgainstSaysWhatItCannotCompare(t *testing.T) {
 }
 
 func TestAgainstWithMovedWorkloads(t *testing.T) {
-	branch(t, map[string]string{"old/web.yaml": web}, map[string]string{"old": "", "apps/web.yaml": web})
+	const budget = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1}}"
+	const readme = "# What runs here\n"
+	branch(t,
+		map[string]string{"old/web.yaml": web, "README.md": readme, "typo/budget.yaml": strings.Replace(budget, "policy/", "", 1)},
+		map[string]string{"old": "", "apps/web.yaml": web, "README.md": "", "typo/README.md": readme, "typo/budget.yaml": budget})
 	expect(t, map[string]string{
+		"plan --against main pools/b.yaml --workloads old":                  "2 old: no such file",
+		"plan --against main pools/b.yaml --workloads typo":                 "0 b:none",
+		"plan --against main pools/b.yaml --workloads old --workloads typo": "0 b:none [not-evaluated apps/web.yaml]",
 		"plan --against main pools/b.yaml --workloads apps":                 "0 b:none [not-evaluated apps/web.yaml]",
 		"plan --against main pools/b.yaml --workloads apps --workloads old": "0 b:none",
 	})

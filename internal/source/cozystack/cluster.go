@@ -53,9 +53,9 @@ func (c *cluster) checkObjectKept(old *cluster) report.Findings {
 		// A node group that becomes an object of its own may be given without its cluster.
 		hadOwnObject := func(was *nodepool.Pool) bool { return was.ID == p.ID && documentOf(was) != old.app.document }
 		if slices.ContainsFunc(old.pools, hadOwnObject) {
-			return report.Findings{p.Finding(report.Error, rules.ReferenceMissing, p.Locations.Pool,
+			return report.Findings{p.Finding(report.Warning, rules.ReferenceMissing, p.Locations.Pool,
 				"the pool's cluster "+rules.Quote(p.ID.Cluster)+" is in BEFORE and not in AFTER; deleting it deletes every node",
-				"keep the Kubernetes object, or delete its pools too")}
+				"keep the Kubernetes object, unless something else creates it")}
 		}
 	}
 	return nil

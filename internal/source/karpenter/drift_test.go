@@ -24,6 +24,7 @@ func TestDrift(t *testing.T) {
 		"{karpenter.sh/nodepool: general, node.kubernetes.io/instance-type: m6i.large, " + zone + ": b}}\n"
 	withClass := nodePool + nodeClass
 	groups := func(terms string) string { return edit(withClass, "#class", "securityGroupSelectorTerms: ["+terms+"]") }
+	userData := func(text string) string { return edit(withClass, "#class", `userData: "`+text+`"`) }
 	otherClass := strings.NewReplacer("karpenter.k8s.aws", "karpenter.azure.com", "EC2", "AKS").Replace(withClass)
 
 	for name, tt := range map[string]struct {
@@ -86,9 +87,15 @@ func TestDrift(t *testing.T) {
 		"security groups by tag":  {before: groups("{id: sg-1}"), after: groups("{id: sg-1}, {tags: {a: b}}"), want: unknown, finding: "warning not-evaluated"},
 		"another AMI family":      {before: withClass, after: edit(withClass, "al2023@v20260101", "bottlerocket@latest"), want: replace},
 		"a taint in userData": {
-			before: withClass, after: edit(withClass, "#class", "userData: --register-with-taints=hunter2:NoSchedule"),
+			before: withClass, after: userData("--register-with-taints=hunter2:NoSchedule"),
 			want: replace, finding: "warning not-evaluated", says: "userData",
 		},
+		"in a table of userData": {
+			before: userData(`[settings.kubernetes.node-taints]\na = 1`), after: userData(`[settings.kubernetes.node-taints]\na = 2`),
+			want: replace, finding: "warning not-evaluated", says: "userData",
+		},
+		"beside a setting in userData": {before: userData(`max-pods = 9\nmotd = 1`), after: userData(`max-pods = 9\nmotd = 2`), want: replace},
+
 		"class removed":    {before: withClass, after: nodePool, want: none, finding: "error reference-missing"},
 		"class added":      {after: withClass, want: none, finding: "warning not-evaluated"},
 		"another provider": {before: otherClass, after: edit(otherClass, "#class", "userData: hunter2"), want: unknown, finding: "warning not-evaluated"},

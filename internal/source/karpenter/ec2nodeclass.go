@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/report"
 	"github.com/nodekit/nodekit/internal/source/poolspec"
@@ -79,6 +80,22 @@ func diffEC2(before, after poolspec.Value) (changes []report.Change) {
 		})
 	}
 	return changes
+}
+
+// nodeSettings returns the lines of userData that seem to shape the Node. One that opens a TOML table,
+// a YAML block or a continued command takes the lines up to the next table or blank line with it.
+func nodeSettings(userData poolspec.Value) (lines []string) {
+	inBlock := false
+	for line := range strings.Lines(userData.Node.Value()) {
+		line = strings.TrimSpace(line)
+		inBlock = inBlock && line != "" && line[0] != '['
+		mentions := kubelet.MentionsNodeSetting(line)
+		if mentions || inBlock {
+			lines = append(lines, line)
+		}
+		inBlock = inBlock || mentions && strings.ContainsAny(line[len(line)-1:], `:[]{\`)
+	}
+	return lines
 }
 
 // ec2Values returns the fields of a spec as the hash sees them, once the API server has filled in the defaults.

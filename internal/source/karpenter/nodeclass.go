@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/manifest"
 	"github.com/nodekit/nodekit/internal/nodepool"
 	"github.com/nodekit/nodekit/internal/report"
@@ -177,9 +176,9 @@ func (p *pool) diffClass(before *pool, diff *nodepool.Diff) {
 				unknown(change.Location, "whether nodes drift depends on what this means to AWS: they do if their AMI, subnet, security groups or reservation no longer match", "")
 			}
 		}
-		old, data := from.spec.Node.Get("userData").Value(), to.spec.Get("userData")
-		if old != data.Node.Value() && kubelet.MentionsNodeSetting(old+"\n"+data.Node.Value()) {
-			unknown(data.Location(), "userData changes and seems to set the node's labels, taints or reservations, and what it does is not worked out",
+		if data := to.spec.Get("userData"); !slices.Equal(nodeSettings(from.spec.Get("userData")), nodeSettings(data)) {
+			unknown(data.Location(),
+				"a part of userData changes that seems to set the node's labels, taints or reservations, and what it does is not worked out",
 				"move the setting to the NodePool or to spec.kubelet, or check it yourself")
 		}
 	default:

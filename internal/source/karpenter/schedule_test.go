@@ -118,6 +118,7 @@ func TestWorkloadsInAPlan(t *testing.T) {
 		"a volume's zone may go": {
 			requiring(requirement(zone, "In", "a", "b")), requiring(requirement(zone, "In", "a")), claimPod, types, "warning not-evaluated", "in the zone b",
 		},
+		"by ID":            {nodePool, requiring(amd64, requirement("topology.k8s.aws/zone-id", "NotIn", "az2")), claimPod, types, "warning not-evaluated", "zone az2"},
 		"by NotIn":         {nodePool, requiring(amd64, requirement(zone, "NotIn", "b")), claimPod, types, "warning not-evaluated", "in the zone b"},
 		"by a first zone":  {nodePool, requiring(amd64, requirement(zone, "In", "a")), claimPod, types, "warning not-evaluated", "outside a"},
 		"smaller types":    {nodePool, requiring(large), deployment("web", 1, "4", ""), types, "error workload-stranded", "cpu"},
