@@ -13,7 +13,7 @@ import (
 const maxCachedObjects = 1 << 15
 
 // applyCache remembers, for each object, the last desired spec that it was known to have.
-// Without it, a spec that the server fills in or respells would be sent on every reconcile.
+// Without it, a spec that the server defaults or normalizes would be sent on every reconcile.
 // It holds digests only, and is safe for concurrent use.
 type applyCache struct{ objects *lru.Cache }
 
@@ -28,12 +28,12 @@ func digestOf(values ...any) (digest, error) {
 
 // appliedSpec is an entry of an applyCache.
 type appliedSpec struct {
-	// desired is the digest of what was applied, and owned that of the fields and values that came of it.
+	// desired is the digest of what was applied. owned is that of the manager's fields and values afterwards.
 	desired, owned digest
 	version        resourceVersion
 }
 
-// objectKey has more than the uid, because fake clients leave that empty.
+// objectKey includes the name, because fake clients leave the uid empty.
 type objectKey struct {
 	types.NamespacedName
 	uid types.UID
@@ -60,8 +60,7 @@ func (c applyCache) hasVersion(obj Object, desired digest) bool {
 	return applied.version.is(obj) && applied.desired == desired
 }
 
-// checkedKey and checkedSpec are an entry that holds an answer of CheckSpec.
-// A caller that waits for a change, or for its turn to update, asks on every reconcile.
+// checkedKey and checkedSpec cache a result of CheckSpec, which a controller may call on every reconcile.
 type (
 	checkedKey  objectKey
 	checkedSpec struct {
@@ -98,7 +97,8 @@ func (c applyCache) removeBaseline(obj Object) { c.objects.Remove(baselineKey(ke
 
 type resourceVersion string
 
-// is needs a uid, since a fake client gives a new object the versions of the one before.
+// is reports whether obj has this version. It is false without a uid, since a fake client
+// reuses versions when an object is deleted and created again.
 func (v resourceVersion) is(obj Object) bool {
 	return v != "" && string(v) == obj.GetResourceVersion() && obj.GetUID() != ""
 }
@@ -110,7 +110,7 @@ func ownedValues(owned *fieldpath.Set, v any) any {
 		return v
 	}
 	names := keyNames(owned)
-	current, values := open(v, names), map[string]any{}
+	current, values := newContainer(v, names), map[string]any{}
 	each(owned, func(b branch) {
 		values[childPath("", b.element)] = ownedValues(b.below, current.get(b.element, elementID(b.element, names)))
 	})

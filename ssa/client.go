@@ -38,8 +38,8 @@ type Result struct {
 	Warnings []Warning
 }
 
-// probeManager makes the requests that are meant to own nothing.
-const probeManager = "nodekit"
+// nodekitManager is the field manager of the requests that should own no field.
+const nodekitManager = "nodekit"
 
 // maxAttempts bounds the tries of one call, which then returns the conflict.
 const maxAttempts = 10
@@ -57,7 +57,7 @@ func Write(ctx context.Context, c Client, live Object, plan func(live Object) (P
 	})
 }
 
-// session is the requests of one call.
+// session sends the requests of one call, and builds its Result.
 type session struct {
 	client  Client
 	offline bool
@@ -81,7 +81,7 @@ func (s *session) run(ctx context.Context, live Object, step func() error) (Resu
 		s.Object = current
 		return step()
 	})
-	return s.Result, about(live, err)
+	return s.Result, withObjectName(live, err)
 }
 
 func retry(ctx context.Context, attempt func() error) error {
@@ -99,8 +99,8 @@ func retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// about makes an error name its object.
-func about(obj Object, err error) error {
+// withObjectName prefixes an error with the object's kind, namespace and name.
+func withObjectName(obj Object, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -123,7 +123,7 @@ func (s *session) whyNoDryRun() string {
 	return ""
 }
 
-// isRefusal tells a request that will never pass from a fault that may be gone next time.
+// isRefusal reports whether the server rejected a request permanently, so that a retry would not help.
 func isRefusal(err error) bool {
 	var status apierrors.APIStatus
 	if !errors.As(err, &status) {
@@ -136,6 +136,12 @@ func isRefusal(err error) bool {
 		return isSchemaMismatch(err)
 	}
 	return status.Status().Code/100 == 4 || status.Status().Code == http.StatusNotImplemented
+}
+
+// dryRunStopsWrite reports whether a dry run's error should stop the write. A refusal does not,
+// since the server may refuse only dry runs.
+func dryRunStopsWrite(dryRunErr error) bool {
+	return apierrors.IsConflict(dryRunErr) || dryRunErr != nil && !isRefusal(dryRunErr)
 }
 
 // isSchemaMismatch recognises an apply whose body does not fit the schema, which the server answers with 500.
@@ -165,19 +171,20 @@ func (s *session) apply(ctx context.Context, manager string, body map[string]any
 	return reply, withholdSecrets(sent, err)
 }
 
-// locked returns an apply body that states nothing, and fits only the object as it was read.
-func (s *session) locked() map[string]any {
+// emptyApply returns an apply body with no fields, and with the object's uid and resourceVersion as preconditions.
+func (s *session) emptyApply() map[string]any {
 	return map[string]any{"apiVersion": s.Object.GetAPIVersion(), "kind": s.Object.GetKind(), "metadata": map[string]any{
 		"name": s.Object.GetName(), "uid": string(s.Object.GetUID()), "resourceVersion": s.Object.GetResourceVersion(),
 	}}
 }
 
-func (s *session) accept(reply *unstructured.Unstructured) {
+func (s *session) setReply(reply *unstructured.Unstructured) {
 	s.Changed = s.Changed || s.Object == nil || reply.GetResourceVersion() != s.Object.GetResourceVersion()
 	s.Object = reply
 }
 
-// withholdSecrets drops the server's words about a Secret, since validators and webhooks quote values.
+// withholdSecrets drops the server's message from an error about a Secret,
+// since validators and webhooks quote values.
 func withholdSecrets(obj Object, err error) error {
 	var failure apierrors.APIStatus
 	if !isSecret(typeOf(obj)) || !errors.As(err, &failure) {
@@ -187,7 +194,8 @@ func withholdSecrets(obj Object, err error) error {
 	if status.Code == http.StatusInternalServerError && isRefusal(err) {
 		status.Code, status.Reason = http.StatusBadRequest, metav1.StatusReasonBadRequest
 	}
-	status.Message = fmt.Sprintf("the server answered %d %s (its message is withheld, as it could quote the Secret)", status.Code, http.StatusText(int(status.Code)))
+	status.Message = fmt.Sprintf("the server answered %d %s (its message is withheld, as it could quote the Secret)",
+		status.Code, http.StatusText(int(status.Code)))
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
@@ -207,21 +215,22 @@ func (s *session) write(ctx context.Context, p Plan) error {
 	return nil
 }
 
-// mergePatch sends a patch after which the entries should be want.
+// mergePatch sends a merge patch, and checks that the reply has the entries in want.
 func (s *session) mergePatch(ctx context.Context, patch []byte, want []*entry) error {
 	send := func(dryRun bool) (*unstructured.Unstructured, error) {
-		reply, err := s.client.Patch(ctx, s.Object.GetName(), types.MergePatchType, patch, patchOptions(probeManager, dryRun))
+		reply, err := s.client.Patch(ctx, s.Object.GetName(), types.MergePatchType, patch, patchOptions(nodekitManager, dryRun))
 		return reply, withholdSecrets(s.Object, err)
 	}
 	// If the server cannot convert to the version of one entry, it accepts the patch and erases them all.
 	foreign := slices.IndexFunc(want, func(e *entry) bool { return e.APIVersion != s.Object.GetAPIVersion() })
 	if foreign >= 0 && s.whyNoDryRun() == "" {
 		reply, err := send(true)
-		if apierrors.IsConflict(err) || err != nil && !isRefusal(err) {
+		if dryRunStopsWrite(err) {
 			return err
 		}
 		if err == nil && len(reply.GetManagedFields()) == 0 {
-			return fmt.Errorf("%w in a dry run, so nothing was written: it would erase every entry; either %s was removed, and its entries need relabelling, or a conversion webhook is failing",
+			return fmt.Errorf("%w in a dry run, so nothing was written: it would erase every entry; "+
+				"either %s was removed, and its entries need relabelling, or a conversion webhook is failing",
 				ErrUnexpectedReply, printable(want[foreign].APIVersion))
 		}
 	}
@@ -229,7 +238,7 @@ func (s *session) mergePatch(ctx context.Context, patch []byte, want []*entry) e
 	if err != nil {
 		return err
 	}
-	s.accept(reply)
+	s.setReply(reply)
 	got, err := readReply(reply)
 	if err != nil {
 		return err
@@ -255,7 +264,8 @@ func readReply(reply Object) (*entryList, error) {
 	return l, nil
 }
 
-// sameFields allows for the server folding the content of a container that has become atomic.
+// sameFields compares two sets. If a container has become atomic, the server replaces the
+// fields in it with the container itself, which counts as the same.
 func sameFields(want, got *fieldpath.Set) bool {
 	if want == nil || got == nil || want.Equals(got) {
 		return (want == nil) == (got == nil)
@@ -263,8 +273,8 @@ func sameFields(want, got *fieldpath.Set) bool {
 	same := filter(got, func(b branch) bool { return !branchAt(want, b.element).exists() }) == nil
 	each(want, func(w branch) {
 		g := branchAt(got, w.element)
-		folded := g.member && g.below == nil
-		same = same && (folded || w.member == g.member && sameFields(w.below, g.below))
+		atomic := g.member && g.below == nil
+		same = same && (atomic || w.member == g.member && sameFields(w.below, g.below))
 	})
 	return same
 }

@@ -22,7 +22,7 @@ const (
 	SpecUnknown SpecChange = "unknown"
 )
 
-// and returns the change of a whole, given those of two parts.
+// and combines the results for two fields: changed wins over unknown, and unknown over unchanged.
 func (c SpecChange) and(other SpecChange) SpecChange {
 	if c == SpecUnchanged || other == SpecChanged {
 		return other
@@ -30,11 +30,11 @@ func (c SpecChange) and(other SpecChange) SpecChange {
 	return c
 }
 
-// holds reports whether owned is just the fields of want, and live has them with the same values and order.
-func holds(owned *fieldpath.Set, live, want any) bool {
+// isApplied reports whether owned is exactly the fields of want, and live has them with the same values and order.
+func isApplied(owned *fieldpath.Set, live, want any) bool {
 	names := keyNames(owned)
-	current := open(live, names)
-	stated, faults := pair(want, current, names)
+	current := newContainer(live, names)
+	stated, faults := matchItems(want, current, names)
 	ok, count := len(faults) == 0, 0
 	liveIndex := make([]int, len(stated.items))
 	each(owned, func(b branch) {
@@ -45,7 +45,7 @@ func holds(owned *fieldpath.Set, live, want any) bool {
 		case wantChild == nil:
 			ok = false
 		case b.below != nil:
-			ok = holds(b.below, liveChild, wantChild)
+			ok = isApplied(b.below, liveChild, wantChild)
 		default: // built-in kinds do not store an empty map
 			ok = equal(liveChild, wantChild) || liveChild == nil && isEmptyMap(wantChild)
 		}
@@ -63,8 +63,8 @@ func predictChange(owned *fieldpath.Set, live, want any) SpecChange {
 		return compareValues(live, want)
 	}
 	names := keyNames(owned)
-	current := open(live, names)
-	stated, faults := pair(want, current, names)
+	current := newContainer(live, names)
+	stated, faults := matchItems(want, current, names)
 	if len(faults) > 0 {
 		return SpecUnknown
 	}
@@ -98,14 +98,15 @@ func predictChange(owned *fieldpath.Set, live, want any) SpecChange {
 	return change
 }
 
-// compareValues compares a value that is owned whole, or not at all, with the one that is wanted.
+// compareValues compares an atomic or unowned value with the desired one.
 func compareValues(live, want any) SpecChange {
 	switch {
 	case equal(live, want):
 		return SpecUnchanged
 	case live == nil:
 		return compareWithAbsent(want)
-	case isZero(want) && want != false: // a default replaces it; only a pointer defaults to true
+	case isZero(want) && want != false:
+		// The server may default a zero value. It keeps false, since a field that defaults to true is a pointer.
 		return SpecUnknown
 	}
 	change := SpecUnknown
@@ -124,14 +125,15 @@ func compareValues(live, want any) SpecChange {
 			change = change.and(compareValues(items[i], want[i]))
 		}
 	default:
-		if !isRespelled(live, want) {
+		if !isSameQuantityOrDuration(live, want) {
 			return SpecChanged
 		}
 	}
 	return change
 }
 
-// compareWithAbsent allows for built-in kinds, which drop some zero values and always have others.
+// compareWithAbsent says whether adding or removing v is a change. For a zero value that is
+// unknown, since built-in kinds omit some zero values and always write others.
 func compareWithAbsent(v any) SpecChange {
 	switch {
 	case v == nil:
@@ -157,11 +159,11 @@ func isZero(v any) bool {
 	return v == nil || v == "" || v == false || equal(v, int64(0))
 }
 
-// shortQuantity keeps out huge exponents, which take minutes to compare.
+// shortQuantity excludes quantities with huge exponents, which take minutes to compare.
 var shortQuantity = regexp.MustCompile(`^[+-]?[0-9.]{1,30}([eE][+-]?[0-9]{1,2}|[a-zA-Z]{0,2})$`)
 
-// isRespelled reports whether two scalars are the same quantity or duration, as 0.5 and "500m" are.
-func isRespelled(live, want any) bool {
+// isSameQuantityOrDuration reports whether two scalars are the same quantity or duration, as 0.5 and "500m" are.
+func isSameQuantityOrDuration(live, want any) bool {
 	a, _ := live.(string)
 	b, isString := want.(string)
 	if !isString {

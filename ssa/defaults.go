@@ -8,7 +8,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// builtinKind returns the kind of an object of the core, apps or batch group, even with no TypeMeta; else "".
+// builtinKind returns the kind of an object of the core, apps or batch group, even without TypeMeta.
+// It returns "" for other groups.
 func builtinKind(obj Object) string {
 	apiVersion, kind := typeOf(obj)
 	if t := reflect.TypeOf(obj); kind == "" && t.Kind() == reflect.Pointer {

@@ -38,13 +38,13 @@
 //
 // An unchanged object causes no request, unless a cache has stripped its managedFields.
 // A Lifecycle remembers up to 32,768 results as digests, so after a restart an object
-// with defaults costs a read and a dry run, once. What admission made of an apply is taken
-// for final until the desired object or one of its fields changes, or the process restarts.
+// with defaults costs a read and a dry run, once. If admission mutates an apply, the result counts
+// as up to date until the desired object or one of its live fields changes, or the process restarts.
 //
 // Without a dry run, UpdateSpec corrects the in-progress annotation by the apply's reply:
 //
 //   - After a restart, a change that defaults could explain, such as one more key in an
-//     atomic map, is announced late, or never if the process dies between the two writes.
+//     atomic map, gets the annotation in a second write, or never if the process dies before it.
 //   - If a webhook rewrites a value, the annotation is added and removed again once for each
 //     restart. If the caller stops stating a default, that happens once.
 //

@@ -10,15 +10,15 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// Emptying a container by an apply turns it null, which a custom resource
-// refuses. So UpdateSpec leaves it out first, and then states it again, empty.
+// An apply that empties a map or list sets it to null, which a custom resource's schema refuses.
+// So UpdateSpec applies twice: first without the container, and then with it empty.
 
 // omitEmptied deletes from want, a private copy, each empty container whose live content
 // the applier owns alone. It returns their names.
 func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted []string) {
 	names := keyNames(owned)
-	current := open(live, names)
-	stated, _ := pair(want, current, names)
+	current := newContainer(live, names)
+	stated, _ := matchItems(want, current, names)
 	each(owned, func(b branch) {
 		id := elementID(b.element, names)
 		liveChild, wantChild := current.get(b.element, id), stated.get(b.element, id)
@@ -27,12 +27,14 @@ func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted []string
 		}
 		foreign := branchAt(others, b.element).below
 		omitted = append(omitted, omitEmptied(wantChild, liveChild, b.below, foreign)...)
-		if items, isList := wantChild.([]any); b.element.FieldName == nil || foreign != nil || !isEmptyMap(wantChild) && (!isList || len(items) > 0) {
+		items, isList := wantChild.([]any)
+		empty := isEmptyMap(wantChild) || isList && len(items) == 0
+		if b.element.FieldName == nil || foreign != nil || !empty {
 			return
 		}
 		for key := range asMap(liveChild) {
 			if !named(b.below, key).exists() {
-				return // an unowned field keeps the map from turning null, and would go with it
+				return // an unowned field keeps the map from becoming null, and omitting the map would delete it
 			}
 		}
 		delete(stated.fields, nameOf(b))
@@ -41,8 +43,9 @@ func omitEmptied(want, live any, owned, others *fieldpath.Set) (omitted []string
 	return omitted
 }
 
-// mayBeEmpty returns the server's objection to an empty container, before the first of the two writes.
-func (s *session) mayBeEmpty(ctx context.Context, manager string, want *intent, names []string) error {
+// validateEmptied asks by a dry run whether the named containers may be empty, so that the second
+// apply does not fail after the first was written.
+func (s *session) validateEmptied(ctx context.Context, manager string, want *intent, names []string) error {
 	if s.whyNoDryRun() != "" {
 		return nil
 	}

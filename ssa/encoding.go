@@ -32,7 +32,7 @@ func decodeFields(raw []byte) (*fieldpath.Set, error) {
 	return orNil(set), nil
 }
 
-// checkPrefix takes a key with its quotes.
+// checkPrefix is the fast check of a key: it accepts any with a known prefix.
 func checkPrefix(quoted []byte) error {
 	if string(quoted) == `"."` || len(quoted) > 3 && quoted[2] == ':' && bytes.IndexByte([]byte("fkvi"), quoted[1]) >= 0 {
 		return nil
@@ -40,7 +40,7 @@ func checkPrefix(quoted []byte) error {
 	return checkKey(quoted)
 }
 
-// checkKey is slow, and says which key is at fault.
+// checkKey decodes a key in full. It is slow, but its error names the key.
 func checkKey(quoted []byte) error {
 	var key string
 	if err := json.Unmarshal(quoted, &key); err != nil {
@@ -76,7 +76,8 @@ func scanFields(raw []byte, check func(quoted []byte) error) error {
 			}
 			inDot, i = string(raw[i:end+1]) == `"."`, end
 		case '{':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return fmt.Errorf("nested more than %d levels deep", maxDepth)
 			}
 		case '}':
@@ -127,13 +128,15 @@ func nextMember(raw []byte) (key, value, rest []byte) {
 		switch raw[i] {
 		case '"':
 			from := i + 1
-			if i = closingQuote(raw, i); key == nil && i < len(raw) {
+			i = closingQuote(raw, i)
+			if key == nil && i < len(raw) {
 				key, start, depth = raw[from:i], i+1, 0
 			}
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 && key != nil {
+			depth--
+			if depth == 0 && key != nil {
 				return key, raw[start : i+1], raw[i+1:]
 			}
 		}

@@ -32,7 +32,7 @@ type entry struct {
 
 func (e *entry) update(set *fieldpath.Set) { e.set, e.raw = set, nil }
 
-// fields takes a missing entry for an empty one.
+// fields returns the entry's set, or nil for a nil entry.
 func (e *entry) fields() *fieldpath.Set {
 	if e == nil {
 		return nil
@@ -40,7 +40,7 @@ func (e *entry) fields() *fieldpath.Set {
 	return e.set
 }
 
-// identity is what the server tells entries apart by.
+// identity is the server's key for an entry. That of an Apply entry has no API version.
 func (o Owner) identity() Owner {
 	if o.Operation == applyOp {
 		o.APIVersion = ""
@@ -83,15 +83,16 @@ func readEntries(obj Object) (*entryList, error) {
 	return l, nil
 }
 
-// decodeEntries refuses all that the server would: given one bad entry, it
-// ignores the whole list and still answers 200.
+// decodeEntries validates entries as the server does. That cannot be left to the server:
+// given one bad entry, it ignores the whole list and still answers 200.
 func decodeEntries(stored []metav1.ManagedFieldsEntry) (entries []*entry, errs field.ErrorList) {
 	seen := make(map[Owner]bool, len(stored))
 	for i, s := range stored {
 		path := func(name string) *field.Path { return entriesPath.Index(i).Child(name) }
 		e := &entry{Owner: Owner{s.Manager, s.Operation, s.APIVersion, s.Subresource}, time: s.Time}
 		if s.Operation != applyOp && s.Operation != updateOp {
-			errs = append(errs, field.NotSupported(path("operation"), string(s.Operation), []metav1.ManagedFieldsOperationType{applyOp, updateOp}))
+			known := []metav1.ManagedFieldsOperationType{applyOp, updateOp}
+			errs = append(errs, field.NotSupported(path("operation"), string(s.Operation), known))
 		}
 		if s.APIVersion == "" {
 			errs = append(errs, field.Required(path("apiVersion"), ""))
@@ -158,13 +159,13 @@ func (l *entryList) owned(test func(*entry) bool) (all *fieldpath.Set) {
 // move transfers fields that from owns.
 func (l *entryList) move(from, to *entry, fields *fieldpath.Set) {
 	if fields != nil {
-		l.exchange(from, to, minus(from.set, fields), fields)
+		l.moveAs(from, to, minus(from.set, fields), fields)
 	}
 }
 
-// exchange is a move stated by what from is left with and what to takes, which
-// may spell the same fields differently.
-func (l *entryList) exchange(from, to *entry, left, taken *fieldpath.Set) {
+// moveAs is a move in which the paths may change, as for a container that has become atomic.
+// from is left with the fields in left, and to gains those in taken.
+func (l *entryList) moveAs(from, to *entry, left, taken *fieldpath.Set) {
 	var raw []byte
 	if to.set == nil && taken == from.set {
 		raw = from.raw
@@ -181,7 +182,7 @@ func (l *entryList) exchange(from, to *entry, left, taken *fieldpath.Set) {
 	l.record.Moves = append(l.record.Moves, Move{from.Owner, to.Owner, FieldSet{taken}})
 }
 
-// release takes from an entry fields that it owns.
+// release removes fields from an entry, and gives them to no other.
 func (l *entryList) release(from *entry, fields *fieldpath.Set) {
 	if fields == nil {
 		return
@@ -198,20 +199,20 @@ func (l *entryList) release(from *entry, fields *fieldpath.Set) {
 	l.record.Released = append(l.record.Released, Holding{from.Owner, FieldSet{fields}})
 }
 
-// seedFields is a placeholder that goes at its manager's next apply. With no
-// entry at all, that apply would credit every field to before-first-apply.
-func seedFields() *fieldpath.Set {
+// placeholderFields is the content of a placeholder entry, which its manager's next apply replaces.
+// With no entry at all, that apply would credit every field to before-first-apply.
+func placeholderFields() *fieldpath.Set {
 	return fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "name"))
 }
 
-func (l *entryList) seed(manager string) {
+func (l *entryList) addPlaceholder(manager string) {
 	apiVersion := l.apiVersion
 	if apiVersion == "" {
 		apiVersion = l.entries[0].APIVersion
 	}
 	e := l.ensureApplier(manager, apiVersion)
 	e.APIVersion = apiVersion
-	e.update(seedFields())
+	e.update(placeholderFields())
 	l.edited = true
 }
 
@@ -219,7 +220,7 @@ func (l *entryList) warn(reason Reason, fields *fieldpath.Set, format string, ar
 	l.record.Warnings = append(l.record.Warnings, Warning{reason, fmt.Sprintf(format, args...), FieldSet{fields}})
 }
 
-// plan turns the edits into a Plan. The first of the target managers is seeded if no entry is left.
+// plan turns the edits into a Plan. If no entry is left, the first target manager gets a placeholder.
 func (l *entryList) plan(targets ...string) (Plan, error) {
 	if !l.edited {
 		return l.record, nil
@@ -229,7 +230,7 @@ func (l *entryList) plan(targets ...string) (Plan, error) {
 		return Plan{}, field.Required(field.NewPath("metadata", "resourceVersion"), "without it, the patch could undo a concurrent write")
 	}
 	if !slices.ContainsFunc(l.entries, func(e *entry) bool { return e.set != nil }) {
-		l.seed(targets[0])
+		l.addPlaceholder(targets[0])
 	}
 	p := l.record
 	if l.released != nil {
@@ -239,7 +240,7 @@ func (l *entryList) plan(targets ...string) (Plan, error) {
 		target := l.applier(manager)
 		alone := minus(target.fields(), l.owned(func(e *entry) bool { return e != target }))
 		if inMetadata(alone, "name").member {
-			alone = minus(alone, seedFields())
+			alone = minus(alone, placeholderFields())
 		}
 		p.Deletable.set = union(p.Deletable.set, alone)
 	}
@@ -276,7 +277,7 @@ func (e *entry) encode() (stored metav1.ManagedFieldsEntry, err error) {
 	return stored, stored.FieldsV1.UnmarshalJSON(raw) // copies, so the plan shares nothing with the object
 }
 
-// unownedValues returns the leaves of released that nothing in owned is at or below.
+// unownedValues returns the leaves of released that are not in owned, and have no child in it.
 func unownedValues(released, owned *fieldpath.Set) (orphans *fieldpath.Set) {
 	each(released, func(b branch) {
 		now := branchAt(owned, b.element)

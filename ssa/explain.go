@@ -44,32 +44,37 @@ func Explain(obj Object) (Explanation, error) {
 	}
 	x := explainer{risks: map[risk]*fieldpath.Set{}, builtin: builtinKind(obj) != ""}
 	x.Owners, x.Fields = []Holding{}, []Field{}
-	var claims []claim
+	var branches []entryBranch
 	for _, e := range l.entries {
 		x.Owners = append(x.Owners, Holding{e.Owner, FieldSet{e.set}})
-		claims = append(claims, claim{e, branch{below: e.set}})
+		branches = append(branches, entryBranch{e, branch{below: e.set}})
 	}
-	x.walk("", ownable(content), claims, nil)
+	x.walk("", ownable(content), branches, nil)
 
 	for _, r := range x.order {
 		fields := x.risks[r]
 		switch r.reason {
 		case ReasonStuck:
-			l.warn(r.reason, fields, "%s cannot remove these by leaving them out, because %s also owns them", r.applier.Owner, r.other.Owner)
+			l.warn(r.reason, fields, "%s cannot remove these by leaving them out, because %s also owns them",
+				r.applier.Owner, r.other.Owner)
 		case ReasonForeignMarker:
-			l.warn(r.reason, fields, "%s marks these containers, so if %s leaves out their content they turn null, which a custom resource refuses", r.other.Owner, r.applier.Owner)
+			l.warn(r.reason, fields, "%s marks these containers, so if %s leaves out their content they turn null, "+
+				"which a custom resource refuses", r.other.Owner, r.applier.Owner)
 		case ReasonForeignInItem:
-			l.warn(r.reason, fields, "%s owns these, but they are deleted if %s leaves out the list item that holds them", r.other.Owner, r.applier.Owner)
+			l.warn(r.reason, fields, "%s owns these, but they are deleted if %s leaves out the list item that holds them",
+				r.other.Owner, r.applier.Owner)
 		case ReasonOrphanAtRisk:
 			if r.applier == nil {
 				l.warn(r.reason, fields, "nobody owns these, so they are deleted if an applier adds a key beside them and later leaves it out")
 			} else {
-				l.warn(r.reason, fields, "nobody owns these, so they are deleted if %s leaves out all that it owns beside them", r.applier.Owner)
+				l.warn(r.reason, fields, "nobody owns these, so they are deleted if %s leaves out all that it owns beside them",
+					r.applier.Owner)
 			}
 		}
 	}
 	if d, found := blockingDefault(obj, content, l.owned(nil)); found {
-		l.warn(ReasonBlockingDefault, d.fields, "nobody owns this default, so no apply removes it, and the server refuses type: %s while it is there", d.otherType)
+		l.warn(ReasonBlockingDefault, d.fields, "nobody owns this default, so no apply removes it, "+
+			"and the server refuses type: %s while it is there", d.otherType)
 	}
 	warnOfEntries(l)
 	x.Warnings = append([]Warning{}, l.record.Warnings...)
@@ -87,7 +92,8 @@ func ownable(content map[string]any) map[string]any {
 	} {
 		delete(metadata, name)
 	}
-	if content["metadata"] = metadata; len(metadata) == 0 {
+	content["metadata"] = metadata
+	if len(metadata) == 0 {
 		delete(content, "metadata")
 	}
 	return content
@@ -96,10 +102,12 @@ func ownable(content map[string]any) map[string]any {
 func warnOfEntries(l *entryList) {
 	for _, e := range l.entries {
 		if e.anonymous() {
-			l.warn(ReasonAnonymousOwner, nil, "%s stands for writers that the server no longer knows; an unforced apply conflicts with it", e.Owner)
+			l.warn(ReasonAnonymousOwner, nil, "%s stands for writers that the server no longer knows; "+
+				"an unforced apply conflicts with it", e.Owner)
 		}
 		if l.apiVersion != "" && e.APIVersion != l.apiVersion {
-			l.warn(ReasonOtherVersion, nil, "%s wrote at %s, where paths may differ; if that version is removed or cannot be converted to, applies fail and other writes erase every entry",
+			l.warn(ReasonOtherVersion, nil, "%s wrote at %s, where paths may differ; "+
+				"if that version is removed or cannot be converted to, applies fail and other writes erase every entry",
 				e.Owner, printable(e.APIVersion))
 		}
 		if e.Operation == updateOp && e.Subresource == "" && l.applier(e.Manager) != nil {
@@ -108,8 +116,8 @@ func warnOfEntries(l *entryList) {
 	}
 }
 
-// claim is what one entry says about the place being visited.
-type claim struct {
+// entryBranch is one entry's branch at the current path.
+type entryBranch struct {
 	*entry
 	branch
 }
@@ -129,8 +137,8 @@ type explainer struct {
 	builtin bool
 }
 
-// note adds the place being visited to a set.
-func (x *explainer) note(s *fieldpath.Set) *fieldpath.Set {
+// addPath adds the current path to a set.
+func (x *explainer) addPath(s *fieldpath.Set) *fieldpath.Set {
 	if s == nil {
 		s = &fieldpath.Set{}
 	}
@@ -138,20 +146,20 @@ func (x *explainer) note(s *fieldpath.Set) *fieldpath.Set {
 	return s
 }
 
-// isHarmlessDefault takes the value of the place being visited.
+// isHarmlessDefault reports whether v, at the current path, is a default that the server restores.
 func (x *explainer) isHarmlessDefault(v any) bool {
 	last := len(x.path) - 1
 	return x.builtin && isHarmlessDefault(nameOf(branch{element: x.path[last-1]}), nameOf(branch{element: x.path[last]}), v)
 }
 
-func (x *explainer) flag(r risk) {
+func (x *explainer) addRisk(r risk) {
 	if x.risks[r] == nil {
 		x.order = append(x.order, r)
 	}
-	x.risks[r] = x.note(x.risks[r])
+	x.risks[r] = x.addPath(x.risks[r])
 }
 
-// deletionRisk is how what is inside a container can be deleted without being named.
+// deletionRisk says how a container's fields can be deleted together with the container.
 type deletionRisk struct {
 	// itemOwner applied the enclosing list item, and can remove it whole.
 	itemOwner *entry
@@ -159,14 +167,14 @@ type deletionRisk struct {
 	orphans *risk
 }
 
-// walk visits the children of a container, given the claims on the container.
-func (x *explainer) walk(path string, v any, claims []claim, outer *deletionRisk) {
-	enclosing := x.deletionRisk(path, claims, outer)
-	for _, child := range childrenOf(path, v, claims) {
-		var inner []claim
-		for _, c := range claims {
+// walk visits the children of a container, given each entry's branch at the container.
+func (x *explainer) walk(path string, v any, branches []entryBranch, outer *deletionRisk) {
+	enclosing := x.deletionRisk(path, branches, outer)
+	for _, child := range childrenOf(path, v, branches) {
+		var inner []entryBranch
+		for _, c := range branches {
 			if b := branchAt(c.below, child.element); b.exists() {
-				inner = append(inner, claim{c.entry, b})
+				inner = append(inner, entryBranch{c.entry, b})
 			}
 		}
 		x.path = append(x.path, child.element)
@@ -175,22 +183,22 @@ func (x *explainer) walk(path string, v any, claims []claim, outer *deletionRisk
 	}
 }
 
-func (x *explainer) deletionRisk(path string, claims []claim, outer *deletionRisk) *deletionRisk {
+func (x *explainer) deletionRisk(path string, branches []entryBranch, outer *deletionRisk) *deletionRisk {
 	if outer == nil || path == "metadata" || path == "spec" || path == "status" {
 		return &deletionRisk{}
 	}
 	e := *outer
 	var applier *entry
-	if len(claims) == 1 && claims[0].Operation == applyOp {
-		applier = claims[0].entry
+	if len(branches) == 1 && branches[0].Operation == applyOp {
+		applier = branches[0].entry
 	}
 	switch {
 	case x.path[len(x.path)-1].Key != nil:
-		e.orphans = nil // that an item takes its defaults with it surprises nobody
-		if marked := markers(claims); len(marked) == 1 && marked[0].Operation == applyOp {
+		e.orphans = nil // no warning: an item's defaults are expected to go with the item
+		if marked := directOwners(branches); len(marked) == 1 && marked[0].Operation == applyOp {
 			e.itemOwner = marked[0]
 		}
-	case applier != nil, len(claims) == 0 && isKeyMap(path):
+	case applier != nil, len(branches) == 0 && isKeyMap(path):
 		e.orphans = &risk{reason: ReasonOrphanAtRisk, applier: applier}
 	}
 	return &e
@@ -198,9 +206,9 @@ func (x *explainer) deletionRisk(path string, claims []claim, outer *deletionRis
 
 func isKeyMap(path string) bool { return path == "metadata.labels" || path == "metadata.annotations" }
 
-// markers returns the entries that own the place itself.
-func markers(claims []claim) (owners []*entry) {
-	for _, c := range claims {
+// directOwners returns the entries that own the current path itself, and not only fields below it.
+func directOwners(branches []entryBranch) (owners []*entry) {
+	for _, c := range branches {
 		if c.member {
 			owners = append(owners, c.entry)
 		}
@@ -208,9 +216,9 @@ func markers(claims []claim) (owners []*entry) {
 	return owners
 }
 
-func (x *explainer) visit(path string, v any, claims []claim, enclosing *deletionRisk) {
-	owners := markers(claims)
-	inside := slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.below == nil })
+func (x *explainer) visit(path string, v any, branches []entryBranch, enclosing *deletionRisk) {
+	owners := directOwners(branches)
+	inside := slices.DeleteFunc(slices.Clone(branches), func(c entryBranch) bool { return c.below == nil })
 	isItem := x.path[len(x.path)-1].FieldName == nil
 	granular := len(inside) > 0 || isKeyMap(path) || path == "metadata.finalizers" || path == "metadata.ownerReferences" ||
 		len(owners) == 0 && !isItem && len(asMap(v)) > 0
@@ -223,29 +231,30 @@ func (x *explainer) visit(path string, v any, claims []claim, enclosing *deletio
 		x.Fields = append(x.Fields, field)
 	}
 	if len(owners) > 1 {
-		x.Shared.set = x.note(x.Shared.set)
+		x.Shared.set = x.addPath(x.Shared.set)
 	}
 	if len(owners) == 0 && !granular {
-		x.Unowned.set = x.note(x.Unowned.set)
+		x.Unowned.set = x.addPath(x.Unowned.set)
 		if enclosing.orphans != nil && !x.isHarmlessDefault(v) {
-			x.flag(*enclosing.orphans)
+			x.addRisk(*enclosing.orphans)
 		}
 	}
 	for _, e := range owners {
 		for _, other := range owners {
 			if e.Operation == applyOp && other.Operation == updateOp && (isItem || !granular) {
-				x.flag(risk{ReasonStuck, e, other})
+				x.addRisk(risk{ReasonStuck, e, other})
 			}
 		}
 		if enclosing.itemOwner != nil && !granular && !slices.Contains(owners, enclosing.itemOwner) {
-			x.flag(risk{ReasonForeignInItem, enclosing.itemOwner, e})
+			x.addRisk(risk{ReasonForeignInItem, enclosing.itemOwner, e})
 		}
-		if len(inside) == 1 && inside[0].Operation == applyOp && inside[0].entry != e && !isItem && isSpec(nameOf(branch{element: x.path[0]})) {
-			x.flag(risk{ReasonForeignMarker, inside[0].entry, e})
+		otherAppliesContent := len(inside) == 1 && inside[0].Operation == applyOp && inside[0].entry != e
+		if otherAppliesContent && !isItem && isSpec(nameOf(branch{element: x.path[0]})) {
+			x.addRisk(risk{ReasonForeignMarker, inside[0].entry, e})
 		}
 	}
 	if granular {
-		x.walk(path, v, claims, enclosing)
+		x.walk(path, v, branches, enclosing)
 	}
 }
 
@@ -254,8 +263,9 @@ type child struct {
 	value   any
 }
 
-// childrenOf returns the children of a container in set order, named as its owners name them.
-func childrenOf(path string, v any, claims []claim) (children []child) {
+// childrenOf returns the children of a container, sorted as in a field set.
+// List items get the keys that the entries use for them.
+func childrenOf(path string, v any, branches []entryBranch) (children []child) {
 	for name, v := range asMap(v) {
 		if v != nil {
 			children = append(children, child{fieldpath.FieldNameElement(name), v})
@@ -263,7 +273,7 @@ func childrenOf(path string, v any, claims []claim) (children []child) {
 	}
 	items, _ := v.([]any)
 	var names []string
-	for _, c := range claims {
+	for _, c := range branches {
 		if len(items) > 0 && names == nil {
 			names = keyNames(c.below)
 		}

@@ -53,7 +53,7 @@ func (f FieldSet) String() string { return strings.Join(f.Paths(), ", ") }
 // MarshalJSON writes the paths as an array of strings.
 func (f FieldSet) MarshalJSON() ([]byte, error) { return json.Marshal(f.Paths()) }
 
-// childPath exists because fieldpath's own notation does not quote names that hold dots.
+// childPath appends an element to a path. Unlike fieldpath's own notation, it quotes names that hold dots.
 func childPath(parent string, pe fieldpath.PathElement) string {
 	switch {
 	case pe.FieldName != nil && !isPlainName(*pe.FieldName):
@@ -111,10 +111,10 @@ func literal(v any) string {
 // The helpers below take nil for the empty set, return nil for it, and never
 // edit a set that they did not make, so sets can share subtrees freely.
 
-// branch is what a set says about one child of a container.
+// branch is the part of a set that is at and below one child of a container (a map or a list).
 type branch struct {
 	element fieldpath.PathElement
-	// member is true if the child itself is in the set: a value, or the "." of a container.
+	// member is true if the child itself is in the set: a value, or a container's "." marker.
 	member bool
 	below  *fieldpath.Set
 }
@@ -246,7 +246,7 @@ func specOf(s *fieldpath.Set) *fieldpath.Set {
 	return filter(s, func(b branch) bool { return isSpec(nameOf(b)) })
 }
 
-// inMetadata returns what a set says about one field of metadata.
+// inMetadata returns a set's branch for one field of metadata.
 func inMetadata(s *fieldpath.Set, name string) branch {
 	return named(named(s, "metadata").below, name)
 }

@@ -11,10 +11,10 @@ import (
 // A field set names list items by key or by value. There is no schema at hand,
 // so the names of a list's keys are taken from the sets that mention the list.
 
-// repeated stands in an index for a key that several items have.
+// repeated is the value in container.index for a key that several items have.
 const repeated = -1
 
-// maxKeys is far above any real list's, and keeps the cost of a made-up one linear.
+// maxKeys bounds the key fields of a list, so that malformed input cannot take quadratic time.
 const maxKeys = 32
 
 // keyNames returns the keys of the list that s describes; nil for a map or a set of values.
@@ -80,7 +80,7 @@ type container struct {
 	index  map[string]int
 }
 
-func open(v any, names []string) container {
+func newContainer(v any, names []string) container {
 	items, ok := v.([]any)
 	if !ok {
 		return container{fields: asMap(v)}
@@ -111,13 +111,13 @@ func (c container) get(pe fieldpath.PathElement, id string) any {
 	return c.items[i]
 }
 
-// pair opens a value that a caller wrote, and indexes its items by the keys of
-// their live counterparts: the caller may have left out a key that has a default.
-// An item with no single counterpart is left out, and described in faults.
-func pair(written any, live container, names []string) (c container, faults []string) {
+// matchItems is newContainer for a value that the caller wrote. It indexes each item by the keys of
+// the live item that it matches, since the caller may have left out a key that has a default.
+// An ambiguous item is left out of the index, and described in faults.
+func matchItems(written any, live container, names []string) (c container, faults []string) {
 	items, ok := written.([]any)
 	if !ok || len(names) == 0 {
-		c = open(written, names)
+		c = newContainer(written, names)
 		for id, i := range c.index {
 			if i == repeated { // in a set of values, equal items are interchangeable
 				c.index[id] = slices.IndexFunc(items, func(item any) bool { return literal(item) == id })
@@ -133,7 +133,7 @@ func pair(written any, live container, names []string) (c container, faults []st
 		}
 		faults = append(faults, fmt.Sprintf("item %d (%s) is ambiguous: %s", i, strings.Join(keys, ","), problem))
 	}
-	claim := func(i int, id string, stated []string) {
+	addMatch := func(i int, id string, stated []string) {
 		switch _, taken := c.index[id]; {
 		case taken:
 			fault(i, stated, "an earlier item has the same keys")
@@ -152,7 +152,7 @@ func pair(written any, live container, names []string) (c container, faults []st
 	for i, item := range items {
 		id := itemID(item, names)
 		if _, exact := live.index[id]; exact {
-			claim(i, id, names)
+			addMatch(i, id, names)
 		} else if len(statedKeys(item)) < len(names) {
 			partial = append(partial, i)
 		}
@@ -173,22 +173,22 @@ func pair(written any, live container, names []string) (c container, faults []st
 		}
 		shape := fmt.Sprintf("%q", stated)
 		if _, ok := byStated[shape]; !ok {
-			byStated[shape] = open(free, stated)
+			byStated[shape] = newContainer(free, stated)
 		}
 		switch match, ok := byStated[shape].index[itemID(items[i], stated)]; {
 		case ok && match == repeated:
 			fault(i, stated, "it matches several live items; state all of its keys, "+strings.Join(names, ", "))
 		case ok:
-			claim(i, itemID(free[match], names), stated)
+			addMatch(i, itemID(free[match], names), stated)
 		}
 	}
 	return c, faults
 }
 
-// present returns the part of s that names something in v.
-func present(s *fieldpath.Set, v any) (found *fieldpath.Set) {
+// presentIn returns the paths of s that exist in v.
+func presentIn(s *fieldpath.Set, v any) (found *fieldpath.Set) {
 	names := keyNames(s)
-	c := open(v, names)
+	c := newContainer(v, names)
 	each(s, func(b branch) {
 		id := elementID(b.element, names)
 		child := c.get(b.element, id)
@@ -196,7 +196,7 @@ func present(s *fieldpath.Set, v any) (found *fieldpath.Set) {
 			return
 		}
 		if b.below != nil {
-			b.below = present(b.below, child)
+			b.below = presentIn(b.below, child)
 		}
 		found = with(found, b)
 	})

@@ -14,7 +14,7 @@ import (
 
 const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 
-// intent is an object as its author states it: a last or a desired one.
+// intent is a last or a desired object: what the caller writes, without defaults or other writers' fields.
 type intent struct {
 	apiVersion, kind string
 	object           Object
@@ -32,8 +32,8 @@ func readIntent(written, live Object, path *field.Path) (*intent, error) {
 	return in, in.load()
 }
 
-// checkIntent checks that written is meant for live. It puts off loading a typed
-// object, which is costly, and which a dry run often makes needless.
+// checkIntent checks that written has the identity of live, and was not read from the server.
+// It does not load a typed object: that is costly, and often not needed if there is a dry run.
 func checkIntent(written, live Object, path *field.Path) (*intent, error) {
 	if isNil(written) {
 		return nil, field.Required(path, "")
@@ -119,7 +119,7 @@ func isStringMap(v any) bool {
 	return ok || v == nil
 }
 
-// foldStringData does what the server does: a Secret stores, and tracks owners for, data alone.
+// foldStringData merges stringData into data, as the server does. Only data is stored and has owners.
 func foldStringData(secret map[string]any) map[string]any {
 	data := map[string]any{}
 	maps.Copy(data, asMap(secret["data"]))
@@ -134,7 +134,7 @@ func foldStringData(secret map[string]any) map[string]any {
 	return folded
 }
 
-// readLast falls back on kubectl's last-applied annotation.
+// readLast checks last or, if that is nil, reads kubectl's last-applied annotation.
 func readLast(last, live Object) (*intent, error) {
 	if !isNil(last) {
 		return checkIntent(last, live, field.NewPath("last"))
@@ -148,7 +148,8 @@ func readLast(last, live Object) (*intent, error) {
 	if utiljson.Unmarshal([]byte(text), &applied.Object) != nil || applied.Object == nil {
 		return nil, invalid(path, "not a JSON object") // the parser's message could quote a Secret
 	}
-	// kubectl did write all of this, even if the file was once exported from a cluster.
+	// A manifest that was exported from a cluster has these, and checkIntent would refuse it.
+	// Here that is no mistake: kubectl applied all of its fields.
 	for _, name := range []string{"resourceVersion", "uid", "managedFields"} {
 		delete(asMap(applied.Object["metadata"]), name)
 	}
@@ -173,7 +174,7 @@ func (in *intent) body(metadataFields ...string) map[string]any {
 	return body
 }
 
-// withoutNulls copies a value. Typed objects say null for what they mean to leave out.
+// withoutNulls copies a value without its null fields. Typed objects encode some unset fields as null.
 func withoutNulls(v any) any {
 	switch v := v.(type) {
 	case map[string]any:

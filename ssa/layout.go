@@ -37,14 +37,14 @@ func (o *Options) divideAfterCreate(l *entryList) {
 	if unsynced := o.unsyncedOf(metadata.fields()); unsynced != nil {
 		l.move(metadata, l.ensureApplier(o.Manager, metadata.APIVersion), unsynced)
 		if metadata.set == nil {
-			l.seed(o.MetadataManager)
+			l.addPlaceholder(o.MetadataManager)
 		}
 	}
 }
 
-// createdByApply reports whether the spec manager owns a spec that no source wrote
-// before it. A source that came later cannot share a field with it, since an update
-// owns only what it changes, and cannot have marked the spec as its creator.
+// createdByApply reports whether the spec manager wrote the spec before any source did.
+// An update owns only what it changes. So a source wrote first if it shares a field with
+// the spec manager, or owns the "." marker of a top-level field, which its creator gets.
 func (o *Options) createdByApply(l *entryList) bool {
 	applied := l.applier(o.Manager).fields()
 	spec := specOf(applied)
@@ -63,24 +63,25 @@ func (o *Options) createdByApply(l *entryList) bool {
 func (o *Options) isOld(l *entryList) bool {
 	spec := l.applier(o.Manager)
 	if o.Strategy == StrategyOrphan {
-		return o.triggered(spec) && !o.createdByApply(l)
+		return o.hasTriggerLabel(spec) && !o.createdByApply(l)
 	}
-	return !o.isMarked(l) && len(o.sources(l)) > 0 && !o.createdByApply(l)
+	return !o.metadataManagerTookOver(l) && len(o.sources(l)) > 0 && !o.createdByApply(l)
 }
 
-// isMarked reports whether the metadata manager has taken over, which only a new or migrated object shows.
-func (o *Options) isMarked(l *entryList) bool {
+// metadataManagerTookOver reports whether the metadata manager has an entry, and the spec manager owns no
+// synced label or annotation. That is true only of a new or migrated object.
+func (o *Options) metadataManagerTookOver(l *entryList) bool {
 	return l.applier(o.MetadataManager).fields() != nil && o.syncedOf(l.applier(o.Manager).fields()) == nil
 }
 
-// sourceWroteLast reports whether, in an object that is not marked, a source owns spec fields
-// with the values of last. The source is then the caller's old self, not a provider.
+// sourceWroteLast reports whether a source owns spec fields with the values of last, before the
+// metadata manager has taken over. The source is then the caller's old manager, not a provider.
 func (o *Options) sourceWroteLast(live, last Object) bool {
 	if o.Strategy != StrategySelective || o.inLayoutByRawFields(live) {
 		return false
 	}
 	l, err := readEntries(live)
-	if err != nil || o.isMarked(l) || len(o.sources(l)) == 0 {
+	if err != nil || o.metadataManagerTookOver(l) || len(o.sources(l)) == 0 {
 		return false
 	}
 	written, err := readLast(last, live)
@@ -101,7 +102,7 @@ func (o *Options) hasRemovedVersion(l *entryList) bool {
 }
 
 // inLayoutByRawFields recognises the usual two-manager object without decoding or
-// allocating. False means only that a closer look is needed.
+// allocating. If it returns false, the caller must decode the entries to be sure.
 func (o *Options) inLayoutByRawFields(obj Object) bool {
 	found := false
 	fits := func(manager, operation, apiVersion, subresource string, fields rawFields) bool {
@@ -111,11 +112,11 @@ func (o *Options) inLayoutByRawFields(obj Object) bool {
 		case operation != string(applyOp) || subresource != "":
 			return true
 		case manager == o.Manager:
-			return o.holdsOnly(fields.child("f:metadata"), false)
+			return o.hasOnlyOwnMetadata(fields.child("f:metadata"), false)
 		case manager == o.MetadataManager:
 			metadata := fields.child("f:metadata")
 			found = metadata.exists()
-			return o.holdsOnly(metadata, true)
+			return o.hasOnlyOwnMetadata(metadata, true)
 		}
 		return true
 	}
@@ -136,15 +137,17 @@ func (o *Options) inLayoutByRawFields(obj Object) bool {
 	for _, item := range entries {
 		e := asMap(item)
 		text := func(key string) string { s, _ := e[key].(string); return s }
-		if !fits(text("manager"), text("operation"), text("apiVersion"), text("subresource"), rawFields{tree: asMap(e["fieldsV1"])}) {
+		fields := rawFields{tree: asMap(e["fieldsV1"])}
+		if !fits(text("manager"), text("operation"), text("apiVersion"), text("subresource"), fields) {
 			return false
 		}
 	}
 	return found
 }
 
-// holdsOnly reports whether an entry's metadata is all synced, or all not.
-func (o *Options) holdsOnly(metadata rawFields, synced bool) bool {
+// hasOnlyOwnMetadata reports whether all of an entry's metadata belongs to the metadata manager,
+// if synced is true, or else to the spec manager.
+func (o *Options) hasOnlyOwnMetadata(metadata rawFields, synced bool) bool {
 	if synced && (metadata.child("f:finalizers").exists() || metadata.child("f:ownerReferences").exists()) {
 		return false
 	}

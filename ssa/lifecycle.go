@@ -17,8 +17,8 @@ import (
 //
 // Every step takes the same desired object: all that the caller wants, and nothing
 // that it read from the server. live may come from a cache. A step that has nothing
-// to do by that copy sends no request. Otherwise it reads the object afresh, locks
-// each write on what it read, starts again after a conflict, and checks the reply.
+// to do by that copy sends no request. Otherwise it reads the object afresh, makes each write
+// conditional on that resourceVersion, starts again after a conflict, and checks the reply.
 // Whichever step comes next completes a creation that was interrupted.
 //
 // It remembers which specs the server already has, so keep one for the life of the process.
@@ -67,8 +67,8 @@ func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Resu
 	if len(errs) > 0 {
 		return Result{}, errs.ToAggregate()
 	}
-	// An apply ignores resourceVersion when it creates. So this one cannot overwrite
-	// an object that appears after the read.
+	// An apply ignores resourceVersion when it creates. So this stale one causes a conflict
+	// only if the object has appeared since the read, and it is not overwritten.
 	metadata["name"], metadata["resourceVersion"] = desired.GetName(), "1"
 	if namespace := desired.GetNamespace(); namespace != "" {
 		metadata["namespace"] = namespace
@@ -101,15 +101,15 @@ func (lc *Lifecycle) Create(ctx context.Context, c Client, desired Object) (Resu
 		return u.remember(l)
 	})
 	if u.Object == nil || created {
-		return u.Result, about(desired, err)
+		return u.Result, withObjectName(desired, err)
 	}
 	if owner := lc.opts.otherOwner(u.Object, desired); owner != "" {
 		u.Warnings = append(u.Warnings, Warning{Reason: ReasonOtherOwner, Message: "the object exists already, and " + owner})
 	}
-	return withIgnoredMetadata(u.Result, desired), about(desired, err)
+	return withIgnoredMetadata(u.Result, desired), withObjectName(desired, err)
 }
 
-// NeedsMigration reports whether Migrate has anything to do or to look into: an old
+// NeedsMigration reports whether Migrate has anything to do or to check: an old
 // object, an interrupted creation, an entry at a removed version, or entries that are
 // missing. It sends no request, and is cheap enough for every reconcile.
 func (lc *Lifecycle) NeedsMigration(live Object) bool {
@@ -134,8 +134,8 @@ func (lc *Lifecycle) inLayout(live Object) (*entryList, bool) {
 // leaves alone one that is in it. Call it before the other steps, on every reconcile.
 // See Migrator.Plan for last, and Options.Fallback for a caller that has none.
 //
-// An old object to which the spec manager has since applied only new values can look like a
-// new one that a provider has added to. NeedsMigration takes it for that, but last shows the truth.
+// If the spec manager has applied only new values to an old object, that can look like a new object
+// that a provider has added to. NeedsMigration is then false, but Migrate tells the two apart by last.
 func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (Result, error) {
 	o := &lc.opts
 	if !lc.NeedsMigration(live) && !o.sourceWroteLast(live, last) {
@@ -157,8 +157,8 @@ func (lc *Lifecycle) Migrate(ctx context.Context, c Client, live, last Object) (
 			return err
 		}
 		o.divideAfterCreate(l)
-		if o.isOld(l) || oldByLast && !o.isMarked(l) {
-			l.seed(o.MetadataManager) // nothing else shows that it has been migrated
+		if o.isOld(l) || oldByLast && !o.metadataManagerTookOver(l) {
+			l.addPlaceholder(o.MetadataManager) // nothing else shows that it has been migrated
 		}
 		return s.finish(ctx, l)
 	})
@@ -174,13 +174,14 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 	}
 	want, err := checkIntent(desired, live, desiredPath)
 	if err != nil {
-		return Result{}, about(live, err)
+		return Result{}, withObjectName(live, err)
 	}
 	o := &lc.opts
 	synced := map[string]map[string]any{"labels": want.strings("labels"), "annotations": want.strings("annotations")}
 	maps.DeleteFunc(synced["annotations"], func(key string, _ any) bool { return o.isSpecAnnotation(key) })
 	inSync := func(l *entryList) bool {
-		return l.ownsExactly(o.MetadataManager, "labels", synced["labels"]) && l.ownsExactly(o.MetadataManager, "annotations", synced["annotations"])
+		return l.ownsExactly(o.MetadataManager, "labels", synced["labels"]) &&
+			l.ownsExactly(o.MetadataManager, "annotations", synced["annotations"])
 	}
 	if l, ok := lc.inLayout(live); ok && inSync(l) {
 		result, err := unchanged(live)
@@ -193,25 +194,27 @@ func (lc *Lifecycle) SyncMetadata(ctx context.Context, c Client, live, desired O
 		if err != nil || inSync(before) {
 			return err
 		}
-		// It owns more than metadata if its name once applied the whole object.
-		if rest := filter(before.applier(o.MetadataManager).fields(), func(b branch) bool { return nameOf(b) != "metadata" }); rest != nil {
-			return fmt.Errorf("applying only metadata as %s would delete %s; first move them to %s, by a Migrator with no MetadataManager",
-				o.MetadataManager, FieldSet{rest}, o.Manager)
+		// The metadata manager owns more than metadata if its name was once used to apply the whole object.
+		owned := before.applier(o.MetadataManager).fields()
+		if rest := filter(owned, func(b branch) bool { return nameOf(b) != "metadata" }); rest != nil {
+			return fmt.Errorf("applying only metadata as %s would delete %s; first move them to %s, "+
+				"by a Migrator with no MetadataManager", o.MetadataManager, FieldSet{rest}, o.Manager)
 		}
-		body := s.locked()
-		before.state(body, o.MetadataManager, "labels", synced["labels"])
-		before.state(body, o.MetadataManager, "annotations", synced["annotations"])
+		body := s.emptyApply()
+		before.addToApply(body, o.MetadataManager, "labels", synced["labels"])
+		before.addToApply(body, o.MetadataManager, "annotations", synced["annotations"])
 		if len(synced["labels"])+len(synced["annotations"]) == 0 {
-			asMap(body["metadata"])["labels"] = map[string]any{} // keeps the entry, which marks the layout
+			asMap(body["metadata"])["labels"] = map[string]any{} // keeps the entry, which shows that the object is migrated
 		}
 		after, err := s.applyAndCheck(ctx, o.MetadataManager, body, before)
 		if err != nil {
 			return err
 		}
 		if !inSync(after) {
-			return fmt.Errorf("%w: the labels or annotations of %s differ; an admission webhook may be changing them", ErrUnexpectedReply, o.MetadataManager)
+			return fmt.Errorf("%w: the labels or annotations of %s differ; an admission webhook may be changing them",
+				ErrUnexpectedReply, o.MetadataManager)
 		}
-		s.noteKept(o.MetadataManager, before, after)
+		s.warnOfKeptFields(o.MetadataManager, before, after)
 		return nil
 	})
 	return withIgnoredMetadata(result, desired), err
@@ -283,10 +286,10 @@ func (l *entryList) ownsExactly(manager, name string, want map[string]any) bool 
 	return FieldSet{owned}.Len() == len(want)
 }
 
-// state puts labels or annotations into an apply body. An applier that drops its last
-// key takes the unowned ones with it, unless it states the empty map. That is done
-// only when needed, since on an object with none it counts as a change every time.
-func (l *entryList) state(body map[string]any, manager, name string, want map[string]any) {
+// addToApply puts labels or annotations into an apply body. When an applier drops its last key,
+// the server deletes the unowned keys too, unless the body has an empty map. That map is sent only
+// if there are unowned keys, since on an object without the map it counts as a change every time.
+func (l *entryList) addToApply(body map[string]any, manager, name string, want map[string]any) {
 	if len(want) > 0 {
 		asMap(body["metadata"])[name] = want
 		return
@@ -308,7 +311,7 @@ func (s *session) applyAndCheck(ctx context.Context, manager string, body map[st
 	if err != nil {
 		return nil, err
 	}
-	s.accept(reply)
+	s.setReply(reply)
 	after, err := readReply(reply)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ func (m *Migrator) Preview(ctx context.Context, c Client, live, last Object) (Re
 //
 // StrategySelective learns the server's defaults by a dry run, which needs permission to
 // create. If that is refused, it uses the offline rule and warns. If the server has
-// no entries for the object, StrategySelective has it make them anew, and sorts those.
+// no entries for the object, StrategySelective has it rebuild them, and migrates those.
 func (m *Migrator) Migrate(ctx context.Context, c Client, live, last Object) (Result, error) {
 	return m.run(ctx, c, live, last, false)
 }
@@ -46,7 +46,7 @@ type migration struct {
 	preview bool
 	rebuilt bool
 
-	// The dry run is kept between attempts, which keeps short the time in which they can conflict.
+	// The dry run is cached between attempts, which shortens the time between a read and its write.
 	dryRunOf *intent
 	reply    Object
 	whyNot   string
@@ -58,7 +58,8 @@ func (s *migration) readOrRebuild(ctx context.Context) (*entryList, error) {
 		l, err = s.rebuild(ctx)
 	}
 	if err == nil && s.rebuilt {
-		l.warn(ReasonRebuilt, nil, "the server had no managedFields for the object, so what last does not state goes to %s", beforeFirstApply)
+		l.warn(ReasonRebuilt, nil,
+			"the server had no managedFields for the object, so what last does not state goes to %s", beforeFirstApply)
 	}
 	return l, err
 }
@@ -84,31 +85,31 @@ func (s *migration) rebuild(ctx context.Context) (*entryList, error) {
 		}
 	}
 	if !s.preview && !s.offline {
-		if err := s.tryRebuild(ctx); err != nil {
+		if err := s.dryRunRebuild(ctx); err != nil {
 			return nil, err
 		}
 	}
-	reply, err := s.apply(ctx, rebuildManager, s.locked(), s.preview)
+	reply, err := s.apply(ctx, rebuildManager, s.emptyApply(), s.preview)
 	if err != nil {
 		return nil, fmt.Errorf("rebuilding managedFields: %w", err)
 	}
 	if !s.preview {
-		s.accept(reply)
+		s.setReply(reply)
 	}
 	l, err := readEntries(reply)
 	s.rebuilt = err == nil && isRebuilt(l)
 	return l, err
 }
 
-const rebuildManager = probeManager + "-rebuild"
+const rebuildManager = nodekitManager + "-rebuild"
 
 func isRebuilt(l *entryList) bool {
 	return len(l.entries) == 1 && l.entries[0].Manager == beforeFirstApply
 }
 
-// tryRebuild plans on a dry run of the rebuild, so that a bad last is refused before any write.
-func (s *migration) tryRebuild(ctx context.Context) error {
-	reply, err := s.apply(ctx, rebuildManager, s.locked(), true)
+// dryRunRebuild plans on a dry run of the rebuild, so that a bad last is refused before any write.
+func (s *migration) dryRunRebuild(ctx context.Context) error {
+	reply, err := s.apply(ctx, rebuildManager, s.emptyApply(), true)
 	if isRefusal(err) {
 		return nil // the write itself shows whether only dry runs are refused
 	}
@@ -138,7 +139,7 @@ func (s *migration) finish(ctx context.Context, l *entryList) error {
 	return s.write(ctx, p)
 }
 
-// dryRunAsNew uses an unused name, so that the reply holds nothing of other writers'.
+// dryRunAsNew sends a dry-run apply under an unused name, so that the reply has no other writer's fields.
 func (s *session) dryRunAsNew(ctx context.Context, manager string, in *intent) (*unstructured.Unstructured, error) {
 	body := in.body("labels", "annotations", "ownerReferences")
 	asMap(body["metadata"])["name"] = "nodekit-dry-run-" + rand.String(10)

@@ -39,7 +39,8 @@ func (m *Migrator) Plan(live, last, dryRun Object) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := m.opts.migrate(l, last, func(*intent) (Object, string, error) { return dryRun, "no dry run was given", nil }); err != nil {
+	given := func(*intent) (Object, string, error) { return dryRun, "no dry run was given", nil }
+	if err := m.opts.migrate(l, last, given); err != nil {
 		return Plan{}, err
 	}
 	return l.plan(m.opts.targets()...)
@@ -63,7 +64,8 @@ func (o *Options) migrate(l *entryList, last Object, dryRun dryRunFunc) (err err
 				managers = append(managers, e.String())
 			}
 		}
-		l.warn(ReasonNoSource, nil, "no entry to take fields from is named %s; the object has %s", strings.Join(o.From, " or "), strings.Join(managers, ", "))
+		l.warn(ReasonNoSource, nil, "no entry to take fields from is named %s; the object has %s",
+			strings.Join(o.From, " or "), strings.Join(managers, ", "))
 	}
 	switch o.Strategy {
 	case StrategyOrphan:
@@ -80,14 +82,14 @@ func (o *Options) migrate(l *entryList, last Object, dryRun dryRunFunc) (err err
 	for _, e := range o.sources(l) {
 		l.record.Kept = append(l.record.Kept, Holding{e.Owner, FieldSet{e.set}})
 		if spec := specOf(e.set); spec != nil && o.Strategy == StrategySelective {
-			l.warn(ReasonSourceKeeps, spec, "%s keeps these, so %s cannot remove them; if no other writer set them, last is not what was written",
-				e.Owner, printable(o.Manager))
+			l.warn(ReasonSourceKeeps, spec, "%s keeps these, so %s cannot remove them; "+
+				"if no other writer set them, last is not what was written", e.Owner, printable(o.Manager))
 		}
 	}
 	return err
 }
 
-// fallBack migrates by Options.Fallback, from the sources that this strategy has.
+// fallBack migrates by Options.Fallback. That strategy also decides which entries are sources.
 func (o *Options) fallBack(l *entryList) {
 	fallback := *o
 	fallback.Strategy = o.Fallback
@@ -136,7 +138,7 @@ func (o *Options) migrateSelective(l *entryList, last Object, dryRun dryRunFunc)
 func (o *Options) orphan(l *entryList) {
 	target := l.applier(o.Manager)
 	switch {
-	case !o.triggered(target):
+	case !o.hasTriggerLabel(target):
 		l.warn(ReasonNotTriggered, nil, "%s does not apply the label %s", printable(o.Manager), o.TriggerLabel)
 	case o.createdByApply(l):
 		l.warn(ReasonNotTriggered, nil, "%s created the object by an apply, so it is not an old one", printable(o.Manager))
@@ -147,11 +149,11 @@ func (o *Options) orphan(l *entryList) {
 		if e := l.applier(o.MetadataManager); e != nil {
 			l.release(e, e.set)
 		}
-		l.seed(o.MetadataManager)
+		l.addPlaceholder(o.MetadataManager)
 	}
 }
 
-func (o *Options) triggered(target *entry) bool {
+func (o *Options) hasTriggerLabel(target *entry) bool {
 	return named(inMetadata(target.fields(), "labels").below, o.TriggerLabel).exists()
 }
 
@@ -172,7 +174,8 @@ func (o *Options) whole(l *entryList) {
 			continue
 		}
 		if lifetime := metadataOf(source.set, "finalizers", "ownerReferences"); lifetime != nil {
-			l.warn(ReasonLifetimeFields, lifetime, "%s takes over finalizers or owner references, and deletes them if its next apply leaves them out", target.Owner)
+			l.warn(ReasonLifetimeFields, lifetime, "%s takes over finalizers or owner references, "+
+				"and deletes them if its next apply leaves them out", target.Owner)
 		}
 		l.move(source, target, source.set)
 	}
@@ -232,7 +235,7 @@ func PlanRelabel(live Object, removedVersions ...string) (Plan, error) {
 		return Plan{}, err
 	}
 	if l.owned(nil) == nil && l.edited {
-		l.seed(probeManager)
+		l.addPlaceholder(nodekitManager)
 	}
 	return l.plan()
 }
@@ -253,11 +256,11 @@ func relabel(l *entryList, removedVersions []string) error {
 			}
 		}
 		l.warn(ReasonRemovedVersion, nil, "%s is relabelled from the removed version %s to %s", e.Owner, e.APIVersion, l.apiVersion)
-		l.release(e, minus(e.set, present(e.set, live)))
+		l.release(e, minus(e.set, presentIn(e.set, live)))
 		relabelled := e.Owner
 		relabelled.APIVersion = l.apiVersion
-		if twin := l.find(relabelled); twin != nil && twin != e {
-			l.move(e, twin, e.set)
+		if existing := l.find(relabelled); existing != nil && existing != e {
+			l.move(e, existing, e.set)
 		} else {
 			e.Owner, l.edited = relabelled, true
 		}

@@ -57,13 +57,15 @@ func contentOf(obj Object) (map[string]any, error) {
 	return converted, utiljson.Unmarshal(text, &converted)
 }
 
-// withoutEntries spares converting a typed object's managedFields, which are often most of it.
+// withoutEntries returns a shallow copy of a typed object without its managedFields,
+// which often take most of the time to convert.
 func withoutEntries(obj Object) Object {
 	v := reflect.ValueOf(obj)
 	if len(obj.GetManagedFields()) == 0 || v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
 		return obj
 	}
-	if meta, ok := v.Elem().Type().FieldByName("ObjectMeta"); !ok || len(meta.Index) != 1 || meta.Type != reflect.TypeFor[metav1.ObjectMeta]() {
+	meta, ok := v.Elem().Type().FieldByName("ObjectMeta")
+	if !ok || len(meta.Index) != 1 || meta.Type != reflect.TypeFor[metav1.ObjectMeta]() {
 		return obj // a shallow copy might share its metadata with the caller's object
 	}
 	clone := reflect.New(v.Elem().Type())
@@ -193,7 +195,7 @@ func entriesOf(obj Object) ([]metav1.ManagedFieldsEntry, field.ErrorList) {
 	return entries, errs
 }
 
-// invalid never repeats the value, which may be large or secret.
+// invalid is field.Invalid without the value, which may be large or secret.
 func invalid(path *field.Path, detail string) *field.Error {
 	return field.Invalid(path, field.OmitValueType{}, detail)
 }

@@ -23,7 +23,7 @@ const (
 	// StrategyOrphan is the migration of Cluster API v1.12. If the manager's Apply entry owns
 	// the trigger label, that entry and the sources' Update entries are deleted, and
 	// the metadata manager gets a placeholder. A field that the first update leaves
-	// out then stays for good. Unlike Cluster API, it spares an object that the
+	// out then stays for good. Unlike Cluster API, it skips an object that the
 	// manager itself created by an apply.
 	StrategyOrphan Strategy = "orphan"
 
@@ -100,7 +100,8 @@ func (o Options) complete() (Options, field.ErrorList) {
 		errs = append(errs, field.Required(path, "the orphan strategy leaves a placeholder under this name"))
 	case o.MetadataManager == "":
 	case o.MetadataManager == o.Manager:
-		errs = append(errs, field.Invalid(path, o.MetadataManager, "must differ from the spec's manager, or applying labels would delete the spec"))
+		errs = append(errs, field.Invalid(path, o.MetadataManager,
+			"must differ from the spec's manager, or applying labels would delete the spec"))
 	default:
 		errs = append(errs, validateManager(o.MetadataManager, path)...)
 	}
@@ -129,7 +130,9 @@ func (o Options) complete() (Options, field.ErrorList) {
 	errs = append(errs, metav1validation.ValidateLabelName(o.TriggerLabel, field.NewPath("TriggerLabel"))...)
 	errs = append(errs, validateVersions(o.RemovedVersions, field.NewPath("RemovedVersions"))...)
 
-	o.From, o.RemovedVersions, o.SpecAnnotations = slices.Clone(o.From), slices.Clone(o.RemovedVersions), slices.Clone(o.SpecAnnotations)
+	o.From = slices.Clone(o.From)
+	o.RemovedVersions = slices.Clone(o.RemovedVersions)
+	o.SpecAnnotations = slices.Clone(o.SpecAnnotations)
 	if o.InProgressAnnotation != "" {
 		errs = append(errs, validateAnnotation(o.InProgressAnnotation, field.NewPath("InProgressAnnotation"))...)
 		o.SpecAnnotations = append(o.SpecAnnotations, o.InProgressAnnotation)

@@ -11,7 +11,7 @@ var (
 	// ErrNoManagedFields means that an object has no entries. Either a cache or
 	// kubectl left them out, or the server has lost them.
 	ErrNoManagedFields = errors.New("the object has no managedFields")
-	// ErrNoLast means that StrategySelective has fields to sort, but was given no last
+	// ErrNoLast means that StrategySelective has fields to migrate, but was given no last
 	// object and found no last-applied annotation. Options.Fallback avoids it.
 	ErrNoLast = errors.New("the selective strategy needs the object that was last written")
 	// ErrNeedsMigration means that a step of a Lifecycle met an old object. Call Migrate first.
@@ -67,7 +67,7 @@ type Plan struct {
 	// Moves lists what changes hands.
 	Moves []Move `json:"moves,omitempty"`
 	// Released lists what an owner gives up with no successor, such as server
-	// defaults and its marks on containers.
+	// defaults and its "." markers on containers.
 	Released []Holding `json:"released,omitempty"`
 	// Kept lists what stays with the source managers.
 	Kept []Holding `json:"kept,omitempty"`

@@ -17,11 +17,13 @@ type dryRunReply struct {
 
 func readDryRun(reply, live Object, last *intent, manager string) (*dryRunReply, error) {
 	path := field.NewPath("dryRun")
-	if apiVersion, kind := typeOf(reply); apiVersion != "" && (apiVersion != last.apiVersion || last.kind != "" && kind != last.kind) {
+	apiVersion, kind := typeOf(reply)
+	if apiVersion != "" && (apiVersion != last.apiVersion || last.kind != "" && kind != last.kind) {
 		return nil, field.Invalid(path, apiVersion+" "+kind, "must have the version and kind of last")
 	}
 	if reply.GetName() == live.GetName() {
-		return nil, field.Invalid(path.Child("metadata", "name"), reply.GetName(), "must be an unused name: under the live one, other writers' fields pass for defaults")
+		return nil, field.Invalid(path.Child("metadata", "name"), reply.GetName(),
+			"must be an unused name: under the live one, other writers' fields pass for defaults")
 	}
 	content, err := contentOf(reply)
 	if err != nil {
@@ -37,13 +39,14 @@ func readDryRun(reply, live Object, last *intent, manager string) (*dryRunReply,
 	return &dryRunReply{content, l.applier(manager).set}, nil
 }
 
-// selective hands what last states to the target managers. dry is nil for the offline rule.
+// selective moves the fields of last to the target managers. dry is nil for the offline rule.
 func (o *Options) selective(l *entryList, last *intent, dry *dryRunReply) error {
 	live, err := contentOf(l.object)
 	if err != nil {
 		return err
 	}
-	if l.apiVersion = last.apiVersion; l.apiVersion == "" {
+	l.apiVersion = last.apiVersion
+	if l.apiVersion == "" {
 		return field.Required(field.NewPath("apiVersion"), "paths depend on the version, so the live object or last must state it")
 	}
 	sources := o.sources(l)
@@ -62,22 +65,23 @@ func (o *Options) selective(l *entryList, last *intent, dry *dryRunReply) error 
 			}
 		}
 		classifySource := func() (partition, *classifier) {
-			s := &classifier{hasDryRun: dry != nil}
+			c := &classifier{hasDryRun: dry != nil}
 			root.last = last.content
-			return s.classify(specOf(source.set), root), s
+			return c.classify(specOf(source.set), root), c
 		}
-		parts, s := classifySource()
-		if s.needsLast && last.content == nil {
+		parts, c := classifySource()
+		if c.needsLast && last.content == nil {
 			if err := last.load(); err != nil {
 				return err
 			}
-			parts, s = classifySource()
+			parts, c = classifySource()
 		}
-		errs = append(errs, s.errs...)
+		errs = append(errs, c.errs...)
 		withheld := union(parts.kept, parts.released)
 		given := minus(specOf(source.set), withheld)
 		if source.APIVersion != l.apiVersion && given != nil {
-			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move", source.Owner, printable(source.APIVersion), l.apiVersion)
+			l.warn(ReasonOtherVersion, nil, "%s wrote at %s: only its fields that have the same path at %s can move",
+				source.Owner, printable(source.APIVersion), l.apiVersion)
 		}
 		if given != nil {
 			target, err := o.specTarget(l, live)
@@ -85,7 +89,7 @@ func (o *Options) selective(l *entryList, last *intent, dry *dryRunReply) error 
 				return err
 			}
 			rest := filter(source.set, func(b branch) bool { return !isSpec(nameOf(b)) })
-			l.exchange(source, target, union(rest, withheld), union(parts.taken, minus(given, parts.respelled)))
+			l.moveAs(source, target, union(rest, withheld), union(parts.newPaths, minus(given, parts.oldPaths)))
 		}
 		l.release(source, parts.released)
 	}
@@ -99,20 +103,21 @@ func (o *Options) specTarget(l *entryList, live map[string]any) (*entry, error) 
 		return target, nil
 	}
 	spec := specOf(target.set)
-	if lost := minus(spec, present(spec, live)); lost != nil {
-		return nil, fmt.Errorf("%s last applied at %s, and owns fields that %s does not have (%s): migrate at that version, or apply at this one first",
+	if lost := minus(spec, presentIn(spec, live)); lost != nil {
+		return nil, fmt.Errorf("%s last applied at %s, and owns fields that %s does not have (%s): "+
+			"migrate at that version, or apply at this one first",
 			target.Owner, printable(target.APIVersion), l.apiVersion, FieldSet{lost})
 	}
 	target.APIVersion = l.apiVersion
 	return target, nil
 }
 
-// selectMetadata sorts labels and annotations, whose paths are the same in every version.
+// selectMetadata migrates labels and annotations, whose paths are the same in every version.
 func (o *Options) selectMetadata(l *entryList, sources []*entry, live map[string]any, last *intent) {
 	twoManagers := o.MetadataManager != ""
 	manager := o.targets()[0]
-	// What was being applied already says best which keys are synced. Any other
-	// key of last was only set at creation, and the next sync would delete it.
+	// If some keys are already applied, only those move. Any other key of last was set
+	// only at creation, and the next SyncMetadata would delete it.
 	var synced *fieldpath.Set
 	if twoManagers {
 		o.splitMetadata(l)
@@ -142,7 +147,7 @@ func (o *Options) selectMetadata(l *entryList, sources []*entry, live map[string
 	}
 }
 
-// position is one place in all that the classifier consults. What is absent there is nil.
+// position is what the live object, last and the dry run have at one path. An absent value is nil.
 type position struct {
 	live, last, dry any
 	// applied is the dry run's set below this position, and others that of the other entries.
@@ -154,12 +159,13 @@ type position struct {
 // partition divides a source's fields. The rest, which is usually most, goes to the target.
 type partition struct {
 	kept, released *fieldpath.Set
-	// If a container has changed between atomic and granular, the source gives
-	// the paths in respelled and the target takes those in taken instead.
-	respelled, taken *fieldpath.Set
+	// If a container has changed between atomic and granular, the source loses
+	// oldPaths and the target gains newPaths instead.
+	oldPaths, newPaths *fieldpath.Set
 }
 
-// classifier walks a source's own paths, because only the server knows the schema that made them.
+// classifier partitions a source's fields. It walks the source's set and not the object,
+// since without the schema only the set shows which containers are atomic.
 type classifier struct {
 	hasDryRun bool
 	// needsLast is set where the dry run cannot stand in for last: at a value that differs
@@ -169,19 +175,19 @@ type classifier struct {
 	errs      field.ErrorList
 }
 
-func (s *classifier) classify(owned *fieldpath.Set, at position) (v partition) {
+func (c *classifier) classify(owned *fieldpath.Set, at position) (p partition) {
 	if owned == nil {
-		return v
+		return p
 	}
 	var names []string
 	if _, isList := at.live.([]any); isList {
 		names = keyNames(owned)
 	}
-	live, dry := open(at.live, names), open(at.dry, names)
-	last, faults := pair(at.last, live, names)
-	if !s.hasDryRun { // a dry run has filled in the missing keys
+	live, dry := newContainer(at.live, names), newContainer(at.dry, names)
+	last, faults := matchItems(at.last, live, names)
+	if !c.hasDryRun { // a dry run has filled in the missing keys
 		for _, fault := range faults {
-			s.fail(fault)
+			c.fail(fault)
 		}
 	}
 	each(owned, func(b branch) {
@@ -192,23 +198,23 @@ func (s *classifier) classify(owned *fieldpath.Set, at position) (v partition) {
 			applied: applied.below, others: branchAt(at.others, pe).below, inItem: at.inItem,
 		}
 		stated := child.last != nil
-		if s.hasDryRun {
+		if c.hasDryRun {
 			stated = applied.exists()
 		}
-		if stated && live.index[id] == repeated && s.hasDryRun {
-			s.fail(childPath("", pe) + " is ambiguous: several live items have these keys")
+		if stated && live.index[id] == repeated && c.hasDryRun {
+			c.fail(childPath("", pe) + " is ambiguous: several live items have these keys")
 		}
 		if stated {
-			s.classifyStated(&v, b, applied, child)
+			c.classifyStated(&p, b, applied, child)
 		} else {
-			s.classifyUnstated(&v, b, child)
+			c.classifyUnstated(&p, b, child)
 		}
 	})
-	return v
+	return p
 }
 
-// classifyStated decides on a child that last has.
-func (s *classifier) classifyStated(v *partition, b, applied branch, at position) {
+// classifyStated classifies a child that last has.
+func (c *classifier) classifyStated(p *partition, b, applied branch, at position) {
 	unchanged := func() bool {
 		return at.live != nil && (equal(at.live, at.last) || equal(at.live, at.dry))
 	}
@@ -216,59 +222,59 @@ func (s *classifier) classifyStated(v *partition, b, applied branch, at position
 	isValue := isField && b.below == nil && at.others == nil
 	atomicOrEmpty := isField && b.below != nil && applied.member && applied.below == nil
 	becameAtomic := atomicOrEmpty && at.last != nil && !isEmptyMap(at.last)
-	s.needsLast = s.needsLast || atomicOrEmpty
+	c.needsLast = c.needsLast || atomicOrEmpty
 	switch {
 	case (isValue || becameAtomic) && unchanged():
 		if becameAtomic || applied.below != nil {
-			v.respelled, v.taken = with(v.respelled, b), with(v.taken, applied)
+			p.oldPaths, p.newPaths = with(p.oldPaths, b), with(p.newPaths, applied)
 		}
-	case isValue && at.inItem && !s.hasDryRun:
-		v.released = with(v.released, b)
+	case isValue && at.inItem && !c.hasDryRun:
+		p.released = with(p.released, b)
 	case isValue || becameAtomic: // someone else has changed it since
-		v.kept, s.needsLast = with(v.kept, b), true
+		p.kept, c.needsLast = with(p.kept, b), true
 	default:
-		// An update marks every container that it creates, and an apply only some. A
-		// mark left with the source would turn the container null when its content goes.
-		applyMarks := !isField || applied.member || !s.hasDryRun && isEmptyMap(at.last)
+		// An update owns the "." marker of every container that it creates, and an apply only of some.
+		// A marker left with the source would make the container null when its content is removed.
+		applyOwnsMarker := !isField || applied.member || !c.hasDryRun && isEmptyMap(at.last)
 		if b.below != nil && applied.below != nil && b.below.Equals(applied.below) && equal(at.live, at.dry) {
-			b.below = nil // no default and no other writer's field is inside, so there is nothing to sort
+			b.below = nil // no default and no other writer's field is inside, so all of it moves
 		}
 		at.inItem = at.inItem || !isField
-		s.descend(v, b, at, !applyMarks)
+		c.descend(p, b, at, !applyOwnsMarker)
 	}
 }
 
-// classifyUnstated decides on a child that last lacks: a default, or another writer's field.
-func (s *classifier) classifyUnstated(v *partition, b branch, at position) {
+// classifyUnstated classifies a child that last lacks: a default, or another writer's field.
+func (c *classifier) classifyUnstated(p *partition, b branch, at position) {
 	switch {
-	case !s.hasDryRun && at.inItem: // left with the source, it would block removing the list
-		v.released = with(v.released, b)
+	case !c.hasDryRun && at.inItem: // left with the source, it would block removing the list
+		p.released = with(p.released, b)
 	case at.dry == nil:
-		v.kept = with(v.kept, b)
+		p.kept = with(p.kept, b)
 	case b.below != nil || at.others != nil:
-		s.descend(v, b, at, true)
+		c.descend(p, b, at, true)
 	case equal(at.live, at.dry):
-		v.released = with(v.released, b)
+		p.released = with(p.released, b)
 	default:
-		v.kept = with(v.kept, b)
+		p.kept = with(p.kept, b)
 	}
 }
 
-// descend sorts the content of a container. The source's mark on it is given, unless it is released.
-func (s *classifier) descend(v *partition, b branch, at position, releaseMark bool) {
-	s.path = append(s.path, b.element)
-	inner := s.classify(b.below, at)
-	s.path = s.path[:len(s.path)-1]
-	v.kept = with(v.kept, branch{element: b.element, below: inner.kept})
-	v.released = with(v.released, branch{b.element, b.member && releaseMark, inner.released})
-	v.respelled = with(v.respelled, branch{element: b.element, below: inner.respelled})
-	v.taken = with(v.taken, branch{element: b.element, below: inner.taken})
+// descend classifies the content of a container. Its "." marker goes to the target, unless releaseMarker is set.
+func (c *classifier) descend(p *partition, b branch, at position, releaseMarker bool) {
+	c.path = append(c.path, b.element)
+	inner := c.classify(b.below, at)
+	c.path = c.path[:len(c.path)-1]
+	p.kept = with(p.kept, branch{element: b.element, below: inner.kept})
+	p.released = with(p.released, branch{b.element, b.member && releaseMarker, inner.released})
+	p.oldPaths = with(p.oldPaths, branch{element: b.element, below: inner.oldPaths})
+	p.newPaths = with(p.newPaths, branch{element: b.element, below: inner.newPaths})
 }
 
-func (s *classifier) fail(problem string) {
+func (c *classifier) fail(problem string) {
 	path := "last"
-	for _, pe := range s.path {
+	for _, pe := range c.path {
 		path = childPath(path, pe)
 	}
-	s.errs = append(s.errs, invalid(field.NewPath(path), problem))
+	c.errs = append(c.errs, invalid(field.NewPath(path), problem))
 }

@@ -18,8 +18,8 @@ type specUpdate struct {
 	// spec and annotations are the spec manager's part of want, and desired is their digest.
 	spec, annotations map[string]any
 	desired           digest
-	// baseline is the digest of the values before an apply that had no dry run, and so may have
-	// been announced wrongly. It is nil once the in-progress annotation is known to be right.
+	// baseline is the digest of the values before an apply that had no dry run. Such an apply may set
+	// or omit the in-progress annotation wrongly. It is nil once the annotation is known to be right.
 	baseline *digest
 }
 
@@ -28,7 +28,7 @@ func (lc *Lifecycle) newSpecUpdate(c Client, live, desired Object) (*specUpdate,
 		return nil, errNilObject
 	}
 	u := &specUpdate{session: lc.newSession(c), Lifecycle: lc}
-	return u, about(live, u.readDesired(desired, live))
+	return u, withObjectName(live, u.readDesired(desired, live))
 }
 
 func (u *specUpdate) readDesired(desired, live Object) (err error) {
@@ -70,7 +70,7 @@ func (u *specUpdate) upToDate(l *entryList) bool {
 	}
 	cached, _ := u.cache.get(l.object)
 	ok := cached.desired == now.desired && cached.owned == now.owned ||
-		l.ownsExactly(u.opts.Manager, "annotations", u.annotationsFor(l)) && holds(specOf(u.owned(l)), live, u.spec)
+		l.ownsExactly(u.opts.Manager, "annotations", u.annotationsFor(l)) && isApplied(specOf(u.owned(l)), live, u.spec)
 	if ok {
 		u.cache.add(l.object, now)
 	}
@@ -135,7 +135,7 @@ func (u *specUpdate) update(ctx context.Context) error {
 		}
 	}
 	if spec, emptied := u.withoutEmptied(l); emptied != nil {
-		if err := u.mayBeEmpty(ctx, u.opts.Manager, u.want, emptied); err != nil {
+		if err := u.validateEmptied(ctx, u.opts.Manager, u.want, emptied); err != nil {
 			return err
 		}
 		if l, err = u.applyIfNeeded(ctx, l, spec); err != nil {
@@ -145,15 +145,15 @@ func (u *specUpdate) update(ctx context.Context) error {
 	if l, err = u.applyIfNeeded(ctx, l, u.spec); err != nil {
 		return err
 	}
-	u.noteKept(u.opts.Manager, before, l)
-	if l, err = u.correctAnnouncement(ctx, l, initial); err != nil {
+	u.warnOfKeptFields(u.opts.Manager, before, l)
+	if l, err = u.correctInProgress(ctx, l, initial); err != nil {
 		return err
 	}
 	return u.remember(l)
 }
 
 // blockedBy returns the default for which the server would refuse the spec.
-// A source may own it, since the offline rule leaves it such defaults.
+// It counts as unowned if a source owns it, since the offline rule leaves such defaults with the source.
 func (u *specUpdate) blockedBy(l *entryList) (d rollingUpdateDefault, blocked bool) {
 	d, found := blockingDefault(u.Object, u.Object.Object, l.owned(func(e *entry) bool { return !u.opts.isSource(e) }))
 	return d, found && d.blocks(u.spec)
@@ -189,7 +189,7 @@ func (u *specUpdate) check(ctx context.Context) (SpecChange, error) {
 		return SpecUnchanged, nil
 	}
 	u.baseline = u.cache.getBaseline(u.Object)
-	if u.differsFromBaseline(u.Object) && u.mayAnnounce(u.Object) {
+	if u.differsFromBaseline(u.Object) && u.maySetInProgress(u.Object) {
 		return SpecChanged, nil
 	}
 	if _, blocked := u.blockedBy(l); blocked {
@@ -198,7 +198,7 @@ func (u *specUpdate) check(ctx context.Context) (SpecChange, error) {
 	reply, err := u.dryRun(ctx, l, u.spec)
 	_, emptied := u.withoutEmptied(l)
 	switch {
-	case failsTheApply(err), isSchemaMismatch(err):
+	case dryRunStopsWrite(err), isSchemaMismatch(err):
 		return SpecUnknown, err
 	case apierrors.IsInvalid(err) && emptied == nil: // UpdateSpec empties a container in two writes
 		return SpecUnknown, err
@@ -224,12 +224,7 @@ func (u *specUpdate) dryRun(ctx context.Context, l *entryList, spec map[string]a
 	return reply, nil
 }
 
-// failsTheApply is false for a dry run that was refused: the apply itself may yet pass.
-func failsTheApply(dryRunErr error) bool {
-	return apierrors.IsConflict(dryRunErr) || dryRunErr != nil && !isRefusal(dryRunErr)
-}
-
-// predict stands in for a dry run.
+// predict says, without a dry run, whether an apply of spec would change a value.
 func (u *specUpdate) predict(l *entryList, spec map[string]any) SpecChange {
 	live, key := u.Object.GetAnnotations(), u.opts.InProgressAnnotation
 	for _, name := range u.opts.SpecAnnotations {
@@ -244,7 +239,7 @@ func (u *specUpdate) predict(l *entryList, spec map[string]any) SpecChange {
 	owned := union(specOf(u.owned(l)), &fieldpath.Set{})
 	change := predictChange(owned, u.Object.Object, spec)
 	if cached, found := u.cache.get(u.Object); found && change == SpecUnknown && cached.desired != u.desired {
-		return SpecChanged // the difference came with the caller's edit, so it is hardly a default
+		return SpecChanged // desired has changed since the last apply, so a default is an unlikely cause
 	}
 	return change
 }
@@ -277,30 +272,31 @@ func (u *specUpdate) isNoOp(l *entryList, reply *unstructured.Unstructured) bool
 }
 
 // applyIfNeeded applies spec, unless a dry run shows that this would change nothing.
-// It announces the update if a value is expected to change.
+// It adds the in-progress annotation if a value is expected to change.
 func (u *specUpdate) applyIfNeeded(ctx context.Context, l *entryList, spec map[string]any) (*entryList, error) {
 	reply, err := u.dryRun(ctx, l, spec)
-	if failsTheApply(err) {
+	if dryRunStopsWrite(err) {
 		return nil, err
 	}
-	announce := u.differsFromBaseline(u.Object)
+	setInProgress := u.differsFromBaseline(u.Object)
 	switch {
-	case announce:
+	case setInProgress:
 	case reply == nil:
-		announce = u.predict(l, spec) == SpecChanged
+		setInProgress = u.predict(l, spec) == SpecChanged
 	case u.isNoOp(l, reply):
 		return l, nil
 	default:
-		announce = u.valuesDiffer(u.Object, reply)
+		setInProgress = u.valuesDiffer(u.Object, reply)
 	}
 	annotations := u.annotationsFor(l)
-	if announce && u.mayAnnounce(u.Object) {
+	if setInProgress && u.maySetInProgress(u.Object) {
 		annotations[u.opts.InProgressAnnotation] = ""
 	}
-	if reply != nil || u.baseline != nil || !u.mayAnnounce(u.Object) {
+	if reply != nil || u.baseline != nil || !u.maySetInProgress(u.Object) {
 		return u.applySpec(ctx, l, spec, annotations)
 	}
-	// If the reply is lost or the correction fails, the object no longer shows whether a value has changed.
+	// Cache the old values: if the reply is lost or the correction fails, the next call needs them
+	// to tell whether a value has changed.
 	u.baseline = new(u.valuesOf(u.Object))
 	u.cache.addBaseline(u.Object, u.baseline)
 	l, err = u.applySpec(ctx, l, spec, annotations)
@@ -310,14 +306,14 @@ func (u *specUpdate) applyIfNeeded(ctx context.Context, l *entryList, spec map[s
 	return l, err
 }
 
-// mayAnnounce reports whether it is up to this update to put the in-progress annotation on obj.
-func (u *specUpdate) mayAnnounce(obj Object) bool {
+// maySetInProgress reports whether there is an in-progress annotation that neither obj nor desired has.
+func (u *specUpdate) maySetInProgress(obj Object) bool {
 	key := u.opts.InProgressAnnotation
 	return key != "" && u.annotations[key] == nil && !u.inProgress(obj)
 }
 
-// correctAnnouncement adds or removes the in-progress annotation if the replies show that the prediction was wrong.
-func (u *specUpdate) correctAnnouncement(
+// correctInProgress adds or removes the in-progress annotation if the replies show that the prediction was wrong.
+func (u *specUpdate) correctInProgress(
 	ctx context.Context, l *entryList, initial *unstructured.Unstructured,
 ) (*entryList, error) {
 	changed := u.differsFromBaseline(initial) || u.differsFromBaseline(u.Object)
@@ -336,16 +332,17 @@ func (u *specUpdate) correctAnnouncement(
 	return l, nil
 }
 
-// body returns an apply that is locked on the object, and keeps the manager's finalizers and owner references.
+// body returns an apply with the object's preconditions. It repeats the manager's finalizers and
+// owner references, which would be deleted otherwise.
 func (u *specUpdate) body(l *entryList, spec, annotations map[string]any) map[string]any {
-	body := u.locked()
+	body := u.emptyApply()
 	maps.Copy(body, spec)
 	for _, name := range []string{"finalizers", "ownerReferences"} {
 		if items := ownedItems(inMetadata(u.owned(l), name).below, metadataField(u.Object.Object, name)); items != nil {
 			asMap(body["metadata"])[name] = items
 		}
 	}
-	l.state(body, u.opts.Manager, "annotations", annotations)
+	l.addToApply(body, u.opts.Manager, "annotations", annotations)
 	return body
 }
 

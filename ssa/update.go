@@ -30,7 +30,7 @@ func (lc *Lifecycle) UpdateSpec(ctx context.Context, c Client, live, desired Obj
 	return withIgnoredMetadata(result, desired), err
 }
 
-// CheckSpec reports whether UpdateSpec would change a value, and so announce an update.
+// CheckSpec reports whether UpdateSpec would change a value, and so add the in-progress annotation.
 // It sends only reads and dry runs, and nothing if it knows the answer for this version of the object.
 // If the server would refuse desired as invalid, that is the error. An old object gets ErrNeedsMigration.
 func (lc *Lifecycle) CheckSpec(ctx context.Context, c Client, live, desired Object) (SpecChange, error) {
@@ -68,7 +68,7 @@ func (lc *Lifecycle) FinishUpdate(ctx context.Context, c Client, live Object) (R
 		if err != nil || !lc.inProgress(s.Object) {
 			return err
 		}
-		lc.cache.removeBaseline(s.Object) // the caller has seen the announcement
+		lc.cache.removeBaseline(s.Object) // the caller has seen the annotation
 		gone := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", key))
 		if len(s.Object.GetAnnotations()) == 1 {
 			gone.Insert(fieldpath.MakePathOrDie("metadata", "annotations"))

@@ -35,7 +35,7 @@ func withIgnoredMetadata(result Result, desired Object) Result {
 	return result
 }
 
-// otherOwner says whose an existing object is, or returns "" if it is taken for the caller's.
+// otherOwner describes the owner of an existing object, or returns "" if that seems to be the caller.
 func (o *Options) otherOwner(live, desired Object) string {
 	controller, wanted := metav1.GetControllerOf(live), metav1.GetControllerOf(desired)
 	var managers []string
@@ -57,8 +57,8 @@ func (o *Options) otherOwner(live, desired Object) string {
 	return ""
 }
 
-// noteKept names the owners of what outlived an apply that left it out.
-func (s *session) noteKept(manager string, before, after *entryList) {
+// warnOfKeptFields warns of the fields that an apply left out, but that stay because another entry owns them.
+func (s *session) warnOfKeptFields(manager string, before, after *entryList) {
 	was, is := before.applier(manager).fields(), after.applier(manager).fields()
 	for _, e := range after.entries {
 		spec := leftBehind(specOf(was), is, e.set)
@@ -70,7 +70,7 @@ func (s *session) noteKept(manager string, before, after *entryList) {
 	}
 }
 
-// leftBehind returns what other has at or below the places that are in was and not in is.
+// leftBehind returns the part of other that is at or below the paths that are in was and not in is.
 func leftBehind(was, is, other *fieldpath.Set) (kept *fieldpath.Set) {
 	each(was, func(b branch) {
 		now, theirs := branchAt(is, b.element), branchAt(other, b.element)

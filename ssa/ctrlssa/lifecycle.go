@@ -53,7 +53,7 @@ func (lc *Lifecycle) Create(ctx context.Context, desired client.Object) (ssa.Res
 	return lc.lifecycle.Create(ctx, c, desired)
 }
 
-// NeedsMigration reports whether Migrate has anything to look into. See ssa.Lifecycle.NeedsMigration.
+// NeedsMigration reports whether Migrate has anything to do or to check. See ssa.Lifecycle.NeedsMigration.
 func (lc *Lifecycle) NeedsMigration(live client.Object) bool {
 	return lc.lifecycle.NeedsMigration(live)
 }
