@@ -278,3 +278,22 @@ func sameFields(want, got *fieldpath.Set) bool {
 	})
 	return same
 }
+
+// applyAndCheck applies, and makes sure that the server went on tracking the object's owners.
+func (s *session) applyAndCheck(ctx context.Context, manager string, body map[string]any, before *entryList) (*entryList, error) {
+	reply, err := s.apply(ctx, manager, body, false)
+	if err != nil {
+		return nil, err
+	}
+	s.setReply(reply)
+	after, err := readReply(reply)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range after.entries {
+		if e.Manager == beforeFirstApply && before.find(e.Owner) == nil {
+			return nil, fmt.Errorf("%w: it credited the fields to %s", ErrUnexpectedReply, beforeFirstApply)
+		}
+	}
+	return after, nil
+}
