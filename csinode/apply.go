@@ -34,10 +34,10 @@ type Result struct {
 // Updates and deletes carry the UID and resourceVersion of the mirror that [Diff]
 // saw, so they never reach an object that has changed since. Apply does not
 // retry: after an error, read again and make a new plan. The server's errors are
-// wrapped, and [apierrors.IsConflict] and its kin work on them.
+// wrapped, so checks such as [apierrors.IsConflict] work on them.
 //
 // A driver is removed only after dry runs have accepted its new entry. From then
-// on Apply outlives ctx, for up to 30 seconds a write, to put an entry back.
+// on Apply ignores the end of ctx, for up to 30 seconds a write, so that it can put an entry back.
 //
 // Concurrent callers must share a gate and give it every plan, even an empty one.
 // A nil gate suits a caller that applies one plan at a time and stops at an error.
@@ -82,7 +82,7 @@ func (a Action) verb() string {
 	return "updating"
 }
 
-// writer follows one mirror through the steps of a plan.
+// writer applies the steps of one plan, and tracks the mirror's latest version.
 type writer struct {
 	client Client
 	gate   *Gate
@@ -106,8 +106,8 @@ func (w *writer) do(ctx context.Context, step Step) error {
 	return fmt.Errorf("unknown action %q", step.Action)
 }
 
-// once runs a step that is a single write.
-func (w *writer) once(ctx context.Context, step Step, write func() error) error {
+// singleWrite runs a step that needs one write. Such steps may run at once on several mirrors.
+func (w *writer) singleWrite(ctx context.Context, step Step, write func() error) error {
 	leave, err := w.gate.enter(ctx, shared)
 	if err != nil {
 		return err
@@ -122,16 +122,16 @@ func (w *writer) once(ctx context.Context, step Step, write func() error) error 
 }
 
 func (w *writer) create(ctx context.Context, step Step) error {
-	return w.once(ctx, step, func() error {
-		return w.keep(w.client.Create(ctx, step.object.DeepCopy(), metav1.CreateOptions{}))
+	return w.singleWrite(ctx, step, func() error {
+		return w.setReply(w.client.Create(ctx, step.object.DeepCopy(), metav1.CreateOptions{}))
 	})
 }
 
 func (w *writer) delete(ctx context.Context, step Step) error {
-	return w.once(ctx, step, func() error {
+	return w.singleWrite(ctx, step, func() error {
 		// The UID alone would let the delete through after a change of owner.
-		uid, version := w.mirror.UID, w.mirror.ResourceVersion
-		err := w.client.Delete(ctx, w.mirror.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid, ResourceVersion: &version}})
+		preconditions := &metav1.Preconditions{UID: new(w.mirror.UID), ResourceVersion: new(w.mirror.ResourceVersion)}
+		err := w.client.Delete(ctx, w.mirror.Name, metav1.DeleteOptions{Preconditions: preconditions})
 		if notFoundName(err) != "" {
 			return nil
 		}
@@ -143,12 +143,12 @@ func (w *writer) delete(ctx context.Context, step Step) error {
 // depends on a feature gate, which only its answer reveals.
 func (w *writer) update(ctx context.Context, step Step) error {
 	drivers := step.object.Spec.Drivers
-	err := w.once(ctx, step, func() error { return w.put(ctx, step, withDrivers(drivers, step.entries...)) })
+	err := w.singleWrite(ctx, step, func() error { return w.put(ctx, step, withDrivers(drivers, step.entries...)) })
 	if len(step.entries) == 0 || !isImmutableDriver(err) {
 		return err
 	}
-	if !step.onlyCounts {
-		if err := w.once(ctx, step, func() error { return w.put(ctx, step, drivers) }); err != nil {
+	if !step.onlyLimits {
+		if err := w.singleWrite(ctx, step, func() error { return w.put(ctx, step, drivers) }); err != nil {
 			return err
 		}
 	}
@@ -160,22 +160,22 @@ func (w *writer) update(ctx context.Context, step Step) error {
 	return nil
 }
 
-// next returns the version that follows the known one: the step's labels and
+// next returns the object to write: the latest mirror with the step's labels and
 // annotations, and these drivers. It shares no memory with either.
 func (w *writer) next(step Step, drivers []storagev1.CSINodeDriver) *storagev1.CSINode {
 	next := *w.mirror
 	next.Spec.Drivers = drivers
-	if w.result.Mirror == nil { // later writes keep what admission made of the first
+	if w.result.Mirror == nil { // later writes keep the metadata as admission mutated it
 		next.Labels, next.Annotations = step.object.Labels, step.object.Annotations
 	}
 	return next.DeepCopy()
 }
 
 func (w *writer) put(ctx context.Context, step Step, drivers []storagev1.CSINodeDriver) error {
-	return w.keep(w.client.Update(ctx, w.next(step, drivers), metav1.UpdateOptions{}))
+	return w.setReply(w.client.Update(ctx, w.next(step, drivers), metav1.UpdateOptions{}))
 }
 
-func (w *writer) keep(reply *storagev1.CSINode, err error) error {
+func (w *writer) setReply(reply *storagev1.CSINode, err error) error {
 	if err == nil {
 		w.mirror, w.result.Mirror = reply, reply
 	}
@@ -198,7 +198,8 @@ func isImmutableDriver(err error) bool {
 	return len(causes) > 0
 }
 
-// isRefusal reports whether the server understood a write and will not have it.
+// isRefusal reports whether the server rejected a write permanently, so that a retry would not help.
 func isRefusal(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsRequestEntityTooLargeError(err)
 }

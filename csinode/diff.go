@@ -24,8 +24,8 @@ type State struct {
 	// not be set when that name is empty.
 	Source Observed[storagev1.CSINode]
 	// LastSource is optional: the source as it was when the mirror was last seen
-	// in step. For a mirror that another syncer wrote, and that so has no record
-	// of copied keys, it tells the keys that the source dropped from others' keys.
+	// in step. A mirror that another syncer wrote has no record of copied keys, so
+	// only this distinguishes the keys that the source dropped from other writers' keys.
 	LastSource *storagev1.CSINode
 }
 
@@ -43,35 +43,36 @@ func Diff(id *Identity, state State, now time.Time) Plan {
 	if id == nil || len(id.labels) == 0 {
 		return plan.blocked(ReasonUnreadable, errors.New("the identity does not come from Kubeocean or NewIdentity"))
 	}
-	node, err := expect(state.Node, "virtual cluster: reading Node", plan.Name)
+	node, err := getObserved(state.Node, "virtual cluster: reading Node", plan.Name)
 	if err != nil {
 		return plan.blocked(ReasonUnreadable, err)
 	}
-	mirror, err := expect(state.Mirror, "virtual cluster: reading CSINode", plan.Name)
+	mirror, err := getObserved(state.Mirror, "virtual cluster: reading CSINode", plan.Name)
 	if err != nil {
 		return plan.blocked(ReasonUnreadable, err)
 	}
 
-	var mirrored string // the source that the mirror names, if it is this identity's
+	var mirrorSource string // the source that the mirror names, if it is this identity's
 	if mirror != nil {
-		mirrored = id.sourceOf(mirror.Name, mirror.Labels, id.labels)
+		mirrorSource = id.sourceOf(mirror.Name, mirror.Labels, id.labels)
 	}
-	plan.Source = mirrored
+	plan.Source = mirrorSource
 	if node != nil {
 		plan.Source = id.sourceOf(node.Name, node.Labels, id.nodeLabels)
-		if plan.Source == "" && (mirrored != "" || id.isMeantFor(node)) {
+		if plan.Source == "" && (mirrorSource != "" || id.isMeantFor(node)) {
 			return plan.blocked(ReasonNodeMismatch, id.nodeMismatch(node))
 		}
 	}
 	if plan.Source == "" {
 		return plan.idle(ReasonUnrelated)
 	}
-	source, err := expect(state.Source, "physical cluster: reading CSINode", plan.Source)
+	source, err := getObserved(state.Source, "physical cluster: reading CSINode", plan.Source)
 	if err != nil {
 		return plan.blocked(ReasonUnreadable, err)
 	}
 	if source == nil && node != nil && len(validation.IsDNS1123Subdomain(plan.Source)) > 0 {
-		return plan.blocked(ReasonNodeMismatch, fmt.Errorf("virtual cluster: Node %q refers to the physical node %q, which cannot be the name of a node", node.Name, plan.Source))
+		return plan.blocked(ReasonNodeMismatch, fmt.Errorf(
+			"virtual cluster: Node %q refers to the physical node %q, which cannot be the name of a node", node.Name, plan.Source))
 	}
 
 	wanted := node != nil && source != nil && source.DeletionTimestamp == nil
@@ -80,27 +81,29 @@ func Diff(id *Identity, state State, now time.Time) Plan {
 	}
 	plan.mirror = mirror
 	switch {
-	case !wanted && mirrored == "":
+	case !wanted && mirrorSource == "":
 		return plan.idle(ReasonNoSource)
 	case mirror == nil:
 		return plan.with(id.createStep(plan.Name, source, now))
-	case mirrored != plan.Source:
+	case mirrorSource != plan.Source:
 		return plan.blocked(ReasonForeignObject, fmt.Errorf("virtual cluster: CSINode %q is not this binding's mirror of %q: %s",
 			mirror.Name, plan.Source, id.describeMismatch(mirror.Labels, id.labels, plan.Source)))
 	case mirror.DeletionTimestamp != nil && wanted:
-		return plan.blocked(ReasonMirrorTerminating, fmt.Errorf("virtual cluster: CSINode %q is being deleted and waits for the finalizers %q", mirror.Name, mirror.Finalizers))
+		return plan.blocked(ReasonMirrorTerminating, fmt.Errorf(
+			"virtual cluster: CSINode %q is being deleted and waits for the finalizers %q", mirror.Name, mirror.Finalizers))
 	case mirror.DeletionTimestamp != nil:
 		return plan.idle(ReasonAlreadyDeleted)
 	case node == nil:
 		return plan.with(Step{Action: ActionDelete, Reason: ReasonNodeGone, Message: "its virtual Node is gone", object: mirror})
 	case !wanted:
-		return plan.with(Step{Action: ActionDelete, Reason: ReasonSourceGone, Message: fmt.Sprintf("its source %s is gone", plan.Source), object: mirror})
+		message := fmt.Sprintf("its source %s is gone", plan.Source)
+		return plan.with(Step{Action: ActionDelete, Reason: ReasonSourceGone, Message: message, object: mirror})
 	}
 	return plan.with(id.changeSteps(source, state.LastSource, mirror, now)...)
 }
 
-// expect unwraps an observation, which must be about the named object.
-func expect[T corev1.Node | storagev1.CSINode](o Observed[T], what, name string) (*T, error) {
+// getObserved returns the observed object, or nil if it is absent. It is an error if another name was read.
+func getObserved[T corev1.Node | storagev1.CSINode](o Observed[T], what, name string) (*T, error) {
 	object, err := o.Get()
 	if err == nil && (name == "" || o.name() != name) {
 		err = fmt.Errorf("got an answer about %q", o.name())
@@ -161,24 +164,25 @@ func (id *Identity) createStep(name string, source *storagev1.CSINode, now time.
 	return Step{Action: ActionCreate, Reason: ReasonMirrorMissing, Message: "mirror " + source.Name, object: mirror}
 }
 
-// changeSteps puts whatever one write can do first, so that a driver that cannot
-// be replaced holds nothing else up.
+// changeSteps returns one update and then the replacements. In that order, a driver
+// that cannot be replaced blocks no other change.
 func (id *Identity) changeSteps(source, last, mirror *storagev1.CSINode, now time.Time) []Step {
 	metadata := id.metadataChanges(source, last, mirror)
 	drivers := compareDrivers(mirror.Spec.Drivers, source.Spec.Drivers)
-	if len(metadata)+len(drivers.added)+len(drivers.removed)+len(drivers.resized)+len(drivers.changed) == 0 {
+	if len(metadata)+len(drivers.added)+len(drivers.removed)+len(drivers.limitChanged)+len(drivers.changed) == 0 {
 		return nil
 	}
 
 	next := mirror.DeepCopy()
 	id.setMetadata(next, source, last, now)
-	update := Step{Action: ActionUpdate, object: next, entries: drivers.resized}
-	update.onlyCounts = len(metadata)+len(drivers.added)+len(drivers.removed) == 0
+	update := Step{Action: ActionUpdate, object: next, entries: drivers.limitChanged}
+	update.onlyLimits = len(metadata)+len(drivers.added)+len(drivers.removed) == 0
 	var changes []string
 	note := func(reason Reason, change string) {
-		if changes = append(changes, change); len(changes) == 1 {
+		if len(changes) == 0 {
 			update.Reason = reason
 		}
+		changes = append(changes, change)
 	}
 	for _, entry := range drivers.added {
 		next.Spec.Drivers = append(next.Spec.Drivers, entry)
@@ -188,7 +192,7 @@ func (id *Identity) changeSteps(source, last, mirror *storagev1.CSINode, now tim
 		next.Spec.Drivers = withoutDriver(next.Spec.Drivers, name)
 		note(ReasonDriverRemoved, "remove driver "+name)
 	}
-	for _, entry := range drivers.resized {
+	for _, entry := range drivers.limitChanged {
 		note(ReasonLimitChanged, describeChange(findDriver(mirror.Spec.Drivers, entry.Name), &entry))
 	}
 	for _, change := range metadata {

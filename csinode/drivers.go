@@ -9,13 +9,13 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 )
 
-// driverChanges sorts the differences between two lists of drivers by what the
+// driverChanges groups the differences between two lists of drivers by what the
 // API server lets an update do about them. Its entries are copies.
 type driverChanges struct {
-	added   []storagev1.CSINodeDriver
-	removed []string
-	resized []storagev1.CSINodeDriver // only allocatable differs, which some servers let change
-	changed []storagev1.CSINodeDriver // no server lets these change
+	added        []storagev1.CSINodeDriver
+	removed      []string
+	limitChanged []storagev1.CSINodeDriver // only allocatable differs, which some servers let change
+	changed      []storagev1.CSINodeDriver // no server lets these change
 }
 
 // compareDrivers ignores the order of drivers and of topology keys.
@@ -30,9 +30,9 @@ func compareDrivers(have, want []storagev1.CSINodeDriver) driverChanges {
 			c.changed = append(c.changed, *entry.DeepCopy())
 		case limit(old) != limit(entry):
 			// The server takes reordered keys for a change, so keep the stored order.
-			resized := *old.DeepCopy()
-			resized.Allocatable = entry.Allocatable.DeepCopy()
-			c.resized = append(c.resized, resized)
+			limitChanged := *old.DeepCopy()
+			limitChanged.Allocatable = entry.Allocatable.DeepCopy()
+			c.limitChanged = append(c.limitChanged, limitChanged)
 		}
 	}
 	for i := range have {
@@ -56,7 +56,7 @@ func withoutDriver(drivers []storagev1.CSINodeDriver, name string) []storagev1.C
 	return slices.DeleteFunc(slices.Clone(drivers), func(d storagev1.CSINodeDriver) bool { return d.Name == name })
 }
 
-// withDrivers returns a copy of drivers with entries in the place of their namesakes.
+// withDrivers returns a copy of drivers in which each entry replaces the driver of the same name.
 func withDrivers(drivers []storagev1.CSINodeDriver, entries ...storagev1.CSINodeDriver) []storagev1.CSINodeDriver {
 	drivers = slices.Clone(drivers)
 	for _, entry := range entries {

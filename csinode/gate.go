@@ -22,7 +22,7 @@ var (
 	ErrPostponed = errors.New("replacement postponed")
 )
 
-// Gate keeps the driver replacements in one virtual cluster apart.
+// Gate serializes the driver replacements in one virtual cluster.
 //
 // Between the two writes of a replacement the node has no attach limit, and a
 // new entry on any other node makes the scheduler retry the pods that wait for
@@ -76,7 +76,8 @@ func (g *Gate) postponed() error {
 	if len(g.missingDriver) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w until CSINode %q has all its drivers", ErrPostponed, slices.Min(slices.Collect(maps.Keys(g.missingDriver))))
+	first := slices.Min(slices.Collect(maps.Keys(g.missingDriver)))
+	return fmt.Errorf("%w until CSINode %q has all its drivers", ErrPostponed, first)
 }
 
 func (g *Gate) removedEntry(name string) {
@@ -91,9 +92,9 @@ func (g *Gate) repaired(name string) {
 	delete(g.missingDriver, name)
 }
 
-// failed reports whether the mirror still holds replacements up after an error.
-// A driver that the server refuses to add would do so for ever, and is let go.
-// Not so one that was removed here: the next node might lose its entry the same way.
+// failed records a failed write, and reports whether the mirror still blocks replacements.
+// If the server refuses to add a driver, the mirror would block them for ever, so the Gate forgets it.
+// The exception is an entry that was removed through this Gate: the next node might lose its own the same way.
 func (g *Gate) failed(name string, err error) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

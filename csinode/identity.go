@@ -28,8 +28,8 @@ type Protocol struct {
 	// NodeLabels are what a virtual Node must carry to get a mirror. When there
 	// are none, every Node qualifies.
 	NodeLabels map[string]string
-	// BindingLabel is the key in NodeLabels that singles out this binding. A Node
-	// that has it right and another label wrong is reported, not passed over.
+	// BindingLabel is the key in NodeLabels that identifies this binding. A Node
+	// that has it right and another label wrong is an error, and is not skipped.
 	BindingLabel string
 
 	// SourceLabel is the key of a label that holds the physical node's name, on
@@ -65,7 +65,8 @@ type pair struct{ key, value string }
 // Kubeocean returns the identity of one Kubeocean ClusterBinding. Mirrors that
 // Kubeocean's own syncer made for it are recognised, and are not rewritten.
 func Kubeocean(clusterID, binding string) (*Identity, field.ErrorList) {
-	errs := append(requiredLabelValue(clusterID, field.NewPath("clusterID")), requiredLabelValue(binding, field.NewPath("binding"))...)
+	errs := requiredLabelValue(clusterID, field.NewPath("clusterID"))
+	errs = append(errs, requiredLabelValue(binding, field.NewPath("binding"))...)
 	if len(errs) > 0 {
 		return nil, errs
 	}
@@ -169,7 +170,8 @@ func (id *Identity) SourceName(node Observed[corev1.Node], mirror Observed[stora
 // physical node of this name, because the name does not fit in a label.
 func (id *Identity) CheckSourceName(name string) error {
 	if key := id.protocol.SourceLabel; key != "" && len(name) > validation.LabelValueMaxLength {
-		return fmt.Errorf("physical cluster: CSINode %q cannot be mirrored: its name has %d bytes, and the label %s that must hold it takes at most %d",
+		return fmt.Errorf("physical cluster: CSINode %q cannot be mirrored: "+
+			"its name has %d bytes, and the label %s that must hold it takes at most %d",
 			name, len(name), key, validation.LabelValueMaxLength)
 	}
 	return nil
@@ -200,7 +202,7 @@ func (id *Identity) isMeantFor(node *corev1.Node) bool {
 }
 
 // describeMismatch says which labels keep an object from being this identity's.
-// An empty source stands for any.
+// If source is "", any source name is accepted.
 func (id *Identity) describeMismatch(labels map[string]string, required []pair, source string) string {
 	var faults []string
 	check := func(want pair) {

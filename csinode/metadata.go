@@ -14,7 +14,7 @@ type keySet struct {
 	noun                 string
 	source, last, mirror map[string]string
 	own                  []string // the identity's keys, which are never copied
-	kubelets             string   // a key that can only have come from the source
+	kubeletKey           string   // only a kubelet sets this key, so the mirror can have it only from the source
 	record               string   // the mirror's list of copied keys
 	recorded             bool
 }
@@ -24,7 +24,7 @@ func (id *Identity) keySets(source, last, mirror *storagev1.CSINode) (labels, an
 	labels.record, labels.recorded = mirror.Annotations[copiedLabelsKey]
 	annotations = keySet{
 		noun: "annotation", source: source.Annotations, mirror: mirror.Annotations, own: id.ownAnnotations,
-		kubelets: corev1.MigratedPluginsAnnotationKey,
+		kubeletKey: corev1.MigratedPluginsAnnotationKey,
 	}
 	annotations.record, annotations.recorded = mirror.Annotations[copiedAnnotationsKey]
 	if last != nil {
@@ -49,7 +49,7 @@ func (k *keySet) dropped() []string {
 			keys = append(keys, key)
 		}
 	}
-	consider(k.kubelets)
+	consider(k.kubeletKey)
 	if k.recorded {
 		for key := range strings.SplitSeq(k.record, ",") {
 			consider(key)
@@ -64,7 +64,7 @@ func (k *keySet) dropped() []string {
 	return keys
 }
 
-// changes describes what copy would do. It allocates nothing when that is nothing.
+// changes describes what copy would do. It does not allocate if there is no change.
 func (k *keySet) changes() []string {
 	var changes []string
 	copied := 0
@@ -80,7 +80,7 @@ func (k *keySet) changes() []string {
 	for _, key := range k.dropped() {
 		changes = append(changes, "remove "+k.noun+" "+key)
 	}
-	// A wrong record would one day remove somebody's key, or keep one of ours.
+	// With a wrong record, a later sync would remove another writer's key, or keep a key that the source dropped.
 	if len(changes) == 0 && k.recorded && !k.recordLists(copied) {
 		changes = append(changes, "correct the record of copied "+k.noun+"s")
 	}
@@ -117,8 +117,8 @@ func (k *keySet) copy() string {
 	return strings.Join(keys, ",")
 }
 
-// metadataChanges describes the differences that are worth a write. A missing
-// bookkeeping annotation is not one, so that taking mirrors over costs nothing.
+// metadataChanges describes the differences that need a write. A missing bookkeeping
+// annotation does not, so that adopting another syncer's mirrors writes nothing.
 func (id *Identity) metadataChanges(source, last, mirror *storagev1.CSINode) []string {
 	labels, annotations := id.keySets(source, last, mirror)
 	changes := append(labels.changes(), annotations.changes()...)

@@ -71,7 +71,10 @@ func (o Observed[T]) name() string {
 // notFoundName returns the name of the object that err says does not exist.
 func notFoundName(err error) string {
 	var status apierrors.APIStatus
-	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) || !errors.As(err, &status) || status.Status().Details == nil {
+	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return ""
+	}
+	if !errors.As(err, &status) || status.Status().Details == nil {
 		return ""
 	}
 	return status.Status().Details.Name

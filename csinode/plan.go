@@ -22,7 +22,7 @@ type Plan struct {
 	Err error
 	// MissingTopologyLabels are the source's topology keys that are not labels of the
 	// virtual Node, sorted. A provisioner that uses topology fails on such a Node.
-	// They put no mirror out of step.
+	// They do not affect [Plan.InStep].
 	MissingTopologyLabels []string
 
 	mirror *storagev1.CSINode // the version that the steps start from
@@ -51,7 +51,7 @@ type Step struct {
 	// The new entry of a replacement, or those of an update's changed counts.
 	entries []storagev1.CSINodeDriver
 	// The update changes nothing but those counts.
-	onlyCounts bool
+	onlyLimits bool
 }
 
 // Action is the kind of a [Step].
@@ -61,7 +61,7 @@ const (
 	// ActionCreate creates the mirror, complete, in one write.
 	ActionCreate Action = "create"
 	// ActionUpdate changes labels, annotations, the set of drivers and attach
-	// limits in one write. Where the server holds limits immutable, [Apply]
+	// limits in one write. Where the server treats limits as immutable, [Apply]
 	// replaces those drivers instead.
 	ActionUpdate Action = "update"
 	// ActionReplaceDriver removes a driver's entry and adds the new one, in two

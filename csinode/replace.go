@@ -17,7 +17,7 @@ const (
 	finishTimeout = 30 * time.Second
 )
 
-// replace swaps a driver's entry in two writes, with the gate to itself.
+// replace swaps a driver's entry in two writes, and holds the gate exclusively.
 func (w *writer) replace(ctx context.Context, step Step) error {
 	entry := step.entries[0]
 	leave, err := w.gate.enter(ctx, exclusive)
@@ -41,7 +41,7 @@ func (w *writer) replace(ctx context.Context, step Step) error {
 		return w.put(ctx, step, drivers)
 	}
 	name, before := w.mirror.Name, w.mirror.Spec.Drivers
-	w.gate.removedEntry(name) // beforehand: a write whose reply is lost may have landed
+	w.gate.removedEntry(name) // before the write, which may be stored even if its reply is lost
 	if err := put(withoutDriver(before, entry.Name)); err != nil {
 		if isRefusal(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			w.gate.repaired(name)
@@ -63,16 +63,17 @@ func (w *writer) replace(ctx context.Context, step Step) error {
 
 // dryRunReplace finds out whether the new entry will be accepted. The write itself
 // cannot be tried while the old entry is there: it is refused as immutable before
-// admission sees it. So two dry runs stand in for it. A create shows the true
-// object, and an update shows the entry under another name.
+// admission sees it. So there are two dry runs instead: a create of the final
+// object, and an update with the new entry under a placeholder name.
 func (w *writer) dryRunReplace(ctx context.Context, step Step) error {
 	dryRun := []string{metav1.DryRunAll}
 	drivers, entry := w.mirror.Spec.Drivers, step.entries[0]
 
 	created := w.next(step, withDrivers(drivers, entry))
 	created.ObjectMeta = metav1.ObjectMeta{Name: created.Name, Labels: created.Labels, Annotations: created.Annotations}
-	// The name is found to be taken only after validation and admission have passed.
-	if _, err := w.client.Create(ctx, created, metav1.CreateOptions{DryRun: dryRun}); err != nil && !apierrors.IsAlreadyExists(err) {
+	// AlreadyExists is a success: the server returns it only after validation and admission have passed.
+	_, err := w.client.Create(ctx, created, metav1.CreateOptions{DryRun: dryRun})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 
@@ -84,10 +85,11 @@ func (w *writer) dryRunReplace(ctx context.Context, step Step) error {
 		d.Name = placeholderName
 		return append(withoutDriver(drivers, entry.Name), d)
 	}
-	err := update(withPlaceholder(entry))
-	// A policy that lists the allowed drivers refuses the placeholder whatever it
-	// holds. It shows by refusing the old entry under that name, and only under that name.
-	if old := findDriver(drivers, entry.Name); isRefusal(err) && old != nil && isRefusal(update(withPlaceholder(*old))) && update(drivers) == nil {
+	err = update(withPlaceholder(entry))
+	// A policy that lists the allowed drivers refuses the placeholder name itself. That is the cause
+	// if the server refuses the old entry under that name too, but accepts it under its own.
+	old := findDriver(drivers, entry.Name)
+	if isRefusal(err) && old != nil && isRefusal(update(withPlaceholder(*old))) && update(drivers) == nil {
 		return nil
 	}
 	return err

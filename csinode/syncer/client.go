@@ -36,7 +36,9 @@ type listWatcher[L runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-func newResource[L runtime.Object](cluster, plural string, example runtime.Object, client listWatcher[L], timeout time.Duration) resource {
+func newResource[L runtime.Object](
+	cluster, plural string, example runtime.Object, client listWatcher[L], timeout time.Duration,
+) resource {
 	return resource{
 		cluster: cluster, plural: plural, example: example,
 		watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
@@ -53,7 +55,9 @@ func newResource[L runtime.Object](cluster, plural string, example runtime.Objec
 // openWatch fails unless the server starts the watch in time. After timeouts and
 // dropped connections client-go returns an empty watch and no error, so an informer
 // would go on asking an unreachable cluster for ever, and look healthy.
-func openWatch(ctx context.Context, timeout time.Duration, open cache.WatchFuncWithContext, opts metav1.ListOptions) (watch.Interface, error) {
+func openWatch(
+	ctx context.Context, timeout time.Duration, open cache.WatchFuncWithContext, opts metav1.ListOptions,
+) (watch.Interface, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(timeout, cancel)
 	events, err := open(ctx, opts)
@@ -92,7 +96,7 @@ func (s *Syncer) resources() (sources, nodes, mirrors resource) {
 	return sources, nodes, mirrors
 }
 
-func (r resource) fail(verb string, err error) error {
+func (r resource) wrapError(verb string, err error) error {
 	return fmt.Errorf("%s cluster: %s %s: %w", r.cluster, verb, r.plural, err)
 }
 
@@ -103,7 +107,7 @@ func (r resource) list(ctx context.Context) (*metainternal.List, error) {
 	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := r.page(ctx, opts)
 		if err != nil {
-			return nil, r.fail("listing", err)
+			return nil, r.wrapError("listing", err)
 		}
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 			trim(item)
@@ -111,17 +115,19 @@ func (r resource) list(ctx context.Context) (*metainternal.List, error) {
 			return nil
 		})
 		if err != nil {
-			return nil, r.fail("listing", err)
+			return nil, r.wrapError("listing", err)
 		}
 		listMeta := page.(metav1.ListInterface)
 		all.ResourceVersion = listMeta.GetResourceVersion()
-		if opts.Continue = listMeta.GetContinue(); opts.Continue == "" {
+		opts.Continue = listMeta.GetContinue()
+		if opts.Continue == "" {
 			return all, nil
 		}
 	}
 }
 
-// trim drops what no decision needs. An update without managedFields keeps them.
+// trim drops the fields that Diff does not read, to save memory.
+// The server keeps its managedFields when an update has none.
 func trim(object any) {
 	switch o := object.(type) {
 	case *corev1.Node:
@@ -132,7 +138,9 @@ func trim(object any) {
 }
 
 // get reads one object from its server.
-func get[T corev1.Node | storagev1.CSINode](ctx context.Context, timeout time.Duration, read func(context.Context, string, metav1.GetOptions) (*T, error), name string) csinode.Observed[T] {
+func get[T corev1.Node | storagev1.CSINode](
+	ctx context.Context, timeout time.Duration, read func(context.Context, string, metav1.GetOptions) (*T, error), name string,
+) csinode.Observed[T] {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	object, err := read(ctx, name, metav1.GetOptions{})

@@ -21,17 +21,17 @@ import (
 // controller is the part of a Syncer that lives while Start runs.
 type controller struct {
 	*Syncer
-	view     *view
-	watchers []*watcher
-	filled   []cache.InformerSynced
-	synced   atomic.Bool
-	retries  *retries
-	queue    workqueue.TypedRateLimitingInterface[string] // of virtual Node names
+	view      *view
+	watchers  []*watcher
+	hasSynced []cache.InformerSynced
+	synced    atomic.Bool
+	retries   *retries
+	queue     workqueue.TypedRateLimitingInterface[string] // of virtual Node names
 }
 
 // Start keeps the mirrors in step until ctx ends, and then returns nil. It reacts
 // to the source, the virtual Node and the mirror. It writes nothing before it has
-// read all three in full, and outlasts a cluster that is unreachable: see
+// read all three in full, and keeps retrying while a cluster is unreachable: see
 // [Syncer.Ready]. A replacement under way is finished before Start returns.
 //
 // Start can be called once.
@@ -62,11 +62,11 @@ func (s *Syncer) Start(ctx context.Context) error {
 	c.synced.Store(true)
 	s.log.InfoContext(ctx, "Mirroring CSINodes", "nodes", c.view.count().nodes, "workers", s.opts.Workers)
 	for _, err := range s.unmirrorable(c.view) {
-		c.warn(ctx, err)
+		c.warnUnmirrorable(ctx, err)
 	}
 	for range s.opts.Workers {
 		running.Go(func() {
-			for c.next(ctx) {
+			for c.processNextItem(ctx) {
 			}
 		})
 	}
@@ -86,55 +86,54 @@ func (s *Syncer) Start(ctx context.Context) error {
 // waitForCaches is cache.WaitForCacheSync without its pauses of 100 ms.
 func (c *controller) waitForCaches(ctx context.Context) bool {
 	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(c.filled, func(filled cache.InformerSynced) bool { return !filled() }), nil
+		return !slices.ContainsFunc(c.hasSynced, func(hasSynced cache.InformerSynced) bool { return !hasSynced() }), nil
 	}) == nil
 }
 
-// subscribe makes the informers. An event only ever queues a name, so that one
-// which comes late can do no harm.
+// subscribe makes the informers. An event only queues a name, so a late event does no harm.
 func (c *controller) subscribe(ctx context.Context) error {
 	c.view = &view{id: c.id, watched: true}
 	var errs []error
-	follow := func(r resource, matters func(before, after any) bool, changed func(name string)) cache.Indexer {
-		// An object that came and went while a watch was down causes no event, yet
-		// may have been read live. So after a new list, look at everything.
+	addInformer := func(r resource, predicate func(before, after any) bool, changed func(name string)) cache.Indexer {
+		// An object that was created and deleted while a watch was down causes no event,
+		// yet a worker may have read it from the server. So a relist queues every name.
 		w, err := newWatcher(r, c.log, c.enqueueAll)
-		filled, subscribeErr := w.onChange(matters, changed)
+		hasSynced, subscribeErr := w.onChange(predicate, changed)
 		errs = append(errs, err, subscribeErr)
-		c.watchers, c.filled = append(c.watchers, w), append(c.filled, filled)
+		c.watchers, c.hasSynced = append(c.watchers, w), append(c.hasSynced, hasSynced)
 		return w.informer.GetIndexer()
 	}
 	sources, nodes, mirrors := c.resources()
-	c.view.sources = follow(sources, versionChanged, func(source string) {
+	c.view.sources = addInformer(sources, versionChanged, func(source string) {
 		c.view.changed.Store(true)
 		for _, name := range c.view.nodesOf(source) {
 			c.queue.Add(name)
 		}
 		if _, exists, _ := c.view.sources.GetByKey(source); exists {
-			c.warn(ctx, c.id.CheckSourceName(source))
+			c.warnUnmirrorable(ctx, c.id.CheckSourceName(source))
 		}
 	})
-	c.view.nodes = follow(nodes, nodeChanged, func(name string) {
+	c.view.nodes = addInformer(nodes, nodeChanged, func(name string) {
 		c.view.changed.Store(true)
 		c.queue.Add(name)
 	})
-	c.view.mirrors = follow(mirrors, versionChanged, c.queue.Add)
+	c.view.mirrors = addInformer(mirrors, versionChanged, c.queue.Add)
 	return errors.Join(errs...)
 }
 
 func versionChanged(before, after any) bool {
-	// A relist hands over unchanged objects too. Fake clients leave the version empty.
-	version := after.(metav1.Object).GetResourceVersion()
-	return version == "" || version != before.(metav1.Object).GetResourceVersion() || after.(metav1.Object).GetUID() != before.(metav1.Object).GetUID()
+	// A relist sends an update for unchanged objects too. Fake clients leave the version empty.
+	a, b := before.(metav1.Object), after.(metav1.Object)
+	return b.GetResourceVersion() == "" || a.GetResourceVersion() != b.GetResourceVersion() || a.GetUID() != b.GetUID()
 }
 
-// nodeChanged passes over status updates.
+// nodeChanged ignores status updates.
 func nodeChanged(before, after any) bool {
 	a, b := before.(*corev1.Node), after.(*corev1.Node)
 	return a.UID != b.UID || !maps.Equal(a.Labels, b.Labels)
 }
 
-func (c *controller) warn(ctx context.Context, err error) {
+func (c *controller) warnUnmirrorable(ctx context.Context, err error) {
 	if err != nil {
 		c.log.WarnContext(ctx, "Source cannot be mirrored", "cluster", "physical", "err", err)
 	}
@@ -148,7 +147,7 @@ func (c *controller) enqueueAll() {
 	}
 }
 
-func (c *controller) next(ctx context.Context) bool {
+func (c *controller) processNextItem(ctx context.Context) bool {
 	name, stopped := c.queue.Get()
 	if stopped {
 		return false
@@ -181,8 +180,8 @@ func (s *Syncer) initialOrder(ctx context.Context, v *view) []string {
 		state := v.state(name)
 		if mirror, _ := state.Mirror.Get(); mirror != nil && s.gate.Expect(csinode.Diff(s.id, state, time.Time{})) {
 			urgent = append(urgent, name)
-			// The gate now waits for this name, so it must come up even if its objects go.
-			_ = s.mirrors.with(context.WithoutCancel(ctx), name, func(n *mirrorState) { n.cacheStale = true })
+			// The gate now waits for this name, so keep it in the state store even if its objects are deleted.
+			_ = s.mirrors.with(context.WithoutCancel(ctx), name, func(m *mirrorState) { m.cacheStale = true })
 		} else {
 			rest = append(rest, name)
 		}

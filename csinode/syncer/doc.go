@@ -13,8 +13,8 @@
 //   - [Syncer.SyncMirror] and [Syncer.DeleteMirror] let a Node controller create
 //     or delete one mirror at a moment of its choosing.
 //
-// Nothing is deleted on a cache's word or after a failed read, and [ErrMassDelete]
-// holds deletions back when too many sources are missing.
+// A deletion is always confirmed by reading from the servers, and never follows a
+// failed read. [ErrMassDelete] holds deletions back when too many sources are missing.
 //
 // The physical client needs get, list and watch on csinodes. The virtual client
 // needs those on nodes and csinodes, and create, update and delete on csinodes.
@@ -24,7 +24,7 @@
 // # Retries
 //
 //   - A driver's entry may be missing: at once, then from 50 ms to 5 s, ahead of the queue.
-//   - A conflict: at once, twice, and then as the next.
+//   - A conflict: twice at once, and then as for a timeout.
 //   - 429, 5xx, a timeout or no connection: from 200 ms to 5 min, with jitter, never before Retry-After.
 //   - 403, 422 or a write that admission altered: from 5 s to 5 min.
 //   - A held deletion or a postponed replacement: at least every 36 s.

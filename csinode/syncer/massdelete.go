@@ -14,11 +14,11 @@ import (
 // virtual Node is gone is always deleted: no scheduler reads it.
 var ErrMassDelete = errors.New("mass deletion held")
 
-// sourceCount counts Nodes and not mirrors, so that what was deleted earlier, even by
-// another process, still counts, and a slow trickle is stopped like a burst.
+// sourceCount counts Nodes and not mirrors. So a mirror that was deleted earlier, even by
+// another process, still counts, and sources that go one by one reach the limit too.
 type sourceCount struct{ nodes, missing int }
 
-// exceeds takes a limit of 0 for the default.
+// exceeds reports whether too many sources are missing. A limit of 0 means the default.
 func (c sourceCount) exceeds(limit int) bool {
 	if limit > 0 {
 		return c.missing > limit
@@ -27,7 +27,7 @@ func (c sourceCount) exceeds(limit int) bool {
 }
 
 // checkMassDelete returns an error if a plan is part of a mass deletion.
-// Without a view it takes one.
+// If v is nil, it lists both clusters.
 func (s *Syncer) checkMassDelete(ctx context.Context, v *view, plan csinode.Plan) error {
 	if plan.Reason != csinode.ReasonSourceGone || s.opts.AllowMassDelete {
 		return nil

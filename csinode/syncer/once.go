@@ -15,7 +15,7 @@ import (
 	"github.com/nodekit/nodekit/csinode"
 )
 
-// Once returns to a mirror whose failure may pass, within these bounds.
+// These bound the retries of Once after a transient error.
 const (
 	maxRounds = 4
 	maxPause  = time.Minute // a server can ask for any Retry-After
@@ -27,7 +27,7 @@ type Report struct {
 	// sorted by name.
 	Results []Result
 	// Unmirrorable has an error for each physical CSINode that no virtual Node can
-	// refer to, by its name. Having no Node, these put nothing out of step.
+	// refer to, by its name. They have no Node, and so do not affect [Report.InStep].
 	Unmirrorable map[string]error
 }
 
@@ -41,7 +41,7 @@ func (r Result) InStep() bool {
 	return r.Err == nil && (r.Plan.InStep() || len(r.Applied) > 0)
 }
 
-// Diff returns what [Syncer.Once] would set out to do. It only lists, and fails
+// Diff returns what [Syncer.Once] would try to do. It only lists, and fails
 // if a list does.
 func (s *Syncer) Diff(ctx context.Context) (Report, error) {
 	v, err := s.snapshot(ctx)
@@ -64,7 +64,7 @@ func (s *Syncer) preview(ctx context.Context, v *view, name string) Result {
 }
 
 // Once brings every mirror in step and returns. A mirror that fails is retried
-// for a few seconds, holds up no other, and has its error in the report. Once
+// for a few seconds, blocks no other, and has its error in the report. Once
 // itself fails when a cluster cannot be listed or stops answering, or when ctx
 // ends. Unless a list failed, the report still has every mirror: one that needed
 // a write and was not reached has an error.

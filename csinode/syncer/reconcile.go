@@ -23,8 +23,8 @@ const (
 	noVersion = "none"
 )
 
-// errDelayed ends an attempt that must wait, for Options.DeleteDelay or after a
-// refusal. It is no failure.
+// errDelayed ends an attempt that must wait for Options.DeleteDelay, or for the backoff
+// after a refused write. It does not count as a failure.
 var errDelayed = errors.New("write delayed")
 
 var errMutated = errors.New("the server did not store what was written; check mutating admission policies and webhooks")
@@ -34,9 +34,9 @@ var errMutated = errors.New("the server did not store what was written; check mu
 // [Syncer.Start]. A Node whose source does not exist yet is no error: the plan's
 // reason is [csinode.ReasonNoSource]. The error is the Result's.
 func (s *Syncer) SyncMirror(ctx context.Context, nodeName string) (Result, error) {
-	return s.direct(ctx, nodeName, func(n *mirrorState) Result {
-		n.released, n.releasedUntil = "", time.Time{}
-		return s.reconcile(ctx, nil, nodeName, n)
+	return s.runNow(ctx, nodeName, func(m *mirrorState) Result {
+		m.deletedForNode, m.deletedUntil = "", time.Time{}
+		return s.reconcile(ctx, nil, nodeName, m)
 	})
 }
 
@@ -45,7 +45,7 @@ func (s *Syncer) SyncMirror(ctx context.Context, nodeName string) (Result, error
 // Syncer does not create the mirror again for the same Node during one resync
 // period, unless [Syncer.SyncMirror] asks for it. The error is the Result's.
 func (s *Syncer) DeleteMirror(ctx context.Context, nodeName string) (Result, error) {
-	return s.direct(ctx, nodeName, func(n *mirrorState) Result {
+	return s.runNow(ctx, nodeName, func(m *mirrorState) Result {
 		node, err := s.getNode(ctx, nodeName).Get()
 		if err != nil {
 			return Result{
@@ -53,16 +53,16 @@ func (s *Syncer) DeleteMirror(ctx context.Context, nodeName string) (Result, err
 				Err:  fmt.Errorf("virtual cluster: reading Node %q: %w", nodeName, err),
 			}
 		}
-		result := s.write(ctx, n, func(bool) (csinode.Plan, error) {
+		result := s.write(ctx, m, func(bool) (csinode.Plan, error) {
 			state := csinode.State{Node: csinode.Absent[corev1.Node](nodeName), Mirror: s.getMirror(ctx, nodeName)}
 			// With the Node gone, the source makes no difference.
 			state.Source = csinode.Absent[storagev1.CSINode](s.id.SourceName(state.Node, state.Mirror))
 			return csinode.Diff(s.id, state, time.Now()), nil
 		})
 		if result.Err == nil {
-			n.lastSource = nil
+			m.lastSource = nil
 			if node != nil {
-				n.released, n.releasedUntil = node.UID, time.Now().Add(s.opts.Resync)
+				m.deletedForNode, m.deletedUntil = node.UID, time.Now().Add(s.opts.Resync)
 			}
 		}
 		return result
@@ -71,51 +71,53 @@ func (s *Syncer) DeleteMirror(ctx context.Context, nodeName string) (Result, err
 
 // sync brings one mirror in step, starting from a view.
 func (s *Syncer) sync(ctx context.Context, v *view, name string) Result {
-	return s.attempt(ctx, name, func(n *mirrorState) Result { return s.reconcile(ctx, v, name, n) })
+	return s.attempt(ctx, name, func(m *mirrorState) Result { return s.reconcile(ctx, v, name, m) })
 }
 
-// direct runs a Node controller's call.
-func (s *Syncer) direct(ctx context.Context, name string, work func(*mirrorState) Result) (Result, error) {
+// runNow runs the work of SyncMirror or DeleteMirror, outside the queue.
+func (s *Syncer) runNow(ctx context.Context, name string, work func(*mirrorState) Result) (Result, error) {
 	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
 		err := fmt.Errorf("virtual cluster: %q cannot be the name of a Node: %s", name, faults[0])
 		return Result{Plan: csinode.Plan{Name: name}, Err: err}, err
 	}
-	result := s.attempt(ctx, name, func(n *mirrorState) Result {
-		result := work(n)
+	result := s.attempt(ctx, name, func(m *mirrorState) Result {
+		result := work(m)
 		if !s.started.Load() {
-			// There is no cache to catch up or worker to hold off, and nothing would clear these.
-			*n = mirrorState{lastSource: n.lastSource, failure: n.failure, missingDriver: n.missingDriver, missingLabels: n.missingLabels}
+			// The other fields matter only to the caches and workers of Start, and nothing else would clear them.
+			*m = mirrorState{
+				lastSource: m.lastSource, failure: m.failure, missingDriver: m.missingDriver, missingLabels: m.missingLabels,
+			}
 		}
 		return result
 	})
 	if c := s.controller.Load(); c != nil && result.Err != nil {
-		c.retry(name, result.Err) // the caller may not, and a driver may be missing
+		c.retry(name, result.Err) // the caller may not retry, and a driver may be missing
 	}
 	return result, result.Err
 }
 
-// attempt runs work with the mirror to itself, and records the result.
+// attempt runs work under the mirror's lock, and records the result.
 func (s *Syncer) attempt(ctx context.Context, name string, work func(*mirrorState) Result) Result {
 	result := Result{Plan: csinode.Plan{Name: name}}
-	if err := s.mirrors.with(ctx, name, func(n *mirrorState) {
-		result = work(n)
-		s.record(ctx, n, result)
+	if err := s.mirrors.with(ctx, name, func(m *mirrorState) {
+		result = work(m)
+		s.record(ctx, m, result)
 	}); err != nil {
 		result.Err = err
 	}
 	return result
 }
 
-// reconcile works from the view where that is safe, and otherwise, or without
-// one, from the servers.
-func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *mirrorState) Result {
+// reconcile plans from the view. It reads from the servers instead if v is nil,
+// on a retry, and before it removes a driver's entry.
+func (s *Syncer) reconcile(ctx context.Context, v *view, name string, m *mirrorState) Result {
 	var state csinode.State
-	result := s.write(ctx, n, func(retrying bool) (csinode.Plan, error) {
+	result := s.write(ctx, m, func(retrying bool) (csinode.Plan, error) {
 		if v != nil && !retrying {
-			state = s.cachedState(ctx, v, name, n)
-			plan := s.plan(state, n)
-			// A held deletion is retried for as long as it is held: spare the servers.
-			if err := s.checkDelay(ctx, v, state, plan, n); err != nil || !removesDriver(plan, state) {
+			state = s.cachedState(ctx, v, name, m)
+			plan := s.plan(state, m)
+			// A held deletion is retried again and again, so it returns here, before any request.
+			if err := s.checkDelay(ctx, v, state, plan, m); err != nil || !removesDriver(plan, state) {
 				return plan, err
 			}
 		}
@@ -123,23 +125,23 @@ func (s *Syncer) reconcile(ctx context.Context, v *view, name string, n *mirrorS
 		if source := s.id.SourceName(state.Node, state.Mirror); source != "" {
 			state.Source = get(ctx, s.opts.RequestTimeout, s.physical.StorageV1().CSINodes().Get, source)
 		}
-		plan := s.plan(state, n)
-		return plan, s.checkDelay(ctx, v, state, plan, n)
+		plan := s.plan(state, m)
+		return plan, s.checkDelay(ctx, v, state, plan, m)
 	})
 	if result.Err == nil && result.reply != nil {
 		result.Err = s.checkStored(state, result.reply)
 	}
 	if isPermanent(result.Err) && !errors.Is(result.Err, csinode.ErrDriverMissing) && result.reply != nil {
 		source, _ := state.Source.Get()
-		n.refused = refusal{
+		m.refused = refusal{
 			source: versionOf(source), mirror: versionOf(result.reply),
-			count: n.refused.count + 1, until: time.Now().Add(backoff(result.Err, n.refused.count)),
+			count: m.refused.count + 1, until: time.Now().Add(backoff(result.Err, m.refused.count)),
 		}
 	}
 	if result.Err == nil {
-		n.lastSource, n.refused = nil, refusal{}
+		m.lastSource, m.refused = nil, refusal{}
 		if result.Plan.Reason == csinode.ReasonInStep || len(result.Applied) > 0 && !result.Plan.Has(csinode.ActionDelete) {
-			n.lastSource, _ = state.Source.Get()
+			m.lastSource, _ = state.Source.Get()
 		}
 	}
 	return result
@@ -158,7 +160,7 @@ func (s *Syncer) checkStored(state csinode.State, stored *storagev1.CSINode) err
 }
 
 // removesDriver reports whether a plan takes a driver's entry away, if only briefly.
-// Pods that are bound meanwhile stay bound, so a cache's word is not enough for it.
+// Pods that are bound meanwhile stay bound, so such a plan must not rest on a cache.
 func removesDriver(plan csinode.Plan, state csinode.State) bool {
 	if !plan.Has(csinode.ActionUpdate) {
 		return plan.Has(csinode.ActionDelete) || plan.Has(csinode.ActionReplaceDriver)
@@ -166,37 +168,39 @@ func removesDriver(plan csinode.Plan, state csinode.State) bool {
 	// Diff plans an update only when it has both.
 	mirror, _ := state.Mirror.Get()
 	source, _ := state.Source.Get()
-	return plan.Has(csinode.ActionReplaceDriver) || slices.ContainsFunc(mirror.Spec.Drivers, func(have storagev1.CSINodeDriver) bool {
+	notInSource := func(have storagev1.CSINodeDriver) bool {
 		return !slices.ContainsFunc(source.Spec.Drivers, func(want storagev1.CSINodeDriver) bool { return want.Name == have.Name })
-	})
+	}
+	return plan.Has(csinode.ActionReplaceDriver) || slices.ContainsFunc(mirror.Spec.Drivers, notInSource)
 }
 
 // write applies a plan, and asks for another at once if the first was stale or
 // left a driver missing.
-func (s *Syncer) write(ctx context.Context, n *mirrorState, makePlan func(retrying bool) (csinode.Plan, error)) Result {
+func (s *Syncer) write(ctx context.Context, m *mirrorState, makePlan func(retrying bool) (csinode.Plan, error)) Result {
 	var result Result
 	for attempt := 1; ; attempt++ {
-		if result.Plan, result.Err = makePlan(attempt > 1); result.Err != nil {
+		result.Plan, result.Err = makePlan(attempt > 1)
+		if result.Err != nil {
 			// The gate must see every plan, or it would wait for a driver that is no longer wanted.
 			held := result.Plan
 			held.Steps = nil
 			_, _ = csinode.Apply(ctx, s.writer, held, s.gate) // writes nothing
-			n.missingDriver = false
+			m.missingDriver = false
 			return result
 		}
 		applied, err := csinode.Apply(ctx, s.writer, result.Plan, s.gate)
-		if n.missingDriver && result.Plan.Reason == csinode.ReasonUnreadable {
+		if m.missingDriver && result.Plan.Reason == csinode.ReasonUnreadable {
 			err = fmt.Errorf("%w; %w", err, csinode.ErrDriverMissing)
 		}
-		n.missingDriver = errors.Is(err, csinode.ErrDriverMissing)
+		m.missingDriver = errors.Is(err, csinode.ErrDriverMissing)
 		result.Applied, result.reply, result.Err = append(result.Applied, applied.Steps...), applied.Mirror, err
 		if len(result.Plan.Steps) == 0 {
 			return result
 		}
 		result.Unconfirmed = result.Unconfirmed || mayHaveWritten(err)
-		n.cacheStale, n.written = true, ""
+		m.cacheStale, m.writtenVersion = true, ""
 		if err == nil {
-			n.written = versionOf(applied.Mirror)
+			m.writtenVersion = versionOf(applied.Mirror)
 		}
 		if attempt == maxAttempts || ctx.Err() != nil || !retryAtOnce(err) {
 			return result
@@ -204,52 +208,55 @@ func (s *Syncer) write(ctx context.Context, n *mirrorState, makePlan func(retryi
 	}
 }
 
-func (s *Syncer) cachedState(ctx context.Context, v *view, name string, n *mirrorState) csinode.State {
+// cachedState reads from the view, but gets the mirror from the server until the view has the last write.
+func (s *Syncer) cachedState(ctx context.Context, v *view, name string, m *mirrorState) csinode.State {
 	state := v.state(name)
-	if !n.cacheStale {
+	if !m.cacheStale {
 		return state
 	}
 	cached, _ := state.Mirror.Get()
-	if versionOf(cached) != n.written {
+	if versionOf(cached) != m.writtenVersion {
 		state.Mirror = s.getMirror(ctx, name)
 		state.Source = lookup[storagev1.CSINode](v.sources, s.id.SourceName(state.Node, state.Mirror))
 		if live, err := state.Mirror.Get(); err != nil || versionOf(live) != versionOf(cached) {
 			return state
 		}
 	}
-	n.cacheStale, n.written = false, ""
+	m.cacheStale, m.writtenVersion = false, ""
 	return state
 }
 
-func (s *Syncer) plan(state csinode.State, n *mirrorState) csinode.Plan {
+// plan is csinode.Diff, in which a Node counts as absent for a while after DeleteMirror.
+func (s *Syncer) plan(state csinode.State, m *mirrorState) csinode.Plan {
 	now := time.Now()
-	if node, err := state.Node.Get(); err == nil && !n.releasedUntil.IsZero() {
-		if node != nil && node.UID == n.released && now.Before(n.releasedUntil) {
+	if node, err := state.Node.Get(); err == nil && !m.deletedUntil.IsZero() {
+		if node != nil && node.UID == m.deletedForNode && now.Before(m.deletedUntil) {
 			state.Node = csinode.Absent[corev1.Node](node.Name)
 		} else {
-			n.released, n.releasedUntil = "", time.Time{}
+			m.deletedForNode, m.deletedUntil = "", time.Time{}
 		}
 	}
-	state.LastSource = n.lastSource
+	state.LastSource = m.lastSource
 	return csinode.Diff(s.id, state, now)
 }
 
-// checkDelay returns an error while a deletion waits for DeleteDelay, or a refused write for its retry.
-func (s *Syncer) checkDelay(ctx context.Context, v *view, state csinode.State, plan csinode.Plan, n *mirrorState) error {
+// checkDelay returns an error while a plan must wait: a deletion for DeleteDelay or the
+// mass-deletion guard, and a refused write for its backoff.
+func (s *Syncer) checkDelay(ctx context.Context, v *view, state csinode.State, plan csinode.Plan, m *mirrorState) error {
 	if plan.Reason != csinode.ReasonSourceGone {
 		if plan.Reason != csinode.ReasonUnreadable {
-			n.goneSince = time.Time{}
+			m.goneSince = time.Time{}
 		}
-		if v != nil && v.watched && len(plan.Steps) > 0 && !plan.Has(csinode.ActionDelete) && n.refused.holds(state) {
+		if v != nil && v.watched && len(plan.Steps) > 0 && !plan.Has(csinode.ActionDelete) && m.refused.inBackoff(state) {
 			return errDelayed
 		}
 		return nil
 	}
 	if v != nil && v.watched {
-		if n.goneSince.IsZero() {
-			n.goneSince = time.Now()
+		if m.goneSince.IsZero() {
+			m.goneSince = time.Now()
 		}
-		if time.Since(n.goneSince) < s.opts.DeleteDelay {
+		if time.Since(m.goneSince) < s.opts.DeleteDelay {
 			return errDelayed
 		}
 	}
@@ -284,5 +291,6 @@ func retryAtOnce(err error) bool {
 	if _, asked := apierrors.SuggestsClientDelay(err); asked {
 		return false
 	}
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || errors.Is(err, csinode.ErrDriverMissing)
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
+		errors.Is(err, csinode.ErrDriverMissing)
 }

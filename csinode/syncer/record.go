@@ -43,12 +43,12 @@ func (c *counters) add(result Result) {
 }
 
 // record logs and counts a result, and hands it to the caller's hook.
-func (s *Syncer) record(ctx context.Context, n *mirrorState, result Result) {
+func (s *Syncer) record(ctx context.Context, m *mirrorState, result Result) {
 	name := result.Plan.Name
 	for _, step := range result.Applied {
 		s.log.InfoContext(ctx, "Wrote mirror", "name", name, "action", step.Action, "reason", step.Reason, "change", step.Message)
 	}
-	// Being stopped is no failure of the mirror's, unless it leaves a driver missing.
+	// A cancelled attempt does not count as a failure, unless it leaves a driver missing.
 	stopped := errors.Is(ctx.Err(), context.Canceled) && result.Err != nil && !errors.Is(result.Err, csinode.ErrDriverMissing)
 	if stopped || errors.Is(result.Err, errDelayed) {
 		s.counters.add(Result{Applied: result.Applied})
@@ -58,24 +58,24 @@ func (s *Syncer) record(ctx context.Context, n *mirrorState, result Result) {
 	switch {
 	case result.Err != nil:
 		level := slog.LevelError
-		if n.failure == result.Err.Error() {
+		if m.failure == result.Err.Error() {
 			level = slog.LevelDebug
-		} else if n.failure == "" {
+		} else if m.failure == "" {
 			s.mirrors.failing.Add(1)
 		}
-		n.failure = result.Err.Error()
+		m.failure = result.Err.Error()
 		s.log.Log(ctx, level, "Mirror is out of step", "name", name, "reason", result.Plan.Reason, "err", result.Err)
-	case n.failure != "":
-		n.failure = ""
+	case m.failure != "":
+		m.failure = ""
 		s.mirrors.failing.Add(-1)
 		s.log.InfoContext(ctx, "Mirror is in step again", "name", name)
 	}
 	if result.Plan.Reason != csinode.ReasonUnreadable {
 		missing := strings.Join(result.Plan.MissingTopologyLabels, ",")
-		if missing != "" && missing != n.missingLabels {
+		if missing != "" && missing != m.missingLabels {
 			s.log.WarnContext(ctx, "Node lacks labels that topology keys name", "name", name, "labels", missing)
 		}
-		n.missingLabels = missing
+		m.missingLabels = missing
 	}
 	if s.opts.OnResult != nil && !result.isUnrelated() {
 		s.opts.OnResult(result)

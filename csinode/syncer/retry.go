@@ -43,8 +43,8 @@ func backoff(err error, earlier int) time.Duration {
 	return wait.Jitter(delay, 0.2)
 }
 
-// retries is the work queue's rate limiter and its order. Both depend on how a
-// mirror's last attempt failed: one that lacks a driver goes first, and soon.
+// retries is both the work queue's rate limiter and its ordering. Both depend on a mirror's
+// last error: one that lacks a driver has the shortest backoff, and goes to the front.
 type retries struct {
 	mu       sync.Mutex
 	failures map[string]failure
@@ -59,7 +59,11 @@ type failure struct {
 }
 
 func newRetries() *retries {
-	return &retries{failures: map[string]failure{}, urgent: workqueue.DefaultQueue[string](), rest: workqueue.DefaultQueue[string]()}
+	return &retries{
+		failures: map[string]failure{},
+		urgent:   workqueue.DefaultQueue[string](),
+		rest:     workqueue.DefaultQueue[string](),
+	}
 }
 
 func (r *retries) failed(name string, err error) {

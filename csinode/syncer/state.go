@@ -14,14 +14,13 @@ import (
 	"github.com/nodekit/nodekit/csinode"
 )
 
-// mirrorState is what a Syncer remembers about one mirror. Convergence after a restart
-// depends on none of it.
+// mirrorState is what a Syncer remembers about one mirror. After a restart, the mirror converges without it.
 type mirrorState struct {
 	// cacheStale is set from a write until the view is known to have caught up.
 	// Meanwhile the mirror is read from the server.
 	cacheStale bool
-	// written is the version that the write left, or "" if its outcome is unknown.
-	written string
+	// writtenVersion is the resourceVersion after that write, or "" if its outcome is unknown.
+	writtenVersion string
 
 	lastSource *storagev1.CSINode // when the mirror was last in step
 	goneSince  time.Time          // when the source was first seen to be gone
@@ -36,21 +35,21 @@ type mirrorState struct {
 	refused refusal
 
 	// The Node whose mirror DeleteMirror removed, and until when it counts as gone.
-	released      types.UID
-	releasedUntil time.Time
+	deletedForNode types.UID
+	deletedUntil   time.Time
 }
 
 // refusal is an attempt that wrote and was then refused, as when a driver's old
 // entry is put back. The events of its own writes must not cut its backoff short,
 // or the entry would be removed and restored without pause.
 type refusal struct {
-	source, mirror string // the resourceVersions that it left
+	source, mirror string // their resourceVersions after the attempt
 	count          int
 	until          time.Time
 }
 
-// holds reports whether the next attempt is not yet due, and would be the same.
-func (r refusal) holds(state csinode.State) bool {
+// inBackoff reports whether the backoff is still running, and neither object has changed since.
+func (r refusal) inBackoff(state csinode.State) bool {
 	source, _ := state.Source.Get()
 	mirror, _ := state.Mirror.Get()
 	return r.count > 0 && versionOf(source) == r.source && versionOf(mirror) == r.mirror && time.Now().Before(r.until)
@@ -70,23 +69,24 @@ type entry struct {
 }
 
 // with calls f with a mirror's state. It fails only if ctx ends first.
-func (m *stateStore) with(ctx context.Context, name string, f func(*mirrorState)) error {
-	m.mu.Lock()
-	e := m.entries[name]
+func (s *stateStore) with(ctx context.Context, name string, f func(*mirrorState)) error {
+	s.mu.Lock()
+	e := s.entries[name]
 	if e == nil {
-		if m.entries == nil {
-			m.entries = map[string]*entry{}
+		if s.entries == nil {
+			s.entries = map[string]*entry{}
 		}
 		e = &entry{busy: make(chan struct{}, 1)}
-		m.entries[name] = e
+		s.entries[name] = e
 	}
 	e.users++
-	m.mu.Unlock()
+	s.mu.Unlock()
 	defer func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if e.users--; e.users == 0 && e.mirrorState == (mirrorState{}) {
-			delete(m.entries, name)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		e.users--
+		if e.users == 0 && e.mirrorState == (mirrorState{}) {
+			delete(s.entries, name)
 		}
 	}()
 
@@ -100,8 +100,8 @@ func (m *stateStore) with(ctx context.Context, name string, f func(*mirrorState)
 	}
 }
 
-func (m *stateStore) names() []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Keys(m.entries))
+func (s *stateStore) names() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.entries))
 }

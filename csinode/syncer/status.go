@@ -77,7 +77,7 @@ func (s *Syncer) ReadyCheck(req *http.Request) error {
 	sources, nodes, mirrors := s.resources()
 	for _, r := range []resource{sources, nodes, mirrors} {
 		if _, err := r.page(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-			errs = append(errs, r.fail("listing", err))
+			errs = append(errs, r.wrapError("listing", err))
 		}
 	}
 	return errors.Join(errs...)

@@ -32,8 +32,8 @@ type Options struct {
 	// AllowMassDelete turns that guard off.
 	AllowMassDelete bool
 	// DeleteDelay is how long a running Syncer keeps a mirror whose source is gone.
-	// It lets the guard see a burst of deletions whole, and a kubelet create its
-	// CSINode again. The default is 2 seconds.
+	// It gives the guard time to count all of a burst of deletions, and a kubelet time
+	// to create its CSINode again. The default is 2 seconds.
 	DeleteDelay time.Duration
 
 	// Logger receives writes and failures. The default is [slog.Default].

@@ -91,7 +91,7 @@ func (v *view) nodesOf(source string) []string {
 	return names
 }
 
-// count walks the Nodes again only after a change, since every held deletion asks.
+// count caches its result until a Node or a source changes, since every held deletion calls it.
 func (v *view) count() sourceCount {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -100,7 +100,8 @@ func (v *view) count() sourceCount {
 		for _, name := range v.nodes.ListIndexFuncValues(bySource) {
 			n := len(v.nodesOf(name))
 			v.sourceCount.nodes += n
-			if source, _ := lookup[storagev1.CSINode](v.sources, name).Get(); source == nil || source.DeletionTimestamp != nil {
+			source, _ := lookup[storagev1.CSINode](v.sources, name).Get()
+			if source == nil || source.DeletionTimestamp != nil {
 				v.sourceCount.missing += n
 			}
 		}

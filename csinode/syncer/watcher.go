@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// watcher is an informer that can say whether it is still being fed. A plain one
-// stays "synced" for ever, and retries a refused connection in silence.
+// watcher is an informer that reports whether its list and watch still work. A plain one
+// stays "synced" for ever, and retries a refused connection without an error.
 type watcher struct {
 	resource resource
 	informer cache.SharedIndexInformer
@@ -28,7 +28,7 @@ type watcher struct {
 var errNoAnswerYet = errors.New("no answer yet")
 
 func newWatcher(r resource, log *slog.Logger, onList func()) (*watcher, error) {
-	w := &watcher{resource: r, log: log, onList: onList, err: r.fail("watching", errNoAnswerYet)}
+	w := &watcher{resource: r, log: log, onList: onList, err: r.wrapError("watching", errNoAnswerYet)}
 	lw := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}, w)
 	w.informer = cache.NewSharedIndexInformerWithOptions(lw, r.example, cache.SharedIndexInformerOptions{Indexers: r.indexers})
 	return w, errors.Join(
@@ -59,7 +59,7 @@ func (w *watcher) watch(ctx context.Context, opts metav1.ListOptions) (watch.Int
 	if err == nil {
 		w.setHealth(ctx, nil)
 	} else if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) { // these only call for a new list
-		w.setHealth(ctx, w.resource.fail("watching", err))
+		w.setHealth(ctx, w.resource.wrapError("watching", err))
 	}
 	return events, err
 }
@@ -86,8 +86,8 @@ func (w *watcher) health() error {
 }
 
 // onChange calls f for each object that is added or deleted after the first list,
-// and for each update that matters. It returns a test for having seen that list.
-func (w *watcher) onChange(matters func(before, after any) bool, f func(name string)) (cache.InformerSynced, error) {
+// and for each update that passes the predicate. It returns the handler's HasSynced.
+func (w *watcher) onChange(predicate func(before, after any) bool, f func(name string)) (cache.InformerSynced, error) {
 	notify := func(object any) {
 		// This unwraps the tombstone of a deletion that the watch missed.
 		if name, err := cache.DeletionHandlingMetaNamespaceKeyFunc(object); err == nil {
@@ -101,7 +101,7 @@ func (w *watcher) onChange(matters func(before, after any) bool, f func(name str
 			}
 		},
 		UpdateFunc: func(before, after any) {
-			if matters(before, after) {
+			if predicate(before, after) {
 				notify(after)
 			}
 		},
