@@ -20,7 +20,7 @@ import (
 type registrationJSON struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []corev1.Taint    `json:"taints,omitempty"`
-	// Fingerprint is always written: only it says whether all the labels are the platform's.
+	// Fingerprint is written even when empty, which is the only sign that all the labels are platform labels.
 	Fingerprint *string `json:"fingerprint"`
 }
 
@@ -71,7 +71,7 @@ func (j registrationJSON) registration() (Registration, field.ErrorList) {
 	return r, nil
 }
 
-// validate asks nothing about a key's owner, since the policy may have allowed the key.
+// validate accepts reserved and owned keys, since the policy may have allowed the key.
 func (j registrationJSON) validate() field.ErrorList {
 	path := field.NewPath("labels")
 	if most := 2 * rules.MaxEntries; len(j.Labels) > most { // the user's and the platform's

@@ -122,28 +122,28 @@ func diffMaps(from, to map[string]string, path func(key string) *field.Path, eff
 	return changes
 }
 
-// diffTaints pairs what a key lost with what it gained, so that a new value or
+// diffTaints pairs the removed and the added taints of each key, so that a new value or
 // effect reads as one change.
 func diffTaints(from, to []corev1.Taint, path *field.Path) []Change {
 	var changes []Change
 	before, after := taintsByKey(from), taintsByKey(to)
 	for _, key := range sortedKeys(before, after) {
-		lost := before[key]
-		var gained []string
+		removed := before[key]
+		var added []string
 		for _, taint := range after[key] {
-			if i := slices.Index(lost, taint); i >= 0 {
-				lost = slices.Delete(lost, i, i+1)
+			if i := slices.Index(removed, taint); i >= 0 {
+				removed = slices.Delete(removed, i, i+1)
 			} else {
-				gained = append(gained, taint)
+				added = append(added, taint)
 			}
 		}
-		for i := range max(len(lost), len(gained)) {
+		for i := range max(len(removed), len(added)) {
 			change := Change{Field: path.Key(key).String(), Effect: EffectReplace}
-			if i < len(lost) {
-				change.From = &lost[i]
+			if i < len(removed) {
+				change.From = &removed[i]
 			}
-			if i < len(gained) {
-				change.To = &gained[i]
+			if i < len(added) {
+				change.To = &added[i]
 			}
 			changes = append(changes, change)
 		}

@@ -128,10 +128,10 @@ func (p Policy) validate(pool Pool, path *field.Path) field.ErrorList {
 	return errs
 }
 
-// validatePlatformLabels asks nothing about owners: a platform may know a node's zone.
+// validatePlatformLabels accepts keys that another component owns: a platform may set a node's zone.
 func validatePlatformLabels(pool Pool, path *field.Path) field.ErrorList {
-	errs, hopeless := rules.CheckCount(len(pool.PlatformLabels), "platform labels", path.Child("platformLabels"))
-	if hopeless {
+	errs, skipEntries := rules.CheckCount(len(pool.PlatformLabels), "platform labels", path.Child("platformLabels"))
+	if skipEntries {
 		return errs
 	}
 	for _, key := range slices.Sorted(maps.Keys(pool.PlatformLabels)) {

@@ -36,7 +36,7 @@ type Registration struct {
 	fingerprint string
 }
 
-// newRegistration keeps the map userLabels.
+// newRegistration takes ownership of userLabels, and adds platformLabels to it.
 func newRegistration(userLabels, platformLabels map[string]string, userTaints []corev1.Taint) Registration {
 	r := Registration{labels: userLabels, taints: slices.SortedFunc(slices.Values(userTaints), compareTaints)}
 	userSetAny := !r.IsEmpty()

@@ -71,7 +71,7 @@ const (
 // Route returns the route of a key, preferring [RouteMachine] where both work.
 // It does not say whether a pool may use the key; [Policy.Validate] does.
 func (p Policy) Route(key string) Route {
-	// Cluster API takes a key without a slash for a domain; the kubelet does not.
+	// Cluster API reads a key without a slash as a domain; the kubelet does not.
 	domain, _, _ := strings.Cut(key, "/")
 	if domain+"/" == rules.RolePrefix || rules.Under(domain, syncedDomains) {
 		return RouteMachine

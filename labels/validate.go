@@ -15,8 +15,8 @@ import (
 // Validate returns every fault in a pool's labels, in the order of their keys.
 // The path is that of the map.
 func (p Policy) Validate(labels map[string]string, path *field.Path) field.ErrorList {
-	errs, hopeless := rules.CheckCount(len(labels), "labels", path)
-	if hopeless {
+	errs, skipEntries := rules.CheckCount(len(labels), "labels", path)
+	if skipEntries {
 		return errs
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -63,8 +63,8 @@ func (p Policy) validateOwner(key string, path *field.Path) field.ErrorList {
 
 // ValidateRoles returns every fault in a pool's roles. The path is that of the list.
 func (p Policy) ValidateRoles(roles []string, path *field.Path) field.ErrorList {
-	errs, hopeless := rules.CheckCount(len(roles), "roles", path)
-	if hopeless {
+	errs, skipEntries := rules.CheckCount(len(roles), "roles", path)
+	if skipEntries {
 		return errs
 	}
 	for i, role := range roles {

@@ -44,8 +44,8 @@ func NewPolicy(opts Options) (Policy, field.ErrorList) {
 
 // Validate returns every fault in a pool's taints. The path is that of the list.
 func (p Policy) Validate(taints []corev1.Taint, path *field.Path) field.ErrorList {
-	errs, hopeless := rules.CheckCount(len(taints), "taints", path)
-	if hopeless {
+	errs, skipEntries := rules.CheckCount(len(taints), "taints", path)
+	if skipEntries {
 		return errs
 	}
 	for i, taint := range taints {
@@ -56,7 +56,8 @@ func (p Policy) Validate(taints []corev1.Taint, path *field.Path) field.ErrorLis
 			errs = append(errs, rules.Fault(rules.TaintTimeAdded, field.ErrorTypeForbidden, at.Child("timeAdded"), "",
 				"the kubelet refuses to register a taint that has timeAdded", "remove it"))
 		}
-		if first := slices.IndexFunc(taints[:i], func(other corev1.Taint) bool { return other.MatchTaint(&taint) }); first >= 0 {
+		first := slices.IndexFunc(taints[:i], func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+		if first >= 0 {
 			errs = append(errs, rules.Fault(rules.TaintDuplicate, field.ErrorTypeDuplicate, at, Format(taint),
 				fmt.Sprintf("%s has the key and effect of %s (%s), and the API server refuses such a Node",
 					rules.Quote(Format(taint)), path.Index(first), rules.Quote(Format(taints[first]))),

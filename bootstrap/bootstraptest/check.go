@@ -14,7 +14,7 @@ import (
 	"github.com/nodekit/nodekit/taints"
 )
 
-// check runs every check on pool. A config with earlierTaints merged in is a second base.
+// check runs every check on pool. Merge is also checked on a base that already has earlierTaints.
 func (s Subject) check(pool bootstrap.Pool, earlierTaints []corev1.Taint) error {
 	r := register(pool)
 	if err := s.checkRender(r); err != nil {
@@ -26,7 +26,7 @@ func (s Subject) check(pool bootstrap.Pool, earlierTaints []corev1.Taint) error 
 	return s.checkRepeatable(r, register(reversed(pool)))
 }
 
-// register resolves a pool of this package's own making.
+// register resolves a pool that this package generated, and panics if it is invalid.
 func register(pool bootstrap.Pool) bootstrap.Registration {
 	layout, errs := bootstrap.Policy{}.Resolve(pool, nil)
 	if len(errs) > 0 {
@@ -52,9 +52,9 @@ func (s Subject) checkBases(r bootstrap.Registration, earlierTaints []corev1.Tai
 	if _, err := s.checkMerge(s.Base, r); err != nil {
 		return err
 	}
-	// Two pools' labels together could be past a backend's limit, so this has one.
+	// The earlier pool has just one label, since two full sets could exceed a backend's limit.
 	earlier := bootstrap.Pool{Labels: map[string]string{"bootstraptest": "earlier"}, Taints: earlierTaints}
-	// The same keys with other values: labels must give way, and taints be refused.
+	// The same keys with other values: a label must be overwritten, and a taint refused.
 	others := []bootstrap.Pool{earlier, {PlatformLabels: r.Labels()}}
 	for key, value := range others[1].PlatformLabels {
 		others[1].PlatformLabels[key] = otherThan(value)
@@ -82,13 +82,13 @@ func otherThan(value string) string {
 	return "x"
 }
 
-// checkMerge returns the merged config, or nil where a refusal was right.
+// checkMerge returns the merged config, or nil if the backend rightly refused the base.
 func (s Subject) checkMerge(base []byte, r bootstrap.Registration) ([]byte, error) {
-	labels, list, conflict, err := s.expect(base, r)
+	labels, list, conflict, err := s.wantAfterMerge(base, r)
 	if err != nil {
 		return nil, err
 	}
-	// The spare capacity shows an append to the argument.
+	// The padding detects a backend that appends to its argument.
 	padded := append(bytes.Clone(base), make([]byte, 1<<10)...)
 	argument := bytes.Clone(padded)
 	merged, err := s.Backend.Merge(argument[:len(base)], r)
@@ -110,8 +110,9 @@ func (s Subject) checkMerge(base []byte, r bootstrap.Registration) ([]byte, erro
 	if err := s.checkRest(base, merged); err != nil {
 		return nil, err
 	}
-	for _, held := range []bootstrap.Registration{r, register(bootstrap.Pool{Taints: r.Taints()}), register(bootstrap.Pool{PlatformLabels: r.Labels()})} {
-		again, err := s.Backend.Merge(bytes.Clone(merged), held)
+	onlyTaints, onlyLabels := register(bootstrap.Pool{Taints: r.Taints()}), register(bootstrap.Pool{PlatformLabels: r.Labels()})
+	for _, part := range []bootstrap.Registration{r, onlyTaints, onlyLabels} {
+		again, err := s.Backend.Merge(bytes.Clone(merged), part)
 		if err != nil {
 			return nil, fmt.Errorf("it fails on its own result: %w", err)
 		}
@@ -122,8 +123,8 @@ func (s Subject) checkMerge(base []byte, r bootstrap.Registration) ([]byte, erro
 	return merged, nil
 }
 
-// expect returns what base should hold once r is in it, or the taint that is in r's way.
-func (s Subject) expect(base []byte, r bootstrap.Registration) (map[string]string, []corev1.Taint, *corev1.Taint, error) {
+// wantAfterMerge returns the labels and taints that a merge should give, or the base's taint that conflicts with r.
+func (s Subject) wantAfterMerge(base []byte, r bootstrap.Registration) (map[string]string, []corev1.Taint, *corev1.Taint, error) {
 	baseLabels, baseTaints, err := s.Read(bytes.Clone(base))
 	if err != nil {
 		return nil, nil, nil, fmt.Errorf("reading the base: %w", err)
@@ -183,7 +184,7 @@ func (s Subject) checkRepeatable(r, equal bootstrap.Registration) error {
 		fragment, renderErr := s.Backend.Render(r)
 		merged, mergeErr := s.Backend.Merge(bytes.Clone(s.Base), r)
 		text := fmt.Sprintf("%s\n(failed: %t)\n%s\n(failed: %t)", fragment, renderErr != nil, merged, mergeErr != nil)
-		// A result is the caller's to change.
+		// The caller may edit a result, so this must not affect a later call.
 		clear(fragment)
 		clear(merged)
 		return text
@@ -203,7 +204,8 @@ func (s Subject) checkRepeatable(r, equal bootstrap.Registration) error {
 }
 
 func (s Subject) checkLargest(pool bootstrap.Pool) error {
-	for _, r := range []bootstrap.Registration{register(bootstrap.Pool{Labels: pool.Labels}), register(bootstrap.Pool{Taints: pool.Taints})} {
+	for _, part := range []bootstrap.Pool{{Labels: pool.Labels}, {Taints: pool.Taints}} {
+		r := register(part)
 		if fragment, err := s.Backend.Render(r); err == nil {
 			if err := s.readsAs(fragment, r.Labels(), r.Taints()); err != nil {
 				return fmt.Errorf("past its limits a backend must fail, and Render goes on: %w", err)

@@ -28,11 +28,11 @@ type Edit struct {
 // Platform labels stay, so the fingerprint changes exactly when the effect is replace.
 // keys are as in [ValidPoolFor]. EditFor panics on an unknown effect.
 func EditFor(policy bootstrap.Policy, effect bootstrap.Effect, keys ...string) *rapid.Generator[Edit] {
-	e := newEntries(policy, keys)
+	g := newPoolGenerator(policy, keys)
 	// Each editor has its own part of the pool, so none undoes another.
-	// One in each list always succeeds.
-	inPlace := []editor{e.editRoles, e.editLabels(labels.RouteMachine), editGPUCount}
-	replace := []editor{e.editLabels(labels.RouteBootstrap), e.editTaints}
+	// The last of each list always changes the pool.
+	inPlace := []editor{g.editRoles, g.editLabels(labels.RouteMachine), editGPUCount}
+	replace := []editor{g.editLabels(labels.RouteBootstrap), g.editTaints}
 	var required, optional []editor
 	switch effect {
 	case bootstrap.EffectNone:
@@ -43,7 +43,7 @@ func EditFor(policy bootstrap.Policy, effect bootstrap.Effect, keys ...string) *
 	default:
 		panic(fmt.Sprintf("bootstraptest: unknown effect %q", effect))
 	}
-	pools := e.pools()
+	pools := g.pools()
 	return rapid.Custom(func(t *rapid.T) Edit {
 		from := pools.Draw(t, "pool")
 		to := clonePool(from)
@@ -83,7 +83,7 @@ func drawOperation(t *rapid.T, n int) (operation, int) {
 	return rapid.SampledFrom([]operation{add, remove, change}).Draw(t, "operation"), rapid.IntRange(0, n-1).Draw(t, "entry")
 }
 
-func (e entries) editRoles(t *rapid.T, pool *bootstrap.Pool) bool {
+func (g poolGenerator) editRoles(t *rapid.T, pool *bootstrap.Pool) bool {
 	op, i := drawOperation(t, len(pool.Roles))
 	if op == remove {
 		pool.Roles = slices.Delete(pool.Roles, i, i+1)
@@ -91,7 +91,7 @@ func (e entries) editRoles(t *rapid.T, pool *bootstrap.Pool) bool {
 	}
 	role := name().Draw(t, "role")
 	switch {
-	case slices.Contains(pool.Roles, role) || !e.acceptsRole(role):
+	case slices.Contains(pool.Roles, role) || !g.acceptsRole(role):
 		return false
 	case op == change:
 		pool.Roles[i] = role
@@ -101,9 +101,9 @@ func (e entries) editRoles(t *rapid.T, pool *bootstrap.Pool) bool {
 	return true
 }
 
-func (e entries) editLabels(route labels.Route) editor {
+func (g poolGenerator) editLabels(route labels.Route) editor {
 	const tries = 8 // most keys take the bootstrap route
-	elsewhere := func(key string) bool { return e.policy.Labels.Route(key) != route }
+	elsewhere := func(key string) bool { return g.policy.Labels.Route(key) != route }
 	values := value()
 	return func(t *rapid.T, pool *bootstrap.Pool) bool {
 		keys := slices.DeleteFunc(slices.Sorted(maps.Keys(pool.Labels)), elsewhere)
@@ -112,11 +112,11 @@ func (e entries) editLabels(route labels.Route) editor {
 			delete(pool.Labels, keys[i])
 			return true
 		case change:
-			return e.setLabel(pool, keys[i], drawOtherValue(t, pool.Labels[keys[i]]))
+			return g.setLabel(pool, keys[i], drawOtherValue(t, pool.Labels[keys[i]]))
 		}
 		for range tries {
-			key := e.labelKey.Draw(t, "key")
-			if !elsewhere(key) && !slices.Contains(keys, key) && e.setLabel(pool, key, values.Draw(t, "value")) {
+			key := g.labelKey.Draw(t, "key")
+			if !elsewhere(key) && !slices.Contains(keys, key) && g.setLabel(pool, key, values.Draw(t, "value")) {
 				return true
 			}
 		}
@@ -124,7 +124,7 @@ func (e entries) editLabels(route labels.Route) editor {
 	}
 }
 
-func (e entries) editTaints(t *rapid.T, pool *bootstrap.Pool) bool {
+func (g poolGenerator) editTaints(t *rapid.T, pool *bootstrap.Pool) bool {
 	op, i := drawOperation(t, len(pool.Taints))
 	taken := func(taint corev1.Taint) bool {
 		return slices.ContainsFunc(pool.Taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
@@ -141,8 +141,8 @@ func (e entries) editTaints(t *rapid.T, pool *bootstrap.Pool) bool {
 		}
 		pool.Taints[i] = taint
 	default:
-		taint := e.taint().Draw(t, "taint")
-		for n := 0; taken(taint) || !e.acceptsTaint(taint.Key); n++ {
+		taint := g.taint().Draw(t, "taint")
+		for n := 0; taken(taint) || !g.acceptsTaint(taint.Key); n++ {
 			taint.Key = "added-" + strconv.Itoa(n)
 		}
 		pool.Taints = append(pool.Taints, taint)

@@ -18,8 +18,8 @@ const maxLabelBytes = 800
 // gpuLabel is the platform label of a generated pool with GPUs.
 const gpuLabel = "gpu"
 
-// lookalikes are valid names that some YAML version reads as another type.
-func lookalikes() []string {
+// nonStringNames are valid names that some YAML version reads as another type.
+func nonStringNames() []string {
 	return []string{
 		"on", "off", "yes", "no", "y", "N", "true", "False", "null", "NULL",
 		"0", "1", "010", "08", "0x1F", "0o17", "0b1", "1_000", "1.10", "1e3", "2001-12-14",
@@ -29,7 +29,7 @@ func lookalikes() []string {
 func name() *rapid.Generator[string] {
 	return rapid.OneOf(
 		rapid.SampledFrom([]string{"team", "tier", "dedicated", "a", "a.b", "a-b", "A"}),
-		rapid.SampledFrom(lookalikes()),
+		rapid.SampledFrom(nonStringNames()),
 		rapid.StringMatching(`[A-Za-z0-9]([-A-Za-z0-9_.]{0,12}[A-Za-z0-9])?`),
 		rapid.StringMatching(`[a-z]{1,8}`),
 		rapid.SampledFrom([]string{"gold", "ml", strings.Repeat("x", 63)}),
@@ -55,17 +55,17 @@ func ValidPool() *rapid.Generator[bootstrap.Pool] { return ValidPoolFor(bootstra
 // keys, so name in keys those that it allows or syncs, and labels and taints use
 // them too. A key that the policy refuses is left out.
 func ValidPoolFor(policy bootstrap.Policy, keys ...string) *rapid.Generator[bootstrap.Pool] {
-	return newEntries(policy, keys).pools()
+	return newPoolGenerator(policy, keys).pools()
 }
 
-// entries generates the parts of a pool. Its policy may refuse some of them.
-type entries struct {
+// poolGenerator generates the parts of a pool. Its policy may refuse some of them.
+type poolGenerator struct {
 	policy             bootstrap.Policy
 	labelKey, taintKey *rapid.Generator[string]
 }
 
-func newEntries(policy bootstrap.Policy, keys []string) entries {
-	e := entries{
+func newPoolGenerator(policy bootstrap.Policy, keys []string) poolGenerator {
+	g := poolGenerator{
 		policy: policy,
 		labelKey: key("node-restriction.kubernetes.io/", "team.node-restriction.kubernetes.io/", "node.cluster.x-k8s.io/",
 			"node.kubernetes.io/", "team.kubelet.kubernetes.io/"),
@@ -78,64 +78,64 @@ func newEntries(policy bootstrap.Policy, keys []string) entries {
 		}
 		return rapid.OneOf(usual, rapid.SampledFrom(more), usual)
 	}
-	e.labelKey = widen(e.labelKey, slices.Concat(keys, ownedLabelKeys(), noRouteLabelKeys()), e.acceptsLabel)
-	e.taintKey = widen(e.taintKey, slices.Concat(keys, reservedTaintKeys()), e.acceptsTaint)
-	return e
+	g.labelKey = widen(g.labelKey, slices.Concat(keys, ownedLabelKeys(), noRouteLabelKeys()), g.acceptsLabel)
+	g.taintKey = widen(g.taintKey, slices.Concat(keys, reservedTaintKeys()), g.acceptsTaint)
+	return g
 }
 
-func (e entries) acceptsRole(role string) bool {
-	return len(e.policy.Labels.ValidateRoles([]string{role}, nil)) == 0
+func (g poolGenerator) acceptsRole(role string) bool {
+	return len(g.policy.Labels.ValidateRoles([]string{role}, nil)) == 0
 }
 
-func (e entries) acceptsLabel(key string) bool {
-	return key != gpuLabel && len(e.policy.Labels.Validate(map[string]string{key: ""}, nil)) == 0
+func (g poolGenerator) acceptsLabel(key string) bool {
+	return key != gpuLabel && len(g.policy.Labels.Validate(map[string]string{key: ""}, nil)) == 0
 }
 
-func (e entries) acceptsTaint(key string) bool {
-	return len(e.policy.Taints.Validate([]corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}, nil)) == 0
+func (g poolGenerator) acceptsTaint(key string) bool {
+	return len(g.policy.Taints.Validate([]corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}, nil)) == 0
 }
 
-func (e entries) taint() *rapid.Generator[corev1.Taint] {
+func (g poolGenerator) taint() *rapid.Generator[corev1.Taint] {
 	values, effects := value(), rapid.SampledFrom(rules.Effects())
 	return rapid.Custom(func(t *rapid.T) corev1.Taint {
 		effect := corev1.TaintEffect(effects.Draw(t, "effect"))
-		return corev1.Taint{Key: e.taintKey.Draw(t, "key"), Value: values.Draw(t, "value"), Effect: effect}
+		return corev1.Taint{Key: g.taintKey.Draw(t, "key"), Value: values.Draw(t, "value"), Effect: effect}
 	})
 }
 
 // setLabel sets a label unless the policy refuses it or it does not fit.
-func (e entries) setLabel(pool *bootstrap.Pool, key, value string) bool {
+func (g poolGenerator) setLabel(pool *bootstrap.Pool, key, value string) bool {
 	size := len(gpuLabel+"=on,=") + len(key) + len(value)
 	for otherKey, otherValue := range pool.Labels {
 		if otherKey != key {
 			size += len(otherKey) + len(otherValue) + len(",=")
 		}
 	}
-	if size > maxLabelBytes || !e.acceptsLabel(key) {
+	if size > maxLabelBytes || !g.acceptsLabel(key) {
 		return false
 	}
 	pool.Labels[key] = value
 	return true
 }
 
-// pools drops the entries that the policy refuses. A filter on whole pools would
-// starve under a strict policy.
-func (e entries) pools() *rapid.Generator[bootstrap.Pool] {
+// pools drops the entries that the policy refuses. Filtering whole pools instead would
+// reject nearly every draw under a strict policy.
+func (g poolGenerator) pools() *rapid.Generator[bootstrap.Pool] {
 	type label struct{ key, value string }
 	values := value()
 	labels := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) label {
-		return label{e.labelKey.Draw(t, "key"), values.Draw(t, "value")}
+		return label{g.labelKey.Draw(t, "key"), values.Draw(t, "value")}
 	}), 0, 10)
-	taints := rapid.SliceOfNDistinct(e.taint(), 0, 5, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) })
+	taints := rapid.SliceOfNDistinct(g.taint(), 0, 5, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) })
 	roles := rapid.SliceOfNDistinct(name(), 0, 3, rapid.ID)
 
 	return rapid.Custom(func(t *rapid.T) bootstrap.Pool {
 		pool := bootstrap.Pool{Labels: map[string]string{}}
-		pool.Roles = slices.DeleteFunc(roles.Draw(t, "roles"), func(role string) bool { return !e.acceptsRole(role) })
+		pool.Roles = slices.DeleteFunc(roles.Draw(t, "roles"), func(role string) bool { return !g.acceptsRole(role) })
 		for _, label := range labels.Draw(t, "labels") {
-			e.setLabel(&pool, label.key, label.value)
+			g.setLabel(&pool, label.key, label.value)
 		}
-		pool.Taints = slices.DeleteFunc(taints.Draw(t, "taints"), func(taint corev1.Taint) bool { return !e.acceptsTaint(taint.Key) })
+		pool.Taints = slices.DeleteFunc(taints.Draw(t, "taints"), func(taint corev1.Taint) bool { return !g.acceptsTaint(taint.Key) })
 		pool.GPUCount = rapid.SampledFrom([]int{0, 0, 0, 1, 8}).Draw(t, "gpus")
 		if pool.GPUCount > 0 {
 			pool.PlatformLabels = map[string]string{gpuLabel: "on"}
@@ -146,12 +146,5 @@ func (e entries) pools() *rapid.Generator[bootstrap.Pool] {
 
 // Registration generates the registrations of [ValidPool]'s pools.
 func Registration() *rapid.Generator[bootstrap.Registration] {
-	pools := ValidPool()
-	return rapid.Custom(func(t *rapid.T) bootstrap.Registration {
-		layout, errs := bootstrap.Policy{}.Resolve(pools.Draw(t, "pool"), nil)
-		if len(errs) > 0 {
-			t.Fatalf("the default policy refuses a generated pool: %v", errs)
-		}
-		return layout.Registration
-	})
+	return rapid.Map(ValidPool(), register)
 }

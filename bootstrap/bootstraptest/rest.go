@@ -38,8 +38,8 @@ func (s Subject) checkRest(base, merged []byte) error {
 }
 
 // lostFields returns the paths at which merged has fewer values than a YAML base.
-// It knows no schema, so it lets a value be respelt, a zero value be omitted, and
-// whatever holds labels or taints be rearranged.
+// It has no schema, so it accepts a rewritten value, an omitted zero value, and any
+// change to the fields that hold labels or taints.
 func (s Subject) lostFields(base, merged []byte) []string {
 	before, baseIsYAML := parseTree(base)
 	after, mergedIsYAML := parseTree(merged)
@@ -80,14 +80,14 @@ func isZero(scalar *yaml.Node) bool {
 	return slices.Contains([]string{"", "null", "false", "0"}, scalar.Value)
 }
 
-// holdsRegistration reports whether an entry of base bears on its labels or taints.
+// holdsRegistration reports whether an entry of base affects its labels or taints.
 func (s Subject) holdsRegistration(base []byte, t tree, e entry) bool {
 	labels, list, err := s.Read(bytes.Clone(base))
 	if err != nil {
 		return true
 	}
 	for key := range labels {
-		// A label that is given twice reads the same without either of the two.
+		// If a label is given twice, removing one entry changes nothing, so the check below would miss it.
 		if strings.Contains(e.value.Value, key+"=") {
 			return true
 		}
@@ -118,7 +118,7 @@ func (s Subject) checkAliases() error {
 		if e.parent.Kind != yaml.MappingNode || !s.holdsRegistration(s.Base, t, e) {
 			continue
 		}
-		for _, nodes := range indirections(e.parent.Content[e.start], e.value) {
+		for _, nodes := range aliasForms(e.parent.Content[e.start], e.value) {
 			base := t.encodeWith(e, nodes...)
 			if !s.variantReadsAs(base, labels, list) {
 				continue // the operating system does not take this form
@@ -134,14 +134,14 @@ func (s Subject) checkAliases() error {
 	return nil
 }
 
-// indirections returns two ways to write "key: value". Each defines its anchor
+// aliasForms returns two ways to write "key: value". Each defines its anchor
 // under a merge key, since a strict parser would refuse a new field for it:
 //
 //	<<: {key: &shared value}
 //	key: *shared
 //
 //	<<: [&shared {key: value}, *shared]
-func indirections(key, value *yaml.Node) [][]*yaml.Node {
+func aliasForms(key, value *yaml.Node) [][]*yaml.Node {
 	const anchor = "shared"
 	mergeKey := &yaml.Node{Kind: yaml.ScalarNode, Value: "<<"}
 	alias := &yaml.Node{Kind: yaml.AliasNode, Value: anchor}

@@ -34,7 +34,7 @@ type Subject struct {
 }
 
 // Run fails t if the backend breaks the contract of [bootstrap.OSBackend], on fixed
-// awkward pools and then on generated ones. It checks that:
+// edge cases and then on generated ones. It checks that:
 //
 //   - Render gives nil for an empty registration, and else a fragment that reads
 //     back as exactly its labels and taints;
@@ -54,7 +54,7 @@ func Run(t testing.TB, s Subject) {
 	if s.Backend == nil || s.Read == nil {
 		t.Fatal("bootstraptest: the Subject needs a Backend and a Read function")
 	}
-	for _, pool := range awkwardPools() {
+	for _, pool := range edgeCasePools() {
 		if err := s.check(pool, []corev1.Taint{{Key: "earlier", Effect: corev1.TaintEffectNoExecute}}); err != nil {
 			t.Fatalf("%v\npool: %+v", err, pool)
 		}
@@ -73,8 +73,8 @@ func Run(t testing.TB, s Subject) {
 	})
 }
 
-// awkwardPools make the usual faults show on every run, whatever the seed.
-func awkwardPools() []bootstrap.Pool {
+// edgeCasePools make the usual faults show on every run, whatever the seed.
+func edgeCasePools() []bootstrap.Pool {
 	pools := []bootstrap.Pool{
 		{},
 		{Roles: []string{"batch"}, Labels: map[string]string{"node-restriction.kubernetes.io/pool": "a"}},
@@ -87,7 +87,7 @@ func awkwardPools() []bootstrap.Pool {
 			{Key: "example.com/spot", Effect: corev1.TaintEffectPreferNoSchedule},
 		}},
 	}
-	for _, name := range lookalikes() {
+	for _, name := range nonStringNames() {
 		pools = append(pools, bootstrap.Pool{
 			Labels: map[string]string{name: name},
 			Taints: []corev1.Taint{{Key: name, Value: name, Effect: corev1.TaintEffectNoSchedule}},

@@ -78,8 +78,8 @@ func replaceKeys(current map[string]string, remove []string, add map[string]stri
 	return next
 }
 
-// checkSelector judges only the keys that change. The others may be waiting for
-// Cluster API's defaulting webhook.
+// checkSelector checks only the labels that change. Another label that the selector needs
+// may be missing until Cluster API's defaulting webhook adds it.
 func checkSelector(selector *metav1.LabelSelector, before, after labels.Set) error {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
@@ -89,7 +89,8 @@ func checkSelector(selector *metav1.LabelSelector, before, after labels.Set) err
 	var errs field.ErrorList
 	for _, requirement := range requirements {
 		key := requirement.Key()
-		if changed := before.Has(key) != after.Has(key) || before[key] != after[key]; changed && !requirement.Matches(after) {
+		changed := before.Has(key) != after.Has(key) || before[key] != after[key]
+		if changed && !requirement.Matches(after) {
 			errs = append(errs, field.Forbidden(field.NewPath("spec", "template", "metadata", "labels").Key(key),
 				fmt.Sprintf("spec.selector requires %q, so this change would part the MachineDeployment from its Machines; "+
 					"keep the label as it is, or create a new MachineDeployment", requirement.String())))

@@ -28,7 +28,7 @@ type record struct {
 	Annotations []string `json:"annotations,omitempty"`
 }
 
-// readRecord is strict, since a record that is half understood leaves keys behind for good.
+// readRecord is strict, since a key that it skipped would never be removed from the object.
 func readRecord(annotations map[string]string) (record, error) {
 	text, present := annotations[KeysAnnotation]
 	if !present {
@@ -46,7 +46,8 @@ func readRecord(annotations map[string]string) (record, error) {
 		err = read.validate()
 	}
 	if err != nil {
-		return record{}, fmt.Errorf("metadata.annotations[%s] is damaged: %w; restore it, or remove it together with the keys that the pool no longer has", KeysAnnotation, err)
+		return record{}, fmt.Errorf("metadata.annotations[%s] is damaged: %w; "+
+			"restore it, or remove it together with the keys that the pool no longer has", KeysAnnotation, err)
 	}
 	return *read, nil
 }

@@ -18,9 +18,9 @@
 //
 //   - broken YAML, a repeated key, or an edited field in the wrong case: parsers disagree on those;
 //   - an invalid or repeated taint, or one with the key and effect of the pool's and another value: the node never registers;
-//   - a node-labels item that the kubelet refuses, such as a role; items with "{{" or "$" are not judged;
+//   - a node-labels item that the kubelet refuses, such as a role; items with "{{" or "$" are not checked;
 //   - two node-labels arguments that disagree: kubeadm and provider-kubeadm pick different ones;
-//   - kubeletExtraArgs of the other shape: the CRD refuses it, and provider-kubeadm drops it in silence;
+//   - kubeletExtraArgs of the other shape: the CRD refuses it, and provider-kubeadm silently drops it;
 //   - an external cloud provider, if the pool has its uninitialized taint: the kubelet adds that again;
 //   - in a Cluster API format, a top-level field that a KubeadmConfigSpec lacks: it is some other document;
 //   - in a cloud-config, no full kubernetesVersion or a role other than worker: no worker would join.

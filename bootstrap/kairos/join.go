@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/baseconfig"
+	"github.com/nodekit/nodekit/internal/kubelet"
 )
 
 // The limits of Cluster API's CRDs.
@@ -25,8 +26,8 @@ const (
 	tooLongFix = "use fewer or shorter labels, or move some under node-restriction.kubernetes.io/, which Cluster API sets itself"
 )
 
-// join is what matters of a base's join configuration, whether it came as text or typed.
-type join struct {
+// joinConfig is the kubelet arguments and taints of a base's joinConfiguration, read from text or from a typed spec.
+type joinConfig struct {
 	format Format
 	args   []baseconfig.Arg
 	taints []baseconfig.Taint
@@ -36,7 +37,7 @@ type join struct {
 	argsAt, taintsAt baseconfig.Place
 }
 
-// edit is what a join needs in order to hold a registration.
+// edit is the change that adds a registration to a joinConfig.
 type edit struct {
 	// nodeLabels is the value for the one node-labels argument, or "" to leave the
 	// arguments as they are.
@@ -44,7 +45,7 @@ type edit struct {
 	addTaints  []corev1.Taint
 }
 
-func (j join) plan(r bootstrap.Registration) (edit, error) {
+func (j joinConfig) plan(r bootstrap.Registration) (edit, error) {
 	taints := r.Taints()
 	if err := baseconfig.CheckArgs(j.args, taints, "nodeRegistration.taints"); err != nil {
 		return edit{}, err
@@ -54,7 +55,8 @@ func (j join) plan(r bootstrap.Registration) (edit, error) {
 		return edit{}, err
 	}
 	if total := len(j.taints) + len(missing); total > maxTaints && j.format != FormatCloudConfig {
-		return edit{}, j.taintsAt.Errorf("remove some", "the base and the pool have %d taints together, and Cluster API allows %d", total, maxTaints)
+		return edit{}, j.taintsAt.Errorf("remove some",
+			"the base and the pool have %d taints together, and Cluster API allows %d", total, maxTaints)
 	}
 	if len(missing) > 0 && j.defaultTaint {
 		return edit{}, j.taintsAt.Errorf("list the control-plane taint here, or write [] to do without it",
@@ -64,11 +66,11 @@ func (j join) plan(r bootstrap.Registration) (edit, error) {
 	return edit{nodeLabels: nodeLabels, addTaints: missing}, err
 }
 
-func (j join) planLabels(ours map[string]string) (string, error) {
+func (j joinConfig) planLabels(ours map[string]string) (string, error) {
 	var theirs []baseconfig.Label
 	values, found, at := map[string]string{}, 0, j.argsAt
 	for _, arg := range j.args {
-		if !arg.Is(baseconfig.NodeLabels) {
+		if !arg.Is(kubelet.NodeLabels) {
 			continue
 		}
 		labels, err := arg.Labels()
@@ -79,22 +81,23 @@ func (j join) planLabels(ours map[string]string) (string, error) {
 		for _, label := range labels {
 			own[label.Key] = label.Value
 		}
-		// Of repeated arguments, kubeadm lets the greatest win and provider-kubeadm the last.
+		// If the argument is repeated, the value that sorts last wins in kubeadm, and the last one in provider-kubeadm.
 		for key, value := range own {
 			_, replaced := ours[key]
 			if earlier, set := values[key]; set && earlier != value && !replaced {
-				return "", arg.Place.Errorf("keep one node-labels argument", "this argument and an earlier one give one label different values")
+				return "", arg.Place.Errorf("keep one node-labels argument",
+					"this argument and an earlier one give one label different values")
 			}
 		}
 		maps.Copy(values, own)
 		theirs, found, at = append(theirs, labels...), found+1, arg.Place
 	}
-	held := found <= 1
+	unchanged := found <= 1
 	for key, want := range ours {
 		value, set := values[key]
-		held = held && set && value == want
+		unchanged = unchanged && set && value == want
 	}
-	if held {
+	if unchanged {
 		return "", nil
 	}
 	joined := joinLabels(theirs, ours)
@@ -103,13 +106,14 @@ func (j join) planLabels(ours map[string]string) (string, error) {
 			return "", at.Errorf(tooLongFix, tooLong, len(joined), maxArgBytes)
 		}
 		if len(j.args)-found >= maxArgs {
-			return "", j.argsAt.Errorf("remove one", "there is no room for node-labels among the %d arguments that Cluster API's v1beta2 allows", maxArgs)
+			return "", j.argsAt.Errorf("remove one",
+				"there is no room for node-labels among the %d arguments that Cluster API's v1beta2 allows", maxArgs)
 		}
 	}
 	return joined, nil
 }
 
-// joinLabels keeps the base's items as typed and in order, and puts the pool's after them.
+// joinLabels keeps the base's items as written and in order, and puts the pool's after them.
 func joinLabels(theirs []baseconfig.Label, ours map[string]string) string {
 	items := make([]string, 0, len(theirs)+len(ours))
 	for _, label := range theirs {
@@ -123,7 +127,7 @@ func joinLabels(theirs []baseconfig.Label, ours map[string]string) string {
 	return strings.Join(items, ",")
 }
 
-func isNodeLabels(name string) bool { return baseconfig.Arg{Name: name}.Is(baseconfig.NodeLabels) }
+func isNodeLabels(name string) bool { return baseconfig.Arg{Name: name}.Is(kubelet.NodeLabels) }
 
 // replaceFirst puts item in place of the first match, or else at the end, and
 // removes the other matches.

@@ -13,11 +13,12 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/baseconfig"
+	"github.com/nodekit/nodekit/internal/kubelet"
 )
 
 const cloudConfigHeader = "#cloud-config"
 
-// header matches the lines by which Kairos knows a config, among the first ten.
+// header matches the comment that Kairos requires in the first ten lines of a config.
 var header = regexp.MustCompile(`^(.*\n){0,9}#(cloud|kairos|node)-config[ \t]*\n`)
 
 func withHeader(text []byte) []byte {
@@ -27,8 +28,8 @@ func withHeader(text []byte) []byte {
 	return append([]byte(cloudConfigHeader+"\n"), text...)
 }
 
-// shape says whether kubeletExtraArgs must be a map or a list, and why.
-type shape struct {
+// argsShape says whether kubeletExtraArgs must be a map or a list, and why.
+type argsShape struct {
 	isMap       bool
 	reason, fix string
 }
@@ -36,10 +37,10 @@ type shape struct {
 // mergeSpec edits a KubeadmConfigSpec.
 func mergeSpec(spec baseconfig.Value, format Format, r bootstrap.Registration) (changed bool, err error) {
 	fields := reflect.TypeFor[bootstrapv1beta2.KubeadmConfigSpec]()
-	want := shape{reason: "in Cluster API's v1beta2", fix: "convert it, or use the format " + string(FormatCAPIV1Beta1)}
+	want := argsShape{reason: "in Cluster API's v1beta2", fix: "convert it, or use the format " + string(FormatCAPIV1Beta1)}
 	if format == FormatCAPIV1Beta1 {
 		fields = reflect.TypeFor[bootstrapv1beta1.KubeadmConfigSpec]()
-		want = shape{isMap: true, reason: "in Cluster API's v1beta1", fix: "convert it, or use the format " + string(FormatCAPIV1Beta2)}
+		want = argsShape{isMap: true, reason: "in Cluster API's v1beta1", fix: "convert it, or use the format " + string(FormatCAPIV1Beta2)}
 	}
 	// Given some other document, Merge would add a section that nothing reads.
 	for name, value := range spec.Entries() {
@@ -66,10 +67,12 @@ func mergeCloudConfig(root baseconfig.Value, format Format, r bootstrap.Registra
 	}
 	cluster := root.Get("cluster")
 	if cluster.IsNull() {
-		return false, cluster.Errorf("give the node's whole cloud-config", "this is not a config for provider-kubeadm: it has no cluster section")
+		return false, cluster.Errorf("give the node's whole cloud-config",
+			"this is not a config for provider-kubeadm: it has no cluster section")
 	}
 	if role := cluster.Get("role"); !role.IsNull() && role.Scalar() != "worker" {
-		return false, role.Errorf("give a worker's config", "the role is not worker, and other roles ignore the join configuration or lose their default taint to it")
+		return false, role.Errorf("give a worker's config",
+			"the role is not worker, and other roles ignore the join configuration or lose their default taint to it")
 	}
 	if text.IsMap() {
 		return false, text.Errorf(`write "config: |"`, "provider-kubeadm takes a string of YAML here, not a map")
@@ -86,24 +89,33 @@ func mergeCloudConfig(root baseconfig.Value, format Format, r bootstrap.Registra
 		config.Place = text.Place
 	}
 	if own := config.Get("kubeletConfiguration", "registerWithTaints"); len(own.Items()) > 0 && len(r.Taints()) > 0 {
-		return false, own.Errorf("move them to "+nodeRegistrationField+".taints", "kubeadm passes the pool's taints as a flag, which would replace these")
+		return false, own.Errorf("move them to "+nodeRegistrationField+".taints",
+			"kubeadm passes the pool's taints as a flag, which would replace these")
 	}
 
-	typed, err := config.Lookup("clusterConfiguration", "kubernetesVersion")
+	versionField, err := config.Lookup("clusterConfiguration", "kubernetesVersion")
 	if err != nil {
 		return false, err
 	}
-	noVersion := typed.Errorf("give the node's version in full, such as v1.34.3", "provider-kubeadm exits unless this is a Kubernetes version")
-	want := shape{reason: "from Kubernetes 1.31, or provider-kubeadm drops it in silence", fix: "write each argument as {name: ..., value: ...}"}
-	kubernetes, err := version.ParseSemantic(typed.Scalar())
+	noVersion := versionField.Errorf("give the node's version in full, such as v1.34.3",
+		"provider-kubeadm exits unless this is a Kubernetes version")
+	want := argsShape{
+		reason: "from Kubernetes 1.31, or provider-kubeadm drops it in silence",
+		fix:    "write each argument as {name: ..., value: ...}",
+	}
+	kubernetes, err := version.ParseSemantic(versionField.Scalar())
 	switch {
-	case err != nil && !typed.IsNull():
+	case err != nil && !versionField.IsNull():
 		return false, noVersion
 	case err != nil:
 		// Only a fragment that needs no edit can do without a version.
 		want.isMap = config.Get("joinConfiguration", "nodeRegistration", "kubeletExtraArgs").IsMap()
 	case kubernetes.LessThan(version.MustParseSemantic("1.31.0")):
-		want = shape{isMap: true, reason: "before Kubernetes 1.31, or provider-kubeadm drops it in silence", fix: `write each argument as "name: value"`}
+		want = argsShape{
+			isMap:  true,
+			reason: "before Kubernetes 1.31, or provider-kubeadm drops it in silence",
+			fix:    `write each argument as "name: value"`,
+		}
 	}
 	if changed, err := mergeJoin(config, format, want, r); err != nil || !changed {
 		return false, err
@@ -120,7 +132,7 @@ func mergeCloudConfig(root baseconfig.Value, format Format, r bootstrap.Registra
 }
 
 // mergeJoin edits the map that holds joinConfiguration.
-func mergeJoin(root baseconfig.Value, format Format, want shape, r bootstrap.Registration) (changed bool, err error) {
+func mergeJoin(root baseconfig.Value, format Format, want argsShape, r bootstrap.Registration) (changed bool, err error) {
 	args, err := root.Lookup("joinConfiguration", "nodeRegistration", "kubeletExtraArgs")
 	if err != nil {
 		return false, err
@@ -129,7 +141,7 @@ func mergeJoin(root baseconfig.Value, format Format, want shape, r bootstrap.Reg
 	if err != nil {
 		return false, err
 	}
-	j := join{format: format, argsAt: args.Place, taintsAt: taints.Place}
+	j := joinConfig{format: format, argsAt: args.Place, taintsAt: taints.Place}
 	j.defaultTaint = taints.IsNull() && !root.Get("joinConfiguration", "controlPlane").IsNull()
 	if j.args, err = readArgs(args, want); err != nil {
 		return false, err
@@ -151,7 +163,7 @@ func mergeJoin(root baseconfig.Value, format Format, want shape, r bootstrap.Reg
 	return true, nil
 }
 
-func readArgs(args baseconfig.Value, want shape) ([]baseconfig.Arg, error) {
+func readArgs(args baseconfig.Value, want argsShape) ([]baseconfig.Arg, error) {
 	switch {
 	case args.IsNull():
 	case want.isMap && !args.IsMap():
@@ -189,12 +201,12 @@ func readArgs(args baseconfig.Value, want shape) ([]baseconfig.Arg, error) {
 	return read, nil
 }
 
-func setNodeLabels(node baseconfig.Value, want shape, value string) {
+func setNodeLabels(node baseconfig.Value, want argsShape, value string) {
 	if want.isMap {
 		args := node.EnsureMap("kubeletExtraArgs")
-		args.Set(baseconfig.Plain(baseconfig.NodeLabels), baseconfig.Quoted(value))
+		args.Set(baseconfig.Plain(kubelet.NodeLabels), baseconfig.Quoted(value))
 		for i := len(args.Node.Content) - 2; i >= 0; i -= 2 {
-			if name := args.Node.Content[i].Value; isNodeLabels(name) && name != baseconfig.NodeLabels {
+			if name := args.Node.Content[i].Value; isNodeLabels(name) && name != kubelet.NodeLabels {
 				args.Node.Content = slices.Delete(args.Node.Content, i, i+2)
 			}
 		}
@@ -209,6 +221,6 @@ func setNodeLabels(node baseconfig.Value, want shape, value string) {
 	} else {
 		args.Append(arg.Node)
 	}
-	arg.Set(baseconfig.Plain("name"), baseconfig.Quoted(baseconfig.NodeLabels))
+	arg.Set(baseconfig.Plain("name"), baseconfig.Quoted(kubelet.NodeLabels))
 	arg.Set(baseconfig.Plain("value"), baseconfig.Quoted(value))
 }

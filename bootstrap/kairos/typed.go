@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/baseconfig"
+	"github.com/nodekit/nodekit/internal/kubelet"
 )
 
 // MergeV1Beta1 is [Backend.Merge] for a typed spec. The result shares no memory with base.
@@ -21,7 +22,7 @@ func MergeV1Beta1(base bootstrapv1beta1.KubeadmConfigSpec, r bootstrap.Registrat
 	}
 	spec.JoinConfiguration = cmp.Or(spec.JoinConfiguration, &bootstrapv1beta1.JoinConfiguration{})
 	node := &spec.JoinConfiguration.NodeRegistration
-	j := typedJoin(FormatCAPIV1Beta1, node.Taints, spec.JoinConfiguration.ControlPlane != nil && node.Taints == nil)
+	j := typedJoinConfig(FormatCAPIV1Beta1, node.Taints, spec.JoinConfiguration.ControlPlane != nil && node.Taints == nil)
 	for _, name := range slices.Sorted(maps.Keys(node.KubeletExtraArgs)) {
 		j.args = append(j.args, baseconfig.Arg{Name: name, Value: node.KubeletExtraArgs[name], Place: j.argsAt.Child(name)})
 	}
@@ -34,7 +35,7 @@ func MergeV1Beta1(base bootstrapv1beta1.KubeadmConfigSpec, r bootstrap.Registrat
 			node.KubeletExtraArgs = map[string]string{}
 		}
 		maps.DeleteFunc(node.KubeletExtraArgs, func(name, _ string) bool { return isNodeLabels(name) })
-		node.KubeletExtraArgs[baseconfig.NodeLabels] = edit.nodeLabels
+		node.KubeletExtraArgs[kubelet.NodeLabels] = edit.nodeLabels
 	}
 	node.Taints = append(node.Taints, edit.addTaints...)
 	return spec, nil
@@ -51,7 +52,7 @@ func MergeV1Beta2(base bootstrapv1beta2.KubeadmConfigSpec, r bootstrap.Registrat
 	if node.Taints != nil {
 		taints = *node.Taints
 	}
-	j := typedJoin(FormatCAPIV1Beta2, taints, spec.JoinConfiguration.ControlPlane != nil && node.Taints == nil)
+	j := typedJoinConfig(FormatCAPIV1Beta2, taints, spec.JoinConfiguration.ControlPlane != nil && node.Taints == nil)
 	for i, arg := range node.KubeletExtraArgs {
 		j.args = append(j.args, baseconfig.Arg{Name: arg.Name, Value: *cmp.Or(arg.Value, new("")), Place: j.argsAt.Index(i)})
 	}
@@ -62,7 +63,7 @@ func MergeV1Beta2(base bootstrapv1beta2.KubeadmConfigSpec, r bootstrap.Registrat
 	if edit.nodeLabels != "" {
 		node.KubeletExtraArgs = replaceFirst(node.KubeletExtraArgs,
 			func(arg bootstrapv1beta2.Arg) bool { return isNodeLabels(arg.Name) },
-			bootstrapv1beta2.Arg{Name: baseconfig.NodeLabels, Value: &edit.nodeLabels})
+			bootstrapv1beta2.Arg{Name: kubelet.NodeLabels, Value: &edit.nodeLabels})
 	}
 	if len(edit.addTaints) > 0 {
 		node.Taints = new(append(taints, edit.addTaints...))
@@ -70,9 +71,9 @@ func MergeV1Beta2(base bootstrapv1beta2.KubeadmConfigSpec, r bootstrap.Registrat
 	return spec, nil
 }
 
-func typedJoin(format Format, taints []corev1.Taint, defaultTaint bool) join {
+func typedJoinConfig(format Format, taints []corev1.Taint, defaultTaint bool) joinConfig {
 	node := baseconfig.Place{Field: nodeRegistrationField}
-	j := join{format: format, defaultTaint: defaultTaint, argsAt: node.Child("kubeletExtraArgs"), taintsAt: node.Child("taints")}
+	j := joinConfig{format: format, defaultTaint: defaultTaint, argsAt: node.Child("kubeletExtraArgs"), taintsAt: node.Child("taints")}
 	for i, taint := range taints {
 		j.taints = append(j.taints, baseconfig.Taint{Taint: taint, Place: j.taintsAt.Index(i)})
 	}

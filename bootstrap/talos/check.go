@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodekit/nodekit/internal/baseconfig"
+	"github.com/nodekit/nodekit/internal/kubelet"
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
@@ -35,22 +36,24 @@ func (c *machineConfig) check(labels map[string]string, taints []corev1.Taint) e
 		case !baseconfig.ValidLabel(key, c.decoded.MachineNodeLabels[key]):
 			return entry.Errorf("correct or remove it", "Kubernetes rejects this label")
 		case len(labels) > 0 && !rules.KubeletAccepts(key):
-			return entry.Errorf(baseconfig.MoveToPool, "NodeRestriction forbids a worker to set %s, and the node then gets none of its labels", key)
+			return entry.Errorf(baseconfig.MoveToPool,
+				"NodeRestriction forbids a worker to set %s, and the node then gets none of its labels", key)
 		}
 	}
 	return nil
 }
 
 func (c *machineConfig) checkKubelet(labels map[string]string, taints []corev1.Taint) error {
-	kubelet := c.decoded.MachineKubelet
-	if kubelet == nil {
+	config := c.decoded.MachineKubelet
+	if config == nil {
 		return nil
 	}
-	if skip := kubelet.KubeletSkipNodeRegistration; skip != nil && *skip {
+	if skip := config.KubeletSkipNodeRegistration; skip != nil && *skip {
 		return c.skipRegistration.get().Errorf("remove it", "this machine has no Node to carry the pool's labels and taints")
 	}
-	if register, set := kubelet.KubeletExtraConfig.Object["registerNode"].(bool); set && !register && len(taints) > 0 {
-		return c.kubeletConfig.get("registerNode").Errorf("remove it", "the kubelet does not create its Node, so the pool's taints would be lost")
+	if register, set := config.KubeletExtraConfig.Object["registerNode"].(bool); set && !register && len(taints) > 0 {
+		return c.kubeletConfig.get("registerNode").Errorf("remove it",
+			"the kubelet does not create its Node, so the pool's taints would be lost")
 	}
 	args := c.args()
 	if err := baseconfig.CheckArgs(args, taints, c.kubeletConfig.get(registerWithTaints).Field); err != nil {
@@ -76,12 +79,12 @@ func (c *machineConfig) args() []baseconfig.Arg {
 	return args
 }
 
-// checkLabelArgs relies on the order of events: the kubelet registers with its
-// flag's labels, and Talos then leaves alone a label that it did not set.
+// checkLabelArgs refuses a node-labels argument with another value for one of the pool's labels.
+// The kubelet registers with that value, and Talos does not overwrite a label that it did not set.
 func checkLabelArgs(args []baseconfig.Arg, labels map[string]string) error {
 	conflicts := map[string]baseconfig.Place{}
 	for _, arg := range args {
-		if !arg.Is(baseconfig.NodeLabels) {
+		if !arg.Is(kubelet.NodeLabels) {
 			continue
 		}
 		theirs, err := arg.Labels()
@@ -109,7 +112,7 @@ func (c *machineConfig) registersNodeTaints() bool {
 	registered := c.since114
 	var keys []string
 	for _, arg := range c.args() {
-		if arg.Is("register-with-taints") {
+		if arg.Is(kubelet.RegisterWithTaints) {
 			registered = false
 			for item := range strings.SplitSeq(arg.Value, ",") {
 				keys = append(keys, item[:max(0, strings.IndexAny(item, "=:"))])

@@ -18,7 +18,7 @@
 //   - a 1.14 document twice, or beside a field that it replaces: Talos refuses that;
 //   - an invalid or repeated taint, or one with the key and effect of the pool's and another value: the node never registers;
 //   - on 1.14, a node taint with the key of one of the pool's and another effect: Talos drops it;
-//   - a node-labels item that the kubelet refuses, such as a role; items with "{{" or "$" are not judged;
+//   - a node-labels item that the kubelet refuses, such as a role; items with "{{" or "$" are not checked;
 //   - a node-labels argument with another value for one of the pool's keys: that value stays on the Node;
 //   - on a worker, machine.nodeTaints before 1.14 or, if the pool has labels, a nodeLabels key that
 //     NodeRestriction forbids: the node gets none of its labels;

@@ -8,7 +8,7 @@ import (
 	"github.com/nodekit/nodekit/internal/baseconfig"
 )
 
-// setting is a field that bears on labels and taints, in whichever document holds it.
+// setting is a field that affects labels and taints, in whichever document holds it.
 type setting struct {
 	document baseconfig.Value
 	path     []string
@@ -40,7 +40,7 @@ func (c *machineConfig) findSettings(file *baseconfig.File) error {
 	}
 
 	// Each field kept its type when it moved, so the machinery can decode it in its old place.
-	view := baseconfig.Value{Node: baseconfig.Map()}
+	oldFormat := baseconfig.Value{Node: baseconfig.Map()}
 	for _, field := range []struct {
 		setting         *setting
 		kind, name, old string
@@ -60,7 +60,7 @@ func (c *machineConfig) findSettings(file *baseconfig.File) error {
 			}
 		}
 		if value := field.setting.get(); !value.IsNull() {
-			setPath(view, old, value.Node)
+			setPath(oldFormat, old, value.Node)
 		}
 	}
 	if len(documents) == 0 {
@@ -69,8 +69,8 @@ func (c *machineConfig) findSettings(file *baseconfig.File) error {
 	if _, err := c.kubeletConfig.get().Lookup(registerWithTaints); err != nil {
 		return err
 	}
-	setPath(view, []string{"machine", "type"}, baseconfig.Quoted(c.decoded.MachineType))
-	config, ok := decode(view.Node)
+	setPath(oldFormat, []string{"machine", "type"}, baseconfig.Quoted(c.decoded.MachineType))
+	config, ok := decode(oldFormat.Node)
 	if !ok {
 		return c.root.Errorf("", "Talos cannot read this config")
 	}
@@ -87,7 +87,7 @@ func checkMovedField(document baseconfig.Value, name string, old []string) error
 	}
 	value, err := document.Lookup(name)
 	if err == nil && !value.IsNull() && !loads(value.Node) {
-		return locate(value, len(old), loads)
+		return locateError(value, len(old), loads)
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/nodekit/nodekit/internal/baseconfig"
 )
 
-// machineConfig is a config both as typed and as Talos reads it.
+// machineConfig is a config both as YAML nodes, for editing, and as Talos decodes it.
 type machineConfig struct {
 	// root is the v1alpha1 document.
 	root baseconfig.Value
@@ -37,15 +37,16 @@ func load(file *baseconfig.File) (*machineConfig, error) {
 		}
 	}
 	if root.Get("machine").Node == nil {
-		return nil, root.Errorf("give a whole config, as talosctl gen config writes it", "this is not a Talos machine config: it has no machine section")
+		return nil, root.Errorf("give a whole config, as talosctl gen config writes it",
+			"this is not a Talos machine config: it has no machine section")
 	}
 	if _, err := root.Lookup("machine", "kubelet", "extraConfig", registerWithTaints); err != nil {
 		return nil, err
 	}
 	config, ok := decode(root.Node)
 	if !ok {
-		return nil, locate(root, 0, func(n *yaml.Node) bool {
-			// Talos knows the document by this key.
+		return nil, locateError(root, 0, func(n *yaml.Node) bool {
+			// Talos recognises the v1alpha1 document by its machine key.
 			if (baseconfig.Value{Node: n}).Get("machine").Node == nil {
 				n = baseconfig.Map(append(slices.Clone(n.Content), baseconfig.Plain("machine"), baseconfig.Map())...)
 			}
@@ -81,10 +82,9 @@ func decode(document *yaml.Node) (config *v1alpha1.Config, ok bool) {
 	return config, config != nil
 }
 
-// locate finds what Talos refuses in v, by asking it about ever smaller parts.
-// loads reports whether Talos takes a config that has its argument in place of v,
-// and nothing beside it.
-func locate(v baseconfig.Value, depth int, loads func(*yaml.Node) bool) error {
+// locateError returns an error at the field of v that Talos cannot load, which it finds by bisection.
+// loads reports whether Talos accepts a config that has only its argument, at the path of v.
+func locateError(v baseconfig.Value, depth int, loads func(*yaml.Node) bool) error {
 	refused := v.Errorf("check its type and encoding against Talos's configuration reference", "Talos cannot read this value")
 	with := func(content ...*yaml.Node) *yaml.Node {
 		return &yaml.Node{Kind: v.Node.Kind, Tag: v.Node.Tag, Content: content}
@@ -110,13 +110,13 @@ func locate(v baseconfig.Value, depth int, loads func(*yaml.Node) bool) error {
 		return refused
 	}
 	if v.IsList() {
-		return locate(children[0], depth+1, func(n *yaml.Node) bool { return loads(with(n)) })
+		return locateError(children[0], depth+1, func(n *yaml.Node) bool { return loads(with(n)) })
 	}
 	key := content[0]
 	if !loads(with(key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"})) {
 		return children[0].Errorf("check its spelling and indentation", "Talos does not know this field")
 	}
-	return locate(children[0], depth+1, func(n *yaml.Node) bool { return loads(with(key, n)) })
+	return locateError(children[0], depth+1, func(n *yaml.Node) bool { return loads(with(key, n)) })
 }
 
 func (c *machineConfig) hasLabels(labels map[string]string) bool {

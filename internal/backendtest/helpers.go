@@ -21,7 +21,7 @@ import (
 	"github.com/nodekit/nodekit/taints"
 )
 
-// Secret stands in a base for what no error may show.
+// Secret is a value for a base that no error may quote.
 const Secret = "s3cr3t.0123456789abcdef"
 
 // Resolve lays out a pool that must be valid.
@@ -72,7 +72,7 @@ func (read Reader) Summary(t rapid.TB, config []byte) string {
 	return Summary(labels, list)
 }
 
-// Merge merges what must merge, and checks that a second merge changes nothing.
+// Merge fails the test if the merge fails, and checks that a second merge changes nothing.
 func Merge(t rapid.TB, backend bootstrap.OSBackend, base string, r bootstrap.Registration) []byte {
 	t.Helper()
 	merged, err := backend.Merge([]byte(base), r)
@@ -170,7 +170,7 @@ func Scalars(text []byte) (map[string]bool, error) {
 func LostScalars(base, merged []byte, exempt ...string) ([]string, error) {
 	before, err := Scalars(base)
 	if err != nil || bytes.LastIndex(base, []byte("\uFEFF")) > 0 {
-		return nil, nil //nolint:nilerr // there is no reading to keep
+		return nil, nil //nolint:nilerr // a base that cannot be read has no scalars to lose
 	}
 	after, err := Scalars(merged)
 	var lost []string

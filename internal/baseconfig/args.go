@@ -12,9 +12,6 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// NodeLabels is the name of the kubelet's flag for labels.
-const NodeLabels = kubelet.NodeLabels
-
 // Arg is an extra argument that the base gives the kubelet.
 type Arg struct {
 	Name, Value string
@@ -24,21 +21,25 @@ type Arg struct {
 // Is reports whether the argument sets a flag.
 func (a Arg) Is(flag string) bool { return kubelet.FlagName(a.Name) == flag }
 
-// CheckArgs refuses the arguments with which the pool's taints would not arrive.
-// The fix names the list in which the base's own taints belong.
+// CheckArgs refuses the arguments with which the pool's taints would not reach the Node.
+// list is the field to which the error tells the user to move the base's taints.
 func CheckArgs(args []Arg, pool []corev1.Taint, list string) error {
 	if len(pool) == 0 {
 		return nil
 	}
 	uninitialized := &corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}
+	hasUninitialized := slices.ContainsFunc(pool, func(t corev1.Taint) bool { return t.MatchTaint(uninitialized) })
 	for _, arg := range args {
 		switch on, err := strconv.ParseBool(arg.Value); {
 		case arg.Is(kubelet.RegisterWithTaints):
-			return arg.Place.Errorf("move its taints to "+list, "the register-with-taints argument replaces %s, so the pool's taints would be lost", list)
+			return arg.Place.Errorf("move its taints to "+list,
+				"the register-with-taints argument replaces %s, so the pool's taints would be lost", list)
 		case arg.Is("register-node") && err == nil && !on:
-			return arg.Place.Errorf("remove it", "with register-node off the kubelet does not create its Node, so the pool's taints would be lost")
-		case arg.Is("cloud-provider") && arg.Value == "external" && slices.ContainsFunc(pool, func(t corev1.Taint) bool { return t.MatchTaint(uninitialized) }):
-			return arg.Place.Errorf("remove the taint from the pool", "with this argument the kubelet adds %s a second time, so the node would never register", uninitialized.Key)
+			return arg.Place.Errorf("remove it",
+				"with register-node off the kubelet does not create its Node, so the pool's taints would be lost")
+		case arg.Is("cloud-provider") && arg.Value == "external" && hasUninitialized:
+			return arg.Place.Errorf("remove the taint from the pool",
+				"with this argument the kubelet adds %s a second time, so the node would never register", uninitialized.Key)
 		}
 	}
 	return nil
@@ -56,7 +57,8 @@ func (a Arg) Labels() ([]Label, error) {
 		switch {
 		case isTemplate(label.Text):
 		case !ValidLabel(label.Key, label.Value):
-			return nil, a.Place.Errorf("correct or remove it", "Kubernetes rejects label %d of node-labels, so the kubelet would not start", i+1)
+			return nil, a.Place.Errorf("correct or remove it",
+				"Kubernetes rejects label %d of node-labels, so the kubelet would not start", i+1)
 		case !rules.KubeletAccepts(label.Key):
 			return nil, a.Place.Errorf(MoveToPool, "node-labels has %s, with which the kubelet would not start", label.Key)
 		}
@@ -72,7 +74,7 @@ func ValidLabel(key, value string) bool {
 	return len(validation.IsQualifiedName(key)) == 0 && len(validation.IsValidLabelValue(value)) == 0
 }
 
-// isTemplate reports whether text is filled in at boot, and so cannot be judged here.
+// isTemplate reports whether text is filled in at boot, and so cannot be validated here.
 func isTemplate(text string) bool {
 	return strings.Contains(text, "{{") || strings.Contains(text, "}}") || strings.Contains(text, "$")
 }

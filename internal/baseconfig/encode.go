@@ -9,7 +9,7 @@ import (
 )
 
 // Bytes returns the file as UTF-8: JSON if it was JSON, and else YAML with its
-// comments and each scalar as typed.
+// comments and each scalar as written.
 //
 // The YAML encoder garbles some block scalars and some comments. So the text is
 // read back, and written in a plainer style until it holds the same values.
@@ -24,7 +24,8 @@ func (f *File) Bytes() ([]byte, error) {
 		return out.Bytes(), unreadable(err)
 	}
 	var err error
-	for _, restyle := range []func(*yaml.Node){spellNull, avoidFolding, dropComments, quoteBlocks} {
+	sameDocument := func(a, b Value) bool { return sameTree(a.Node, b.Node) }
+	for _, restyle := range []func(*yaml.Node){writeNull, avoidFolding, dropComments, quoteBlocks} {
 		for _, document := range f.Documents {
 			walk(document.document, restyle)
 			walk(document.Node, restyle)
@@ -34,7 +35,8 @@ func (f *File) Bytes() ([]byte, error) {
 			continue
 		}
 		var read *File
-		if read, err = Parse(text); err == nil && slices.EqualFunc(f.Documents, read.Documents, func(a, b Value) bool { return same(a.Node, b.Node) }) {
+		read, err = Parse(text)
+		if err == nil && slices.EqualFunc(f.Documents, read.Documents, sameDocument) {
 			return text, nil
 		}
 	}
@@ -78,8 +80,8 @@ func (f *File) indent() int {
 	return 2
 }
 
-// spellNull keeps an omitted key, or a value omitted in braces, from becoming "".
-func spellNull(n *yaml.Node) {
+// writeNull writes "null" for an empty key, or an empty value in flow style. The encoder would turn it into "".
+func writeNull(n *yaml.Node) {
 	for i, child := range n.Content {
 		isKey := n.Kind == yaml.MappingNode && i%2 == 0
 		if child.Tag == "!!null" && child.Value == "" && (isKey || n.Style&yaml.FlowStyle != 0) {
@@ -89,7 +91,8 @@ func spellNull(n *yaml.Node) {
 }
 
 func avoidFolding(n *yaml.Node) {
-	if n.Style &^= yaml.FlowStyle; n.Style&yaml.FoldedStyle != 0 {
+	n.Style &^= yaml.FlowStyle
+	if n.Style&yaml.FoldedStyle != 0 {
 		n.Style = n.Style&^yaml.FoldedStyle | yaml.LiteralStyle
 	}
 }
@@ -102,12 +105,12 @@ func quoteBlocks(n *yaml.Node) {
 	}
 }
 
-// same reports whether two trees read alike under both YAML 1.1 and 1.2.
-func same(a, b *yaml.Node) bool {
-	if (a.Style == 0) != (b.Style == 0) && only11.MatchString(a.Value) {
+// sameTree reports whether two trees read alike under both YAML 1.1 and 1.2.
+func sameTree(a, b *yaml.Node) bool {
+	if (a.Style == 0) != (b.Style == 0) && stringOnlyIn12.MatchString(a.Value) {
 		return false
 	}
-	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, same)
+	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameTree)
 }
 
 func appendJSON(out []byte, n *yaml.Node) []byte {
@@ -145,7 +148,7 @@ func Canonical(n *yaml.Node) ([]byte, error) {
 		if n.Kind != yaml.ScalarNode {
 			n.Style |= yaml.FlowStyle
 		}
-		spellNull(n)
+		writeNull(n)
 		quoteBlocks(n)
 	})
 	return yaml.Marshal(plain)

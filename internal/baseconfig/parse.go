@@ -1,6 +1,6 @@
 // Package baseconfig is what the OS backends share: it edits a user's YAML or JSON
 // config without changing how any other value reads, and knows which of the
-// kubelet's settings would defeat a pool's labels and taints.
+// kubelet's settings would keep a pool's labels and taints from the Node.
 //
 // A base holds secrets, so no error here quotes a value from it. Every error is a
 // *manifest.Error whose File is "base", until AsMergeError makes it public.
@@ -23,7 +23,7 @@ import (
 const (
 	// maxBytes is what the Secret that carries a bootstrap config can hold.
 	maxBytes = 1 << 20
-	// maxValues and maxExpandedBytes count what aliases stand for.
+	// maxValues and maxExpandedBytes apply after aliases are expanded.
 	maxValues        = 50_000
 	maxExpandedBytes = 4 * maxBytes
 	// maxEntries bounds one map, which YAML decoders check in quadratic time.
@@ -44,7 +44,7 @@ func Parse(data []byte) (*File, error) {
 	if len(data) > maxBytes {
 		return nil, Place{}.Errorf("", "it is larger than the limit of %d MiB", maxBytes>>20)
 	}
-	// The reader explains the usual mistakes, and refuses cycles and deep nesting.
+	// Package manifest explains the usual mistakes, and refuses cycles and deep nesting.
 	documents, err := manifest.Parse(fileName, data)
 	if err != nil {
 		return nil, WithoutSecrets(err)
@@ -132,11 +132,14 @@ func (c *copier) copy(source *yaml.Node, keepComments bool) (*yaml.Node, error) 
 		return node, err
 	}
 	if source.Kind == yaml.ScalarNode && c.loneTags[position{source.Line, source.Column}] {
-		return nil, Place{Line: source.Line}.Errorf("remove it, and quote the value if it is text", "YAML parsers disagree on a value with a lone ! before it")
+		return nil, Place{Line: source.Line}.Errorf("remove it, and quote the value if it is text",
+			"YAML parsers disagree on a value with a lone ! before it")
 	}
 	c.values++
-	if c.bytes += len(source.Value) + len(source.Tag); c.values > maxValues || c.bytes > maxExpandedBytes {
-		return nil, Place{Line: source.Line}.Errorf("", "with its aliases expanded, the config is past the limit of %d values or %d MiB", maxValues, maxExpandedBytes>>20)
+	c.bytes += len(source.Value) + len(source.Tag)
+	if c.values > maxValues || c.bytes > maxExpandedBytes {
+		return nil, Place{Line: source.Line}.Errorf("",
+			"with its aliases expanded, the config is past the limit of %d values or %d MiB", maxValues, maxExpandedBytes>>20)
 	}
 	node := &yaml.Node{Kind: source.Kind, Style: source.Style, Tag: source.Tag, Value: source.Value, Line: source.Line, Column: source.Column}
 	if keepComments {
@@ -150,13 +153,13 @@ func (c *copier) copy(source *yaml.Node, keepComments bool) (*yaml.Node, error) 
 		node.Content = append(node.Content, copied)
 	}
 	if node.Kind == yaml.MappingNode {
-		return node, flatten(node)
+		return node, expandMergeKeys(node)
 	}
 	return node, nil
 }
 
-// flatten checks a map's keys, and replaces "<<" with the entries that it brings.
-func flatten(node *yaml.Node) error {
+// expandMergeKeys checks a map's keys, and replaces "<<" with the entries that it brings.
+func expandMergeKeys(node *yaml.Node) error {
 	lines := make(map[string]int, len(node.Content)/2)
 	for key := range entries(node) {
 		if key.Kind != yaml.ScalarNode || key.Style&yaml.TaggedStyle != 0 && key.Tag != "!!str" {
@@ -185,7 +188,8 @@ func flatten(node *yaml.Node) error {
 			}
 		}
 	}
-	if node.Content = content; len(content)/2 > maxEntries {
+	node.Content = content
+	if len(content)/2 > maxEntries {
 		return Place{Line: node.Line}.Errorf("", "this map has more than the limit of %d entries", maxEntries)
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 
 const fileName = "base"
 
-// Place is where something stands in a base. A typed base has no lines.
+// Place is a line and a field path in a base. For a Go struct, Line is 0.
 type Place struct {
 	Line  int
 	Field string
@@ -57,7 +57,7 @@ func AsMergeError(err error) error {
 
 var (
 	fieldName = regexp.MustCompile(`^[A-Za-z][A-Za-z_-]{0,47}$`)
-	// What the reader's messages take from a file: a key, and what YAML makes of it.
+	// quotedKey matches what package manifest's messages quote from a file: a key, and how YAML reads it.
 	quotedKey = regexp.MustCompile(`"(\\.|[^"\\])*"| both as .*`)
 )
 
@@ -65,7 +65,7 @@ var (
 // like no field's name may be a secret that lost its colon or its indentation.
 func IsFieldName(key string) bool { return fieldName.MatchString(key) }
 
-// Name words a key of the base for a message.
+// Name describes a key of the base for a message, and quotes it only if that is safe.
 func Name(key string) string {
 	if IsFieldName(key) {
 		return "the key " + strconv.Quote(key)
@@ -73,7 +73,7 @@ func Name(key string) string {
 	return "a key"
 }
 
-// WithoutSecrets edits the reader's errors about a config, so that they quote no
+// WithoutSecrets edits package manifest's errors about a config, so that they quote no
 // key that may be a secret.
 func WithoutSecrets(err error) error {
 	for _, fault := range manifest.Errors(err) {

@@ -16,7 +16,7 @@ type Taint struct {
 	Place Place
 }
 
-// ReadKubeletTaints reads the registerWithTaints of a kubelet config within Talos's.
+// ReadKubeletTaints reads registerWithTaints from the kubelet section of a Talos config.
 func ReadKubeletTaints(list Value) ([]Taint, error) { return readTaints(list, YAML12, true) }
 
 // ReadKubeadmTaints reads nodeRegistration.taints, from which kubeadm makes a flag.
@@ -71,9 +71,11 @@ func MissingTaints(base []Taint, pool []corev1.Taint) ([]corev1.Taint, error) {
 		case len(validation.IsValidLabelValue(taint.Value)) > 0 && !isTemplate(taint.Value):
 			return nil, taint.Place.Errorf(rules.NameFix, "Kubernetes rejects this taint's value, so the node would never register")
 		case !slices.Contains(rules.Effects(), string(taint.Effect)):
-			return nil, taint.Place.Errorf("use NoSchedule, PreferNoSchedule or NoExecute", "this taint has no valid effect, so the node would never register")
+			return nil, taint.Place.Errorf("use NoSchedule, PreferNoSchedule or NoExecute",
+				"this taint has no valid effect, so the node would never register")
 		case repeated:
-			return nil, taint.Place.Errorf("remove one of the two", "this taint has the key and effect of %s, so the node would never register", first.Field)
+			return nil, taint.Place.Errorf("remove one of the two",
+				"this taint has the key and effect of %s, so the node would never register", first.Field)
 		}
 		if i := slices.IndexFunc(missing, func(ours corev1.Taint) bool { return ours.MatchTaint(&taint.Taint) }); i >= 0 {
 			if missing[i].Value != taint.Value {

@@ -6,7 +6,8 @@ const (
 	KubeletConfig  = "KubeletConfig"
 )
 
-// ReplacedByTalosDocument returns the v1alpha1 fields that Talos refuses beside one of those, even empty.
+// ReplacedByTalosDocument returns the v1alpha1 fields that Talos refuses beside a document
+// of that kind, even if they are empty.
 func ReplacedByTalosDocument(kind string) [][]string {
 	if kind == KubeletConfig {
 		return [][]string{{"machine", "kubelet"}}

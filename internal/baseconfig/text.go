@@ -37,10 +37,10 @@ func loneTags(text []byte) map[position]bool {
 	return found
 }
 
-// toYAML returns a text that the reader has accepted in the form that the YAML
-// parser takes. Lines stay where they were.
+// toYAML converts data that package manifest has accepted into text that the YAML
+// parser accepts. Line numbers do not change.
 func toYAML(data []byte) (text []byte, isJSON bool) {
-	data, _ = manifest.Normalize(data) // it has passed once
+	data, _ = manifest.Normalize(data) // manifest.Parse has already returned any error
 	if text, ok := fromJSON(data); ok {
 		return text, true
 	}

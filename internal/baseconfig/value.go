@@ -18,8 +18,8 @@ const (
 	YAML12
 )
 
-// only11 matches the plain scalars that are strings in YAML 1.2 and not in 1.1.
-var only11 = regexp.MustCompile(`^([yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$`)
+// stringOnlyIn12 matches the plain scalars that are strings in YAML 1.2 and not in 1.1.
+var stringOnlyIn12 = regexp.MustCompile(`^([yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$`)
 
 // Value is a value in a base. Its Node is nil when it is absent, and its Place
 // then has the line of the nearest value above it.
@@ -42,7 +42,7 @@ func (v Value) IsMap() bool { return v.Node != nil && v.Node.Kind == yaml.Mappin
 // IsList reports whether the value is a list.
 func (v Value) IsList() bool { return v.Node != nil && v.Node.Kind == yaml.SequenceNode }
 
-// Scalar returns a scalar as typed, less its quotes, and "" for anything else.
+// Scalar returns a scalar as written, without its quotes, and "" for anything else.
 func (v Value) Scalar() string {
 	if v.IsNull() {
 		return ""
@@ -57,7 +57,7 @@ func (v Value) Text(dialect Dialect) (string, error) {
 		return "", nil
 	case v.Node.Kind != yaml.ScalarNode:
 		return "", v.Errorf("", "this must be a string")
-	case v.Node.Tag != "!!str", dialect == YAML11 && v.Node.Style == 0 && only11.MatchString(v.Node.Value):
+	case v.Node.Tag != "!!str", dialect == YAML11 && v.Node.Style == 0 && stringOnlyIn12.MatchString(v.Node.Value):
 		return "", v.Errorf("quote it", "YAML does not read this as a string")
 	}
 	return v.Node.Value, nil
@@ -180,17 +180,17 @@ func Map(content ...*yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Tag: "!!map", Content: content}
 }
 
-// Plain returns a field's name.
+// Plain returns an unquoted string, for a field's name.
 func Plain(name string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}
 }
 
-// Quoted returns a user's text.
+// Quoted returns a double-quoted string, for a user's text.
 func Quoted(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Style: yaml.DoubleQuotedStyle}
 }
 
-// Literal returns a text of several lines.
+// Literal returns a block scalar, for a text of several lines.
 func Literal(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Style: yaml.LiteralStyle}
 }
