@@ -33,8 +33,8 @@ type poolSpec struct {
 }
 
 func readSpec(pool *corev1.ConfigMap) (spec poolSpec, err error) {
-	// Given no target, the conversion leaves an unquoted on a boolean, which the
-	// second step refuses. yaml.Unmarshal would quietly store "true".
+	// Decode in two steps, so that an unquoted value such as "on" becomes a boolean and is
+	// refused. yaml.Unmarshal would silently store it as "true".
 	asJSON, err := yaml.YAMLToJSONStrict([]byte(pool.Data["pool"]))
 	if err != nil {
 		return spec, err

@@ -43,7 +43,7 @@ func (r *poolReconciler) deleteControlled(ctx context.Context, pool client.Objec
 	})
 }
 
-// release lets go of a ConfigMap that has lost its label, and leaves its nodes running.
+// release removes the finalizer from a ConfigMap that has lost its label, and leaves its nodes running.
 func (r *poolReconciler) release(ctx context.Context, key client.ObjectKey) error {
 	live := &corev1.ConfigMap{}
 	if err := r.reader.Get(ctx, key, live); err != nil {

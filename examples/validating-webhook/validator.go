@@ -51,7 +51,7 @@ func (v validator) analyze(ctx context.Context, req admission.Request) (plan.Rep
 		return plan.Report{}, err
 	}
 
-	// The cluster's other pools may take the pods, so they stand on both sides.
+	// The cluster's other pools may take the pods, so they are in both inputs.
 	before, after := []*unstructured.Unstructured{&old}, []*unstructured.Unstructured{&edited}
 	for i := range pools.Items {
 		if other := &pools.Items[i]; other.GetName() != req.Name {
@@ -69,7 +69,7 @@ func (v validator) analyze(ctx context.Context, req admission.Request) (plan.Rep
 	})
 }
 
-// withTemplates returns some pools with those of their templates that exist.
+// withTemplates returns the pools and their templates. It skips a template that does not exist.
 func (v validator) withTemplates(ctx context.Context, pools []*unstructured.Unstructured) (plan.Input, error) {
 	var objects []runtime.Object
 	for _, pool := range pools {
@@ -77,7 +77,7 @@ func (v validator) withTemplates(ctx context.Context, pools []*unstructured.Unst
 		for _, path := range []string{"spec.template.spec.infrastructureRef", "spec.template.spec.bootstrap.configRef"} {
 			ref, _, _ := unstructured.NestedStringMap(pool.Object, strings.Split(path, ".")...)
 			mapping, err := v.RESTMapper().RESTMapping(schema.GroupKind{Group: ref["apiGroup"], Kind: ref["kind"]})
-			if err != nil { // the plan tells of a template that it lacks
+			if err != nil { // Analyze reports a missing template
 				continue
 			}
 			template := &unstructured.Unstructured{}

@@ -35,7 +35,7 @@ type Resource struct {
 // Find looks up a type as kubectl names it: deploy, Deployment, deployments.apps or deployments.v1.apps.
 func Find(ctx context.Context, config *rest.Config, name string) (*Resource, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // one request at a time is limit enough
+	config.QPS = -1 // requests are sent one at a time, so no rate limit is needed
 	config.WarningHandler = rest.NoWarnings{}
 	httpClient, err := kubeconfig.HTTPClient(config)
 	if err != nil {
@@ -49,7 +49,7 @@ func Find(ctx context.Context, config *rest.Config, name string) (*Resource, err
 	if err != nil {
 		return nil, err
 	}
-	// Discovery takes no context, so an interrupt leaves it behind.
+	// Discovery takes no context, so it runs in a goroutine that an interrupt does not wait for.
 	var groups []*restmapper.APIGroupResources
 	done := make(chan error, 1)
 	go func() {
@@ -100,13 +100,14 @@ func resolve(groups []*restmapper.APIGroupResources, name string) (*meta.RESTMap
 		if err != nil {
 			continue
 		}
-		// kubectl would pick one of several custom types, which is no way to choose what to write to.
+		// If the name matches several custom types, kubectl picks one. That is unsafe for a write, so it is an error here.
 		matches, _ := mapper.ResourcesFor(candidate) // it fails only where KindFor has
 		names := sets.New[string]()
 		for _, match := range matches {
 			names.Insert(match.GroupResource().String())
 		}
-		if names.Len() > 1 && kind.Group != candidate.Group && strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io") {
+		isCustom := strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
+		if names.Len() > 1 && kind.Group != candidate.Group && isCustom {
 			return nil, fmt.Errorf("%q names several types; use one of %s", name, strings.Join(sets.List(names), ", "))
 		}
 		return mapper.RESTMapping(kind.GroupKind(), kind.Version)
@@ -146,7 +147,7 @@ func (r *Resource) Each(ctx context.Context, s Selection, visit func(*unstructur
 		var status apierrors.APIStatus
 		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && errors.As(err, &status) && expiries < maxExpiries {
 			// The server offers a token that goes on from the same key at a newer revision.
-			// If it does not, this starts again, and seen passes over what is done.
+			// If it does not, this starts again, and skips the objects in seen.
 			options.Continue = status.Status().Continue
 			expiries++
 			continue
@@ -165,7 +166,8 @@ func (r *Resource) Each(ctx context.Context, s Selection, visit func(*unstructur
 				return err
 			}
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return nil
 		}
 	}
@@ -173,7 +175,7 @@ func (r *Resource) Each(ctx context.Context, s Selection, visit func(*unstructur
 
 // removedVersions returns the versions of obj's entries that the server can no longer
 // convert to. Discovery does not tell a removed version from one that is merely not
-// served, which is harmless; so, if it may, it asks by a dry run that changes nothing.
+// served, which is harmless; so, where dry runs are allowed, it asks by one that changes nothing.
 func (r *Resource) removedVersions(ctx context.Context, obj *unstructured.Unstructured, offline bool) (removed []string, err error) {
 	for _, e := range obj.GetManagedFields() {
 		if e.APIVersion != "" && !slices.Contains(r.served, e.APIVersion) && !slices.Contains(removed, e.APIVersion) {
@@ -183,12 +185,13 @@ func (r *Resource) removedVersions(ctx context.Context, obj *unstructured.Unstru
 	if removed == nil || offline || r.mapping.Resource.Group == "apps.cozystack.io" {
 		return removed, nil
 	}
-	reply, err := r.in(obj.GetNamespace()).Patch(ctx, obj.GetName(), types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
+	reply, err := r.in(obj.GetNamespace()).Patch(ctx, obj.GetName(), types.MergePatchType, []byte("{}"), dryRun)
 	switch {
 	case err == nil && len(reply.GetManagedFields()) > 0:
 		return nil, nil
 	case err == nil, apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsInvalid(err):
-		return removed, nil // a refusal will not pass, so discovery has to do
+		return removed, nil // the entries were erased, or the dry run is refused: trust discovery
 	}
 	return nil, fmt.Errorf("asking by a dry run whether %s was removed: %w", strings.Join(removed, " or "), err)
 }

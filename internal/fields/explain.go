@@ -62,11 +62,12 @@ func (e *Explanations) addDocument(d *manifest.Document) error {
 	return fault
 }
 
-// Read returns a document as an object. Of a fault in a Secret it tells only the place.
+// Read returns a document as an object. An error about a Secret has only the file and the line.
 func Read(d *manifest.Document) (*unstructured.Unstructured, error) {
 	obj, err := d.Unstructured()
 	if faults := manifest.Errors(err); len(faults) > 0 && d.Kind == "Secret" {
-		return nil, &manifest.Error{File: d.File, Line: faults[0].Line, Message: "this line would be misread; the details are withheld, as they could quote the Secret"}
+		const message = "this line would be misread; the details are withheld, as they could quote the Secret"
+		return nil, &manifest.Error{File: d.File, Line: faults[0].Line, Message: message}
 	}
 	return obj, err
 }
@@ -117,7 +118,8 @@ func (e Explanations) WriteText(w io.Writer, style printers.Style) {
 		for _, f := range x.Fields {
 			owners := make([]string, len(f.Owners))
 			for i, o := range f.Owners {
-				if owners[i] = o.String(); len(versions) > 1 {
+				owners[i] = o.String()
+				if len(versions) > 1 {
 					owners[i] += " at " + o.APIVersion
 				}
 			}

@@ -62,7 +62,7 @@ type Migration struct {
 	count  int
 }
 
-// One migrates one object, and returns what kept it from that.
+// One migrates one object, adds its outcome to the result, and returns its error.
 func (m *Migration) One(ctx context.Context, obj *unstructured.Unstructured) error {
 	result, err := m.run(ctx, obj)
 	if err != nil && ctx.Err() != nil {
@@ -75,7 +75,9 @@ func (m *Migration) One(ctx context.Context, obj *unstructured.Unstructured) err
 	case err != nil:
 		o.Action = Failed
 		message := strings.TrimPrefix(err.Error(), strings.ReplaceAll(o.Object, "//", "/")+": ")
-		o.findings = append(o.findings, report.Finding{Severity: report.Error, Rule: rules.MigrationFailed, Object: o.Object, Message: message, Fix: m.Fix(err)})
+		o.findings = append(o.findings, report.Finding{
+			Severity: report.Error, Rule: rules.MigrationFailed, Object: o.Object, Message: message, Fix: m.Fix(err),
+		})
 	case result.Changed:
 		o.Action = Migrated
 	case result.Plan.Patch != nil:
@@ -131,9 +133,12 @@ func (m *Migration) All(ctx context.Context, s Selection) error {
 	unanswered := 0
 	return m.Resource.Each(ctx, s, func(obj *unstructured.Unstructured) error {
 		err := m.One(ctx, obj)
-		if _, lost := errors.AsType[*url.Error](err); !lost && !apierrors.IsUnauthorized(err) {
+		if _, lost := errors.AsType[*url.Error](err); lost || apierrors.IsUnauthorized(err) {
+			unanswered++
+		} else {
 			unanswered = 0
-		} else if unanswered++; unanswered == maxUnanswered {
+		}
+		if unanswered == maxUnanswered {
 			return fmt.Errorf("lost the cluster: %w", err)
 		}
 		return ctx.Err()

@@ -22,7 +22,7 @@ import (
 func Load(path, context string) (config *rest.Config, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
-	// Each file is tried alone first, so that a parse error can be told without quoting it.
+	// Each file is tried alone first, so that a parse error can name the file without quoting its content.
 	for _, file := range rules.GetLoadingPrecedence() {
 		_, err := readFile(file)
 		if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {

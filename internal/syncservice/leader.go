@@ -37,7 +37,7 @@ func (s *service) whileLeading(ctx context.Context, namespace, name string) erro
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { elected <- term },
+			OnStartedLeading: func(leaderCtx context.Context) { elected <- leaderCtx },
 			OnStoppedLeading: func() {},
 			OnNewLeader:      func(string) { s.knowsLeader.Store(true) },
 		},
@@ -46,7 +46,8 @@ func (s *service) whileLeading(ctx context.Context, namespace, name string) erro
 		return err
 	}
 
-	election, endElection := context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), klog.Background().WithValues("cluster", "virtual")))
+	logger := klog.Background().WithValues("cluster", "virtual")
+	election, endElection := context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), logger))
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -63,10 +64,10 @@ func (s *service) whileLeading(ctx context.Context, namespace, name string) erro
 	select {
 	case <-ctx.Done():
 		return nil
-	case term := <-elected:
+	case leaderCtx := <-elected:
 		run, stop := context.WithCancel(ctx)
 		defer stop()
-		defer context.AfterFunc(term, stop)()
+		defer context.AfterFunc(leaderCtx, stop)()
 		if err := s.syncer.Start(run); err != nil || ctx.Err() != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func (s *service) whileLeading(ctx context.Context, namespace, name string) erro
 	}
 }
 
-// release spares the next leader the wait. The elector's own ReleaseOnCancel
+// release lets the next leader start before the Lease expires. The elector's own ReleaseOnCancel
 // would also release after a failed renewal, while the syncer is still writing.
 func (s *service) release(ctx context.Context, lock resourcelock.Interface) {
 	record, _, err := lock.Get(ctx)
