@@ -75,17 +75,17 @@ var (
 )
 
 // changed returns a node whose disk driver has a new nodeID.
-func changed(t *testing.T) *world {
-	w := mirrored(t)
-	w.source.Spec.Drivers[0].NodeID = "i-2"
-	return w
+func changed(t *testing.T) *fixture {
+	f := mirrored(t)
+	f.source.Spec.Drivers[0].NodeID = "i-2"
+	return f
 }
 
 // replaceElsewhere tries a replacement on another node.
 func replaceElsewhere(t *testing.T, gate *csinode.Gate) error {
-	w := changed(t)
-	w.node.Name, w.mirror.Name = "other", "other"
-	_, err := csinode.Apply(t.Context(), &recorder{stored: w.mirror}, w.plan(kubeocean(t)), gate)
+	f := changed(t)
+	f.node.Name, f.mirror.Name = "other", "other"
+	_, err := csinode.Apply(t.Context(), &recorder{stored: f.mirror}, f.plan(kubeocean(t)), gate)
 	return err
 }
 
@@ -114,9 +114,9 @@ func TestReplacement(t *testing.T) {
 		{"old entry refused too", map[int]error{3: errForbidden, 4: errForbidden}, []string{dry, remove, add, restore}, true, true},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			w, gate, id := changed(t), csinode.NewGate(), kubeocean(t)
-			client := &recorder{stored: w.mirror, fail: tc.fail}
-			result, err := csinode.Apply(t.Context(), client, w.plan(id), gate)
+			f, gate, id := changed(t), csinode.NewGate(), kubeocean(t)
+			client := &recorder{stored: f.mirror, fail: tc.fail}
+			result, err := csinode.Apply(t.Context(), client, f.plan(id), gate)
 			if diff := cmp.Diff(append([]string{"dry-run create"}, tc.want...), client.requests); diff != "" {
 				t.Errorf("requests (-want +got):\n%s", diff)
 			}
@@ -127,8 +127,8 @@ func TestReplacement(t *testing.T) {
 				t.Errorf("on another node: %v", err)
 			}
 
-			w.mirror, client.fail = client.stored, nil
-			if _, err := csinode.Apply(t.Context(), client, w.plan(id), gate); err != nil {
+			f.mirror, client.fail = client.stored, nil
+			if _, err := csinode.Apply(t.Context(), client, f.plan(id), gate); err != nil {
 				t.Errorf("the next pass: %v", err)
 			}
 			if err := replaceElsewhere(t, gate); err != nil {
@@ -141,13 +141,13 @@ func TestReplacement(t *testing.T) {
 func TestCancelNeverSplitsAReplacement(t *testing.T) {
 	for cancelAfter, want := range []string{"i-1", "i-1", "i-2", "i-2"} {
 		ctx, cancel := context.WithCancel(t.Context())
-		w := changed(t)
-		client := &recorder{stored: w.mirror, after: func(request int) {
+		f := changed(t)
+		client := &recorder{stored: f.mirror, after: func(request int) {
 			if request == cancelAfter {
 				cancel()
 			}
 		}}
-		_, err := csinode.Apply(ctx, client, w.plan(kubeocean(t)), nil)
+		_, err := csinode.Apply(ctx, client, f.plan(kubeocean(t)), nil)
 		cancel()
 		if got := client.stored.Spec.Drivers[0].NodeID; got != want || (err == nil) != (want == "i-2") {
 			t.Errorf("cancelled after request %d: nodeID %q, error %v", cancelAfter, got, err)
@@ -156,19 +156,19 @@ func TestCancelNeverSplitsAReplacement(t *testing.T) {
 }
 
 func TestGateExpect(t *testing.T) {
-	w, gate, id := mirrored(t), csinode.NewGate(), kubeocean(t)
-	if gate.Expect(w.plan(id)) {
+	f, gate, id := mirrored(t), csinode.NewGate(), kubeocean(t)
+	if gate.Expect(f.plan(id)) {
 		t.Error("a mirror in step is expected to gain a driver")
 	}
-	w.mirror.Spec.Drivers = nil
-	if !gate.Expect(w.plan(id)) {
+	f.mirror.Spec.Drivers = nil
+	if !gate.Expect(f.plan(id)) {
 		t.Error("a mirror without drivers is not expected to gain one")
 	}
 	for _, tc := range []struct {
 		answer error
 		holds  bool
 	}{{errServer, true}, {errForbidden, false}} {
-		_, err := csinode.Apply(t.Context(), &recorder{stored: w.mirror, fail: map[int]error{0: tc.answer}}, w.plan(id), gate)
+		_, err := csinode.Apply(t.Context(), &recorder{stored: f.mirror, fail: map[int]error{0: tc.answer}}, f.plan(id), gate)
 		other := replaceElsewhere(t, gate)
 		if errors.Is(err, csinode.ErrDriverMissing) != tc.holds || errors.Is(other, csinode.ErrPostponed) != tc.holds {
 			t.Errorf("after %v: error %v; on another node: %v", tc.answer, err, other)
@@ -186,9 +186,9 @@ func TestDelete(t *testing.T) {
 		{apierrors.NewNotFound(resource, name), true},
 		{apierrors.NewGenericServerResponse(404, "DELETE", resource, name, "no route", 0, true), false},
 	} {
-		w := mirrored(t)
-		w.node = nil
-		if _, err := csinode.Apply(t.Context(), &recorder{stored: w.mirror, fail: map[int]error{0: tc.answer}}, w.plan(kubeocean(t)), nil); (err == nil) != tc.ok {
+		f := mirrored(t)
+		f.node = nil
+		if _, err := csinode.Apply(t.Context(), &recorder{stored: f.mirror, fail: map[int]error{0: tc.answer}}, f.plan(kubeocean(t)), nil); (err == nil) != tc.ok {
 			t.Errorf("answer %v: error %v", tc.answer, err)
 		}
 	}

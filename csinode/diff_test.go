@@ -24,79 +24,79 @@ import (
 )
 
 func TestDiff(t *testing.T) {
-	disk := func(w *world) *storagev1.CSINodeDriver { return &w.source.Spec.Drivers[0] }
+	disk := func(f *fixture) *storagev1.CSINodeDriver { return &f.source.Spec.Drivers[0] }
 	terminating := &metav1.Time{Time: now}
 	for _, tc := range []struct {
 		name string
-		edit func(*world)
+		edit func(*fixture)
 		want string // the steps, or else the reason
 		err  string
 	}{
-		{"unchanged", func(*world) {}, "in-step", ""},
-		{"order of drivers and keys", func(w *world) {
-			slices.Reverse(disk(w).TopologyKeys)
-			slices.Reverse(w.source.Spec.Drivers)
+		{"unchanged", func(*fixture) {}, "in-step", ""},
+		{"order of drivers and keys", func(f *fixture) {
+			slices.Reverse(disk(f).TopologyKeys)
+			slices.Reverse(f.source.Spec.Drivers)
 		}, "in-step", ""},
-		{"nil against empty", func(w *world) {
-			w.source.Spec.Drivers[1].TopologyKeys = []string{}
-			w.source.Spec.Drivers[1].Allocatable = &storagev1.VolumeNodeResources{}
+		{"nil against empty", func(f *fixture) {
+			f.source.Spec.Drivers[1].TopologyKeys = []string{}
+			f.source.Spec.Drivers[1].Allocatable = &storagev1.VolumeNodeResources{}
 		}, "in-step", ""},
-		{"old timestamp", func(w *world) { w.mirror.Annotations["kubeocean.io/last-sync-time"] = "yesterday" }, "in-step", ""},
-		{"no bookkeeping at all", func(w *world) { w.mirror.Annotations = maps.Clone(w.source.Annotations) }, "in-step", ""},
-		{"others' keys", func(w *world) { w.mirror.Labels["team"], w.mirror.Annotations["note"] = "a", "b" }, "in-step", ""},
-		{"source that is itself a mirror", func(w *world) {
-			w.source.Labels[clusterKey], w.source.Annotations["nodekit.github.io/nodekit-copied-labels"] = "deeper", "x"
+		{"old timestamp", func(f *fixture) { f.mirror.Annotations["kubeocean.io/last-sync-time"] = "yesterday" }, "in-step", ""},
+		{"no bookkeeping at all", func(f *fixture) { f.mirror.Annotations = maps.Clone(f.source.Annotations) }, "in-step", ""},
+		{"others' keys", func(f *fixture) { f.mirror.Labels["team"], f.mirror.Annotations["note"] = "a", "b" }, "in-step", ""},
+		{"source that is itself a mirror", func(f *fixture) {
+			f.source.Labels[clusterKey], f.source.Annotations["nodekit.github.io/nodekit-copied-labels"] = "deeper", "x"
 		}, "in-step", ""},
-		{"terminating Node", func(w *world) { w.node.DeletionTimestamp = terminating }, "in-step", ""},
+		{"terminating Node", func(f *fixture) { f.node.DeletionTimestamp = terminating }, "in-step", ""},
 
-		{"no mirror", func(w *world) { w.mirror = nil }, "create mirror-missing", ""},
-		{"new label with an empty value", func(w *world) { w.source.Labels["empty"] = "" }, "update metadata-changed", ""},
-		{"dropped label", func(w *world) { delete(w.source.Labels, "rack") }, "update metadata-changed", ""},
-		{"source re-created", func(w *world) { w.source.UID = "another" }, "update metadata-changed", ""},
-		{"wrong bookkeeping", func(w *world) { w.mirror.Annotations["kubeocean.io/physical-cluster-name"] = "x" }, "update metadata-changed", ""},
-		{"record lists a key that is nowhere", func(w *world) { w.mirror.Annotations["nodekit.github.io/nodekit-copied-labels"] += ",zone" }, "update metadata-changed", ""},
-		{"driver added", func(w *world) { w.mirror.Spec.Drivers = nil }, "update driver-added", ""},
-		{"drivers: null", func(w *world) { w.source.Spec.Drivers = nil }, "update driver-removed", ""},
-		{"names that differ in case are two drivers", func(w *world) { disk(w).Name = "Disk.example" }, "update driver-added", ""},
-		{"count changed", func(w *world) { *disk(w).Allocatable.Count = 8 }, "update limit-changed", ""},
-		{"count 0 is a limit", func(w *world) { w.source.Spec.Drivers[1] = driver("nfs.example", "worker-1", 0) }, "update limit-changed", ""},
-		{"nodeID changed", func(w *world) { disk(w).NodeID = "i-2" }, "replace-driver driver-changed disk.example", ""},
-		{"key swapped", func(w *world) { disk(w).TopologyKeys[0] = "rack" }, "replace-driver driver-changed disk.example", ""},
-		{"everything at once", func(w *world) {
-			w.source.Labels["rack"], disk(w).NodeID, w.source.Spec.Drivers[1].TopologyKeys = "r2", "i-2", []string{"zone"}
+		{"no mirror", func(f *fixture) { f.mirror = nil }, "create mirror-missing", ""},
+		{"new label with an empty value", func(f *fixture) { f.source.Labels["empty"] = "" }, "update metadata-changed", ""},
+		{"dropped label", func(f *fixture) { delete(f.source.Labels, "rack") }, "update metadata-changed", ""},
+		{"source re-created", func(f *fixture) { f.source.UID = "another" }, "update metadata-changed", ""},
+		{"wrong bookkeeping", func(f *fixture) { f.mirror.Annotations["kubeocean.io/physical-cluster-name"] = "x" }, "update metadata-changed", ""},
+		{"record lists a key that is nowhere", func(f *fixture) { f.mirror.Annotations["nodekit.github.io/nodekit-copied-labels"] += ",zone" }, "update metadata-changed", ""},
+		{"driver added", func(f *fixture) { f.mirror.Spec.Drivers = nil }, "update driver-added", ""},
+		{"drivers: null", func(f *fixture) { f.source.Spec.Drivers = nil }, "update driver-removed", ""},
+		{"names that differ in case are two drivers", func(f *fixture) { disk(f).Name = "Disk.example" }, "update driver-added", ""},
+		{"count changed", func(f *fixture) { *disk(f).Allocatable.Count = 8 }, "update limit-changed", ""},
+		{"count 0 is a limit", func(f *fixture) { f.source.Spec.Drivers[1] = driver("nfs.example", "worker-1", 0) }, "update limit-changed", ""},
+		{"nodeID changed", func(f *fixture) { disk(f).NodeID = "i-2" }, "replace-driver driver-changed disk.example", ""},
+		{"key swapped", func(f *fixture) { disk(f).TopologyKeys[0] = "rack" }, "replace-driver driver-changed disk.example", ""},
+		{"everything at once", func(f *fixture) {
+			f.source.Labels["rack"], disk(f).NodeID, f.source.Spec.Drivers[1].TopologyKeys = "r2", "i-2", []string{"zone"}
 		}, "update metadata-changed, replace-driver driver-changed disk.example, replace-driver driver-changed nfs.example", ""},
 
-		{"source gone", func(w *world) { w.source = nil }, "delete source-gone", ""},
-		{"source terminating", func(w *world) { w.source.DeletionTimestamp = terminating }, "delete source-gone", ""},
-		{"Node gone", func(w *world) { w.node = nil }, "delete node-gone", ""},
-		{"both gone", func(w *world) { w.node, w.source = nil, nil }, "delete node-gone", ""},
-		{"deletion under way", func(w *world) { w.node, w.mirror.DeletionTimestamp = nil, terminating }, "already-deleted", ""},
-		{"no source yet", func(w *world) { w.source, w.mirror = nil, nil }, "no-source", ""},
-		{"no Node yet", func(w *world) { w.node, w.mirror = nil, nil }, "unrelated", ""},
-		{"an ordinary node", func(w *world) { w.node.Labels, w.mirror.Labels = nil, nil }, "unrelated", ""},
-		{"another binding's Node", func(w *world) { w.node.Labels[bindingKey], w.mirror = "other", nil }, "unrelated", ""},
-		{"another binding's orphan", func(w *world) { w.node, w.mirror.Labels[bindingKey] = nil, "other" }, "unrelated", ""},
-		{"orphan without the name label", func(w *world) { w.node = nil; delete(w.mirror.Labels, nodeNameKey) }, "unrelated", ""},
-		{"foreign object and no source", func(w *world) { w.source, w.mirror.Labels = nil, nil }, "no-source", ""},
+		{"source gone", func(f *fixture) { f.source = nil }, "delete source-gone", ""},
+		{"source terminating", func(f *fixture) { f.source.DeletionTimestamp = terminating }, "delete source-gone", ""},
+		{"Node gone", func(f *fixture) { f.node = nil }, "delete node-gone", ""},
+		{"both gone", func(f *fixture) { f.node, f.source = nil, nil }, "delete node-gone", ""},
+		{"deletion under way", func(f *fixture) { f.node, f.mirror.DeletionTimestamp = nil, terminating }, "already-deleted", ""},
+		{"no source yet", func(f *fixture) { f.source, f.mirror = nil, nil }, "no-source", ""},
+		{"no Node yet", func(f *fixture) { f.node, f.mirror = nil, nil }, "unrelated", ""},
+		{"an ordinary node", func(f *fixture) { f.node.Labels, f.mirror.Labels = nil, nil }, "unrelated", ""},
+		{"another binding's Node", func(f *fixture) { f.node.Labels[bindingKey], f.mirror = "other", nil }, "unrelated", ""},
+		{"another binding's orphan", func(f *fixture) { f.node, f.mirror.Labels[bindingKey] = nil, "other" }, "unrelated", ""},
+		{"orphan without the name label", func(f *fixture) { f.node = nil; delete(f.mirror.Labels, nodeNameKey) }, "unrelated", ""},
+		{"foreign object and no source", func(f *fixture) { f.source, f.mirror.Labels = nil, nil }, "no-source", ""},
 
-		{"Node of another cluster ID", func(w *world) { w.node.Labels[clusterKey], w.mirror = "c2", nil }, "node-mismatch",
+		{"Node of another cluster ID", func(f *fixture) { f.node.Labels[clusterKey], f.mirror = "c2", nil }, "node-mismatch",
 			`virtual cluster: Node "vnode-c1-worker-1" does not match this binding: label kubeocean.io/physical-cluster-id is "c2", not "c1"`},
-		{"Node without the name label", func(w *world) { delete(w.node.Labels, nodeNameKey) }, "node-mismatch", nodeNameKey + " is missing"},
-		{"Node lost every label, and the source is gone", func(w *world) { w.node.Labels, w.source = nil, nil }, "node-mismatch", managedBy + " is missing"},
-		{"Node names an impossible source", func(w *world) { w.node.Labels[nodeNameKey], w.source = "Worker_1", nil }, "node-mismatch", `"Worker_1", which cannot be`},
-		{"foreign object", func(w *world) { w.mirror.Labels = nil }, "foreign-object", `virtual cluster: CSINode "vnode-c1-worker-1" is not`},
-		{"another binding's mirror", func(w *world) { w.mirror.Labels[bindingKey] = "other" }, "foreign-object", `is "other", not "binding-1"`},
-		{"mirror of another source", func(w *world) { w.mirror.Labels[nodeNameKey], w.source = "worker-2", nil }, "foreign-object", `is "worker-2", not "worker-1"`},
-		{"terminating mirror", func(w *world) {
-			w.mirror.DeletionTimestamp, w.mirror.Finalizers = terminating, []string{"example.com/hold"}
+		{"Node without the name label", func(f *fixture) { delete(f.node.Labels, nodeNameKey) }, "node-mismatch", nodeNameKey + " is missing"},
+		{"Node lost every label, and the source is gone", func(f *fixture) { f.node.Labels, f.source = nil, nil }, "node-mismatch", managedBy + " is missing"},
+		{"Node names an impossible source", func(f *fixture) { f.node.Labels[nodeNameKey], f.source = "Worker_1", nil }, "node-mismatch", `"Worker_1", which cannot be`},
+		{"foreign object", func(f *fixture) { f.mirror.Labels = nil }, "foreign-object", `virtual cluster: CSINode "vnode-c1-worker-1" is not`},
+		{"another binding's mirror", func(f *fixture) { f.mirror.Labels[bindingKey] = "other" }, "foreign-object", `is "other", not "binding-1"`},
+		{"mirror of another source", func(f *fixture) { f.mirror.Labels[nodeNameKey], f.source = "worker-2", nil }, "foreign-object", `is "worker-2", not "worker-1"`},
+		{"terminating mirror", func(f *fixture) {
+			f.mirror.DeletionTimestamp, f.mirror.Finalizers = terminating, []string{"example.com/hold"}
 		}, "mirror-terminating", "example.com/hold"},
-		{"the wrong source was read", func(w *world) { w.source.Name = "worker-2" }, "unreadable", `got an answer about "worker-2"`},
-		{"the wrong mirror was read", func(w *world) { w.mirror.Name = "other" }, "unreadable", `got an answer about "other"`},
+		{"the wrong source was read", func(f *fixture) { f.source.Name = "worker-2" }, "unreadable", `got an answer about "worker-2"`},
+		{"the wrong mirror was read", func(f *fixture) { f.mirror.Name = "other" }, "unreadable", `got an answer about "other"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			w := mirrored(t)
-			tc.edit(w)
-			plan := w.plan(kubeocean(t))
+			f := mirrored(t)
+			tc.edit(f)
+			plan := f.plan(kubeocean(t))
 			if got := summary(plan); got != tc.want {
 				t.Errorf("plan is %q, want %q", got, tc.want)
 			}
@@ -167,9 +167,9 @@ func TestStoredFormat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := mirrored(t)
-	w.mirror.UID, w.mirror.ResourceVersion = "", ""
-	got, err := yaml.Marshal(w.mirror)
+	f := mirrored(t)
+	f.mirror.UID, f.mirror.ResourceVersion = "", ""
+	got, err := yaml.Marshal(f.mirror)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -179,18 +179,18 @@ func TestStoredFormat(t *testing.T) {
 }
 
 func TestDroppedKeysWithoutARecord(t *testing.T) {
-	w := mirrored(t)
-	w.mirror.Annotations = maps.Clone(w.source.Annotations)
-	w.mirror.Labels["team"], w.mirror.Labels["example.com/tier"] = "theirs", "edited"
-	w.last = w.source.DeepCopy()
-	w.source.Labels, w.source.Annotations = nil, nil
-	w.sync(t, kubeocean(t))
+	f := mirrored(t)
+	f.mirror.Annotations = maps.Clone(f.source.Annotations)
+	f.mirror.Labels["team"], f.mirror.Labels["example.com/tier"] = "theirs", "edited"
+	f.last = f.source.DeepCopy()
+	f.source.Labels, f.source.Annotations = nil, nil
+	f.sync(t, kubeocean(t))
 	for key, want := range map[string]bool{"rack": false, "team": true, "example.com/tier": true} {
-		if _, got := w.mirror.Labels[key]; got != want {
+		if _, got := f.mirror.Labels[key]; got != want {
 			t.Errorf("label %s present: %t, want %t", key, got, want)
 		}
 	}
-	if _, ok := w.mirror.Annotations[corev1.MigratedPluginsAnnotationKey]; ok {
+	if _, ok := f.mirror.Annotations[corev1.MigratedPluginsAnnotationKey]; ok {
 		t.Error("the kubelet's annotation outlived the source's")
 	}
 }
@@ -212,37 +212,37 @@ func TestOnePlanConverges(t *testing.T) {
 	}
 
 	rapid.Check(t, func(rt *rapid.T) {
-		w := mirrored(t)
-		w.mirror.Labels["theirs"], w.mirror.Annotations["theirs"], w.mirror.Finalizers = "1", "2", []string{"example.com/hold"}
+		f := mirrored(t)
+		f.mirror.Labels["theirs"], f.mirror.Annotations["theirs"], f.mirror.Finalizers = "1", "2", []string{"example.com/hold"}
 		for range 3 {
-			w.source.Labels, w.source.Annotations, w.source.Spec.Drivers = keys.Draw(rt, "labels"), keys.Draw(rt, "annotations"), drivers.Draw(rt, "drivers")
+			f.source.Labels, f.source.Annotations, f.source.Spec.Drivers = keys.Draw(rt, "labels"), keys.Draw(rt, "annotations"), drivers.Draw(rt, "drivers")
 			if rapid.Bool().Draw(rt, "tamper") {
-				w.mirror.Spec.Drivers = drivers.Draw(rt, "tampered")
+				f.mirror.Spec.Drivers = drivers.Draw(rt, "tampered")
 			}
-			source, mirror, given := w.source.DeepCopy(), w.mirror.DeepCopy(), w.mirror
-			w.sync(t, id)
-			if !cmp.Equal(source, w.source) || !cmp.Equal(mirror, given) {
+			source, mirror, given := f.source.DeepCopy(), f.mirror.DeepCopy(), f.mirror
+			f.sync(t, id)
+			if !cmp.Equal(source, f.source) || !cmp.Equal(mirror, given) {
 				rt.Fatal("an argument was changed")
 			}
 
 			wantLabels := maps.Clone(source.Labels)
 			for _, key := range []string{managedBy, bindingKey, clusterKey, nodeNameKey} {
-				wantLabels[key] = w.node.Labels[key]
+				wantLabels[key] = f.node.Labels[key]
 			}
 			wantLabels["theirs"] = "1"
-			if diff := cmp.Diff(wantLabels, w.mirror.Labels) + cmp.Diff(source.Spec, w.mirror.Spec, unordered); diff != "" {
+			if diff := cmp.Diff(wantLabels, f.mirror.Labels) + cmp.Diff(source.Spec, f.mirror.Spec, unordered); diff != "" {
 				rt.Fatalf("-want +got:\n%s", diff)
 			}
 			for _, key := range []string{"a", "b", "x.io/c", corev1.MigratedPluginsAnnotationKey} {
 				want, wanted := source.Annotations[key]
-				if got, ok := w.mirror.Annotations[key]; got != want || ok != wanted {
+				if got, ok := f.mirror.Annotations[key]; got != want || ok != wanted {
 					rt.Fatalf("annotation %s is %q (%t), want %q (%t)", key, got, ok, want, wanted)
 				}
 			}
-			if w.mirror.Annotations["theirs"] != "2" || len(w.mirror.Finalizers) != 1 {
-				rt.Fatalf("somebody's annotation or finalizer was lost: %v", w.mirror)
+			if f.mirror.Annotations["theirs"] != "2" || len(f.mirror.Finalizers) != 1 {
+				rt.Fatalf("somebody's annotation or finalizer was lost: %v", f.mirror)
 			}
-			if plan := w.plan(id); !plan.InStep() {
+			if plan := f.plan(id); !plan.InStep() {
 				rt.Fatalf("the next plan is %q", summary(plan))
 			}
 		}
@@ -258,9 +258,9 @@ func TestUnchangedDiffAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkDiff(b *testing.B) {
-	id, w := kubeocean(b), mirrored(b)
+	id, f := kubeocean(b), mirrored(b)
 	b.Run("unchanged", func(b *testing.B) {
-		state := w.state(id)
+		state := f.state(id)
 		for b.Loop() {
 			if !csinode.Diff(id, state, now).InStep() {
 				b.Fatal("out of step")
@@ -270,19 +270,19 @@ func BenchmarkDiff(b *testing.B) {
 	// What a syncer that copies the object and compares it pays.
 	b.Run("unchanged-by-copy-and-DeepEqual", func(b *testing.B) {
 		for b.Loop() {
-			want := w.mirror.DeepCopy()
-			want.Spec = *w.source.Spec.DeepCopy()
-			maps.Copy(want.Labels, w.source.Labels)
-			maps.Copy(want.Annotations, w.source.Annotations)
-			if !equality.Semantic.DeepEqual(want, w.mirror) {
+			want := f.mirror.DeepCopy()
+			want.Spec = *f.source.Spec.DeepCopy()
+			maps.Copy(want.Labels, f.source.Labels)
+			maps.Copy(want.Annotations, f.source.Annotations)
+			if !equality.Semantic.DeepEqual(want, f.mirror) {
 				b.Fatal("out of step")
 			}
 		}
 	})
 	b.Run("replace-driver", func(b *testing.B) {
-		w := mirrored(b)
-		w.source.Spec.Drivers[0].NodeID = "i-2"
-		state := w.state(id)
+		f := mirrored(b)
+		f.source.Spec.Drivers[0].NodeID = "i-2"
+		state := f.state(id)
 		for b.Loop() {
 			if csinode.Diff(id, state, now).InStep() {
 				b.Fatal("in step")
@@ -292,11 +292,11 @@ func BenchmarkDiff(b *testing.B) {
 }
 
 func TestMissingTopologyLabels(t *testing.T) {
-	id, w := kubeocean(t), unmirrored()
-	w.source.Spec.Drivers[1].TopologyKeys = []string{"rack", "example.com/region"}
-	delete(w.node.Labels, "example.com/region")
-	w.sync(t, id)
-	plan := w.plan(id)
+	id, f := kubeocean(t), unmirrored()
+	f.source.Spec.Drivers[1].TopologyKeys = []string{"rack", "example.com/region"}
+	delete(f.node.Labels, "example.com/region")
+	f.sync(t, id)
+	plan := f.plan(id)
 	if diff := cmp.Diff([]string{"example.com/region", "rack"}, plan.MissingTopologyLabels); diff != "" || !plan.InStep() {
 		t.Errorf("in step: %t; labels (-want +got):\n%s", plan.InStep(), diff)
 	}

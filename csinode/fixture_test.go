@@ -34,15 +34,15 @@ func driver(name, nodeID string, count int32, keys ...string) storagev1.CSINodeD
 	return storagev1.CSINodeDriver{Name: name, NodeID: nodeID, TopologyKeys: keys, Allocatable: &storagev1.VolumeNodeResources{Count: &count}}
 }
 
-// world is one node in both clusters. A nil object is absent.
-type world struct {
+// fixture is one node in both clusters. A nil object is absent.
+type fixture struct {
 	source, last, mirror *storagev1.CSINode
 	node                 *corev1.Node
 }
 
 // unmirrored returns a source as a kubelet writes it, and its virtual Node.
-func unmirrored() *world {
-	return &world{
+func unmirrored() *fixture {
+	return &fixture{
 		source: &storagev1.CSINode{
 			ObjectMeta: metav1.ObjectMeta{
 				Name: "worker-1", UID: "source-uid", ResourceVersion: "7",
@@ -63,10 +63,10 @@ func unmirrored() *world {
 	}
 }
 
-func mirrored(t testing.TB) *world {
-	w := unmirrored()
-	w.sync(t, kubeocean(t))
-	return w
+func mirrored(t testing.TB) *fixture {
+	f := unmirrored()
+	f.sync(t, kubeocean(t))
+	return f
 }
 
 func observe[T corev1.Node | storagev1.CSINode](object *T, name string) csinode.Observed[T] {
@@ -76,20 +76,20 @@ func observe[T corev1.Node | storagev1.CSINode](object *T, name string) csinode.
 	return csinode.Found(object)
 }
 
-func (w *world) state(id *csinode.Identity) csinode.State {
-	state := csinode.State{Node: observe(w.node, name), Mirror: observe(w.mirror, name), LastSource: w.last}
-	state.Source = observe(w.source, id.SourceName(state.Node, state.Mirror))
+func (f *fixture) state(id *csinode.Identity) csinode.State {
+	state := csinode.State{Node: observe(f.node, name), Mirror: observe(f.mirror, name), LastSource: f.last}
+	state.Source = observe(f.source, id.SourceName(state.Node, state.Mirror))
 	return state
 }
 
-func (w *world) plan(id *csinode.Identity) csinode.Plan { return csinode.Diff(id, w.state(id), now) }
+func (f *fixture) plan(id *csinode.Identity) csinode.Plan { return csinode.Diff(id, f.state(id), now) }
 
 // sync applies one plan.
-func (w *world) sync(t testing.TB, id *csinode.Identity) {
+func (f *fixture) sync(t testing.TB, id *csinode.Identity) {
 	t.Helper()
-	client := &recorder{stored: w.mirror}
-	if _, err := csinode.Apply(t.Context(), client, w.plan(id), nil); err != nil {
+	client := &recorder{stored: f.mirror}
+	if _, err := csinode.Apply(t.Context(), client, f.plan(id), nil); err != nil {
 		t.Fatal(err)
 	}
-	w.mirror = client.stored
+	f.mirror = client.stored
 }

@@ -55,20 +55,20 @@ func TestAnotherProtocol(t *testing.T) {
 	}
 	labels["example.com/managed-by"] = "changed afterwards"
 
-	w := unmirrored()
-	w.node.Labels, w.source.Labels, w.source.Annotations = nil, nil, nil
-	w.sync(t, id)
-	if diff := cmp.Diff(map[string]string{"example.com/managed-by": "tenant-a"}, w.mirror.Labels); diff != "" || len(w.mirror.Annotations) > 0 {
-		t.Errorf("annotations %v; labels (-want +got):\n%s", w.mirror.Annotations, diff)
+	f := unmirrored()
+	f.node.Labels, f.source.Labels, f.source.Annotations = nil, nil, nil
+	f.sync(t, id)
+	if diff := cmp.Diff(map[string]string{"example.com/managed-by": "tenant-a"}, f.mirror.Labels); diff != "" || len(f.mirror.Annotations) > 0 {
+		t.Errorf("annotations %v; labels (-want +got):\n%s", f.mirror.Annotations, diff)
 	}
-	if got := summary(w.plan(id)); got != "in-step" {
+	if got := summary(f.plan(id)); got != "in-step" {
 		t.Errorf("the next plan is %q", got)
 	}
-	w.node = nil
-	if got := summary(w.plan(kubeocean(t))); got != "unrelated" {
+	f.node = nil
+	if got := summary(f.plan(kubeocean(t))); got != "unrelated" {
 		t.Errorf("another identity plans %q", got)
 	}
-	if got := summary(w.plan(id)); got != "delete node-gone" {
+	if got := summary(f.plan(id)); got != "delete node-gone" {
 		t.Errorf("without the Node the plan is %q", got)
 	}
 	if err := id.CheckSourceName(strings.Repeat("n", 70)); err != nil {

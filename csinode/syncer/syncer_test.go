@@ -54,7 +54,7 @@ func TestNew(t *testing.T) {
 	}
 }
 
-func TestGuardLimit(t *testing.T) {
+func TestMassDeleteLimit(t *testing.T) {
 	for _, tc := range []struct {
 		nodes, missing, limit int
 		held                  bool

@@ -17,7 +17,7 @@ import (
 	"github.com/nodekit/nodekit/ssa/ctrlssa"
 )
 
-// The steps are tested on a real API server in internal/e2e/ssa. These tests hold what is said of the fake client.
+// The steps are tested on a real API server in internal/e2e/ssa. These tests check what the package comment says of the fake client.
 
 var options = ssa.Options{Manager: "app", MetadataManager: "app-metadata", From: []string{"old"}, InProgressAnnotation: "in-progress"}
 
@@ -57,8 +57,8 @@ func TestAnOldObjectOnTheFakeClient(t *testing.T) {
 		t.Errorf("before the update: %s, %v", change, err)
 	}
 	obj = done(lc.UpdateSpec(ctx, obj, desired))
-	if _, announced := obj.GetAnnotations()["in-progress"]; !announced {
-		t.Error("the update was not announced")
+	if _, found := obj.GetAnnotations()["in-progress"]; !found {
+		t.Error("the update did not set the in-progress annotation")
 	}
 	obj = done(lc.FinishUpdate(ctx, obj))
 	if change, err := lc.CheckSpec(ctx, obj, desired); change != ssa.SpecUnchanged || lc.NeedsMigration(obj) {

@@ -2,7 +2,6 @@ package csinode_test
 
 import (
 	"errors"
-	"math"
 	"net/http"
 	"testing"
 	"time"
@@ -112,7 +111,7 @@ func sourceCannotBeListed(t *testing.T, b *binding) {
 	eventually(t, "the syncer says why it is not ready", func() error { return mentions(p.Ready(), "physical cluster: listing CSINodes", "403") })
 	check(t, mentions(p.log.String(), "physical cluster: listing CSINodes: injected 404"))
 	p.wrote()
-	p.physical.healAll()
+	p.physical.removeFaults()
 	eventually(t, "the syncer is ready", p.Ready)
 	b.awaitEqual("n1", "new")
 	b.awaitAbsent("orphan")
@@ -124,7 +123,7 @@ func sourceBecomesUnreachable(t *testing.T, b *binding) {
 	p := b.newSyncer(syncer.Options{}).start()
 
 	// The cache says that the source is gone, and only a proxy confirms it.
-	heal := p.physical.inject(verb("get"), func(request, func() (*http.Response, error)) (*http.Response, error) {
+	removeFault := p.physical.inject(verb("get"), func(request, func() (*http.Response, error)) (*http.Response, error) {
 		response := reply(http.StatusNotFound, "no route")
 		response.Header.Set("Content-Type", "text/plain")
 		return response, nil
@@ -133,13 +132,13 @@ func sourceBecomesUnreachable(t *testing.T, b *binding) {
 	p.awaitError(mirror.Name, "physical cluster: reading CSINode", b.sourceName("n1"))
 
 	p.physical.inject(everything, refuse)
-	heal()
+	removeFault()
 	p.physical.cutWatches()
 	eventually(t, "the syncer is not ready", func() error { return mentions(p.Ready(), "physical cluster", "CSINodes", "refused") })
 	p.awaitError(mirror.Name, "physical cluster", "refused")
 	p.wrote()
 
-	p.physical.healAll()
+	p.physical.removeFaults()
 	eventually(t, "the syncer is ready", p.Ready)
 	b.awaitAbsent("n1")
 }
@@ -227,13 +226,7 @@ func watchExpiry(t *testing.T, b *binding) {
 func serverStopsAnswering(t *testing.T, b *binding) {
 	b.add("a", "b", "c", "d")
 	p := b.newSyncer(syncer.Options{})
-	written := 0
-	p.virtual.inject(between(2, math.MaxInt, func(r request) bool {
-		if r.isWrite() {
-			written++
-		}
-		return written > 0
-	}), refuse)
+	p.virtual.inject(afterFirstWrite(), refuse)
 	report, err := p.Once(t.Context())
 	check(t, mentions(err, "virtual cluster: stopped answering", "refused"))
 	check(t, unless(len(report.Results) == 4 && report.Results[0].InStep(), "report: %v", report.Results))

@@ -134,7 +134,7 @@ func (p *process) awaitCreates() {
 	start := time.Now()
 	for created, read := 0, 0; created < fleet; time.Sleep(50 * time.Millisecond) {
 		lines := p.stderr.linesFrom(read)
-		check(p.t, unless(!strings.Contains(lines, `"ERROR"`) && time.Since(start) < 5*patience, "%d created; %s", created, lines))
+		check(p.t, unless(!strings.Contains(lines, `"ERROR"`) && time.Since(start) < 5*waitTimeout, "%d created; %s", created, lines))
 		created, read = created+strings.Count(lines, `"action":"create"`), read+len(lines)
 	}
 }

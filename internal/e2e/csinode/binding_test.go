@@ -238,11 +238,11 @@ func (b *binding) untouched(before *storagev1.CSINode) {
 	}
 }
 
-// probed is a syncer with taps on both its clients.
-type probed struct {
+// testSyncer is a syncer with interceptors on both its clients.
+type testSyncer struct {
 	*syncer.Syncer
 	t                 tester
-	physical, virtual *tap
+	physical, virtual *interceptor
 	log               lockedBuffer
 	stop              func()
 
@@ -250,16 +250,16 @@ type probed struct {
 	results map[string][]syncer.Result
 }
 
-func (b *binding) newSyncer(opts syncer.Options) *probed {
+func (b *binding) newSyncer(opts syncer.Options) *testSyncer {
 	b.t.Helper()
 	id, errs := csinode.Kubeocean(b.clusterID, b.name)
 	check(b.t, errs.ToAggregate())
 	return b.newSyncerAs(id, opts)
 }
 
-func (b *binding) newSyncerAs(id *csinode.Identity, opts syncer.Options) *probed {
+func (b *binding) newSyncerAs(id *csinode.Identity, opts syncer.Options) *testSyncer {
 	b.t.Helper()
-	p := &probed{t: b.t, physical: &tap{}, virtual: &tap{}, results: map[string][]syncer.Result{}}
+	p := &testSyncer{t: b.t, physical: &interceptor{}, virtual: &interceptor{}, results: map[string][]syncer.Result{}}
 	if opts.DeleteDelay == 0 {
 		opts.DeleteDelay = time.Millisecond
 	}
@@ -282,7 +282,7 @@ func (b *binding) newSyncerAs(id *csinode.Identity, opts syncer.Options) *probed
 
 // launch starts the syncer. Unless a scenario says otherwise it resyncs after
 // five minutes, so whatever a scenario sees it do, it does because of an event.
-func (p *probed) launch() *probed {
+func (p *testSyncer) launch() *testSyncer {
 	ctx, cancel := context.WithCancel(p.t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- p.Start(ctx) }()
@@ -297,7 +297,7 @@ func (p *probed) launch() *probed {
 }
 
 // start also waits until it is ready, and has made a first attempt on the named Nodes.
-func (p *probed) start(nodeNames ...string) *probed {
+func (p *testSyncer) start(nodeNames ...string) *testSyncer {
 	p.t.Helper()
 	eventually(p.t, "the syncer is ready", p.launch().Ready)
 	for _, name := range nodeNames {
@@ -306,13 +306,13 @@ func (p *probed) start(nodeNames ...string) *probed {
 	return p
 }
 
-func (p *probed) attempts(nodeName string) []syncer.Result {
+func (p *testSyncer) attempts(nodeName string) []syncer.Result {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.results[nodeName])
 }
 
-func (p *probed) awaitAttempts(nodeName string, n int) {
+func (p *testSyncer) awaitAttempts(nodeName string, n int) {
 	p.t.Helper()
 	eventually(p.t, "the syncer has looked at "+nodeName, func() error {
 		return unless(len(p.attempts(nodeName)) >= n, "fewer than %d attempts", n)
@@ -320,7 +320,7 @@ func (p *probed) awaitAttempts(nodeName string, n int) {
 }
 
 // awaitError waits until the latest attempt failed with all these words.
-func (p *probed) awaitError(nodeName string, words ...string) {
+func (p *testSyncer) awaitError(nodeName string, words ...string) {
 	p.t.Helper()
 	eventually(p.t, "the syncer reports "+nodeName, func() error {
 		attempts := p.attempts(nodeName)
@@ -340,12 +340,12 @@ func mentions(text any, words ...string) error {
 	return nil
 }
 
-func (p *probed) once() syncer.Report {
+func (p *testSyncer) once() syncer.Report {
 	p.t.Helper()
 	return must(p.Once(p.t.Context()))(p.t)
 }
 
-func (p *probed) onceInStep() *probed {
+func (p *testSyncer) onceInStep() *testSyncer {
 	p.t.Helper()
 	for _, result := range p.once().Results {
 		if !result.InStep() {
@@ -355,7 +355,7 @@ func (p *probed) onceInStep() *probed {
 	return p
 }
 
-func (p *probed) wrote(want ...string) {
+func (p *testSyncer) wrote(want ...string) {
 	p.t.Helper()
 	if diff := cmp.Diff(want, p.virtual.writes()); diff != "" {
 		p.t.Fatalf("writes (-want +got):\n%s", diff)

@@ -23,7 +23,7 @@ func everyPermissionIsUsed(t *testing.T, b *binding) {
 	b.deleteNode("n1")
 	p.stopAfter(func() error { return b.absent("n1") })
 
-	for release, tap := range map[string]*tap{"source": p.physical, "syncer": p.virtual} {
+	for release, transport := range map[string]*interceptor{"source": p.physical, "syncer": p.virtual} {
 		granted, used := map[string]bool{}, map[string]bool{}
 		role := must(b.virtual.admin.RbacV1().ClusterRoles().Get(t.Context(), "csinode-syncer:"+namespace+":"+release, metav1.GetOptions{}))(t)
 		for _, rule := range role.Rules {
@@ -33,7 +33,7 @@ func everyPermissionIsUsed(t *testing.T, b *binding) {
 				}
 			}
 		}
-		for _, r := range tap.seen(everything) {
+		for _, r := range transport.seen(everything) {
 			used[r.verb+" "+r.resource] = true
 		}
 		if diff := cmp.Diff(slices.Sorted(maps.Keys(granted)), slices.Sorted(maps.Keys(used))); diff != "" {

@@ -58,7 +58,7 @@ func (b *binding) command(verb string, flags ...string) *process {
 
 func startProcess(t tester, program string, args []string) *process {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 10*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*waitTimeout)
 	p := &process{t: t, cmd: exec.CommandContext(ctx, program, args...)}
 	p.cmd.Env = append(os.Environ(), asCommand+"=1")
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr

@@ -209,7 +209,7 @@ func restartResyncAndTakeover(t *testing.T, b *binding) {
 	check(t, unless(cmp.Equal(old.Spec, mirror.Spec) && mirror.Annotations["kubeocean.io/physical-cluster-name"] == b.name, "%v", mirror))
 }
 
-func (p *probed) stopAfter(condition func() error) {
+func (p *testSyncer) stopAfter(condition func() error) {
 	p.t.Helper()
 	eventually(p.t, "the syncer has done its work", condition)
 	p.stop()

@@ -29,9 +29,9 @@ import (
 
 const (
 	// asCommand makes the test binary act as nodekit, so that signals and exit codes are real.
-	asCommand = "CSINODE_TEST_AS_COMMAND"
-	namespace = "csinode"
-	patience  = 2 * time.Minute
+	asCommand   = "CSINODE_TEST_AS_COMMAND"
+	namespace   = "csinode"
+	waitTimeout = 2 * time.Minute
 )
 
 func TestMain(m *testing.M) {
@@ -178,7 +178,7 @@ func must[T any](value T, err error) func(tester) T {
 
 func eventually(t tester, what string, condition func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitTimeout)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := condition()
 		if err == nil {

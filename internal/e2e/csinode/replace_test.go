@@ -51,7 +51,7 @@ func manyNodesChangeAtOnce(t *testing.T, b *binding) {
 	b.changeNodeID(names...)
 	b.add("a2", "d2") // a new entry elsewhere would wake the waiting pods, too
 	p := b.newSyncer(syncer.Options{Workers: 8})
-	p.virtual.inject(request.isWrite, before(func() { time.Sleep(10 * time.Millisecond) })) // a slow server invites overlap
+	p.virtual.inject(request.isWrite, before(func() { time.Sleep(10 * time.Millisecond) })) // a slow server makes an overlap likely
 	p.onceInStep()
 
 	writes := p.virtual.seen(request.isWrite)
@@ -199,7 +199,7 @@ func cancelBetweenTheWrites(t *testing.T, b *binding) {
 	b.addMirrored("a", "b")
 	b.changeNodeID("a", "b")
 	p := b.newSyncer(syncer.Options{})
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	p.virtual.inject(request.isWrite, before(cancel))
 	check(t, p.Start(ctx))
@@ -214,13 +214,13 @@ func errorBetweenTheWrites(t *testing.T, b *binding) {
 	b.add("c")
 	second := b.mirror("b")
 	p := b.newSyncer(syncer.Options{})
-	heal := p.virtual.inject(between(2, math.MaxInt, writeTo(b.nodeName("a"))), answer(500))
+	removeFault := p.virtual.inject(between(2, math.MaxInt, writeTo(b.nodeName("a"))), answer(500))
 	p.start().awaitError(b.nodeName("b"), "postponed until", b.nodeName("a"))
 	b.awaitEqual("c")
 	p.awaitAttempts(b.nodeName("a"), 3)
 	b.untouched(second)
 	check(t, unless(errors.Is(p.attempts(b.nodeName("a"))[2].Err, csinode.ErrDriverMissing), "the retries are not urgent"))
-	heal()
+	removeFault()
 	b.awaitEqual("a", "b")
 }
 
@@ -262,7 +262,7 @@ func passingErrors(t *testing.T, b *binding) {
 	p.awaitAttempts(b.nodeName("429"), 2)
 	p.awaitAttempts(b.nodeName("500"), 3)
 	p.awaitAttempts(b.nodeName("hang"), 1)
-	p.virtual.healAll()
+	p.virtual.removeFaults()
 	b.awaitEqual("409", "429", "500", "hang")
 
 	check(t, mentions(p.attempts(b.nodeName("hang"))[0].Err, "deadline exceeded"))
@@ -296,7 +296,7 @@ func lastingErrors(t *testing.T, b *binding) {
 	check(t, unless(writes[1].at.Sub(writes[0].at) >= 5*time.Second, "a lasting error was retried at once"))
 	b.untouched(forbidden)
 	b.untouched(invalid)
-	b.deleteSource("422") // to spare the other scenarios' lists
+	b.deleteSource("422") // it is large, and would slow the other scenarios' lists
 	b.awaitAbsent("422")
 	eventually(t, "one failure is left", func() error { return unless(p.Status().Failing == 1, "%+v", p.Status()) })
 }

@@ -3,7 +3,6 @@ package csinode_test
 import (
 	"encoding/json"
 	"errors"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -33,21 +32,12 @@ func mirrorCannotBeRead(t *testing.T, b *binding) {
 		says("error csinode-unreadable", b.nodeName("changed"), "is forbidden", "2 nodes: 1 in step, 1 out of step.")
 }
 
-// afterFirstWrite matches every request that follows the first write.
-func afterFirstWrite() func(request) bool {
-	written := false
-	return between(2, math.MaxInt, func(r request) bool {
-		written = written || r.isWrite()
-		return written
-	})
-}
-
 // throughProxy returns the flag that sends a command's requests to the virtual cluster through
-// a tap. An error of the tap drops the connection.
-func throughProxy(t *testing.T, b *binding, faults *tap) string {
+// an interceptor. An error of the interceptor drops the connection.
+func throughProxy(t *testing.T, b *binding, faults *interceptor) string {
 	config := b.virtual.asVirtual.config
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host))(t))
-	proxy.Transport = tapped{faults, must(rest.TransportFor(config))(t)}
+	proxy.Transport = interceptingTransport{faults, must(rest.TransportFor(config))(t)}
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	server := httptest.NewServer(proxy)
 	t.Cleanup(server.Close)
@@ -56,7 +46,7 @@ func throughProxy(t *testing.T, b *binding, faults *tap) string {
 
 func onlyWriteLosesItsReply(t *testing.T, b *binding) {
 	b.add("a")
-	var faults tap
+	var faults interceptor
 	faults.inject(verb("create"), loseReply)
 	b.command("sync", "--once", throughProxy(t, b, &faults)).exits(0).
 		says("1 node: 1 in step, 0 out of step.", "No write was confirmed, but one may have been stored.")
@@ -67,7 +57,7 @@ func serverGoesAwayBetweenTheWrites(t *testing.T, b *binding) {
 	b.addMirrored("a", "b", "c")
 	b.changeNodeID("a", "b")
 
-	var faults tap
+	var faults interceptor
 	faults.inject(afterFirstWrite(), refuse)
 	// client-go retries a dropped GET ten times, a second apart, within its timeout.
 	p := b.command("sync", "--once", "--request-timeout=5s", throughProxy(t, b, &faults))
@@ -112,9 +102,9 @@ func standby(t *testing.T, b *binding) {
 	p := b.newSyncer(syncer.Options{})
 	probe := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil)
 	check(t, p.ReadyCheck(probe))
-	heal := p.virtual.inject(func(r request) bool { return r.resource == "nodes" }, answer(403))
+	removeFault := p.virtual.inject(func(r request) bool { return r.resource == "nodes" }, answer(403))
 	check(t, mentions(p.ReadyCheck(probe), "virtual cluster: listing Nodes"))
-	heal()
+	removeFault()
 	check(t, p.start().ReadyCheck(probe))
 	p.stop()
 	check(t, mentions(p.ReadyCheck(probe), "not running"))

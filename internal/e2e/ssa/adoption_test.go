@@ -173,7 +173,7 @@ func (c *cluster) testAdoption(t *testing.T) {
 					same(t, "CheckSpec", must(lc.CheckSpec(ctx, a, live, desired)), ssa.SpecChanged)
 					live = a.done(lc.UpdateSpec(ctx, a, live, desired)).Object
 					has(t, live, "spec."+tc.field, other)
-					same(t, "announced", isAnnounced(live), true)
+					same(t, "annotated", isInProgress(live), true)
 				}
 			})
 		}

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/nodekit/nodekit/ssa"
@@ -109,12 +108,7 @@ func (c *cluster) testKinds(t *testing.T) {
 
 	t.Run("typed objects with no TypeMeta", func(t *testing.T) {
 		a, ctx := c.api(t, "apps/v1", "deployments"), t.Context()
-		typed := func(obj object) *appsv1.Deployment {
-			var d appsv1.Deployment
-			a.ok(nil, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &d))
-			d.APIVersion, d.Kind = "", ""
-			return &d
-		}
+		typed := func(obj object) *appsv1.Deployment { return withoutKind(asTyped(obj)).(*appsv1.Deployment) }
 		last := build("apps/v1", "Deployment", c.newName(), deploymentBefore)
 		live := typed(a.createOld(last))
 		a.done(lc.Migrate(ctx, a, live, typed(last)))
@@ -150,7 +144,7 @@ func (c *cluster) testKinds(t *testing.T) {
 		same(t, "dry runs", client.dryRuns, 0)
 	})
 
-	t.Run("the server's words about a Secret are withheld", func(t *testing.T) {
+	t.Run("the server's message about a Secret is withheld", func(t *testing.T) {
 		a, desired := c.api(t, "v1", "secrets"), build("v1", "Secret", c.newName(), `data: {pin: 31337}`)
 		_, raw := a.tryApply("app", desired)
 		wantError(t, raw, "31337")

@@ -26,7 +26,7 @@ import (
 	"github.com/nodekit/nodekit/ssa/ctrlssa"
 )
 
-// deploymentReconciler keeps one typed Deployment, and finishes each update as soon as it is announced.
+// deploymentReconciler keeps one typed Deployment, and finishes each update as soon as it is in progress.
 type deploymentReconciler struct {
 	client    client.Client
 	lifecycle *ctrlssa.Lifecycle
@@ -34,7 +34,7 @@ type deploymentReconciler struct {
 	events    chan event.GenericEvent
 	stop      func()
 
-	requests, announcements, reconciles atomic.Int64
+	requests, updates, reconciles atomic.Int64
 	// reconciled is the resourceVersion at which the last successful reconcile started.
 	reconciled atomic.Value
 }
@@ -59,8 +59,8 @@ func (r *deploymentReconciler) Reconcile(ctx context.Context, request ctrl.Reque
 	if err == nil {
 		result, err = r.lifecycle.UpdateSpec(ctx, result.Object, desired)
 	}
-	if err == nil && result.Changed && isAnnounced(result.Object) {
-		r.announcements.Add(1)
+	if err == nil && result.Changed && isInProgress(result.Object) {
+		r.updates.Add(1)
 	}
 	if err == nil {
 		_, err = r.lifecycle.FinishUpdate(ctx, result.Object)
@@ -126,13 +126,13 @@ func (c *cluster) testManager(t *testing.T) {
 			a, obj := c.api(t, "apps/v1", "deployments"), build("apps/v1", "Deployment", c.newName(), metadata+"\nspec: {"+workloadSpec+"}")
 			desired := withoutKind(asTyped(obj)).(*appsv1.Deployment)
 			desired.Namespace = "default"
-			// comesToRest waits for the reconciler to see its own last write, and then makes it work for nothing.
-			comesToRest := func(r *deploymentReconciler, when string, announcements int64) {
+			// checkIdle waits for the reconciler to see its own last write, and then checks that more reconciles send no request.
+			checkIdle := func(r *deploymentReconciler, when string, updates int64) {
 				caughtUp := func() bool {
 					live := a.get(obj)
 					image := asTyped(live).(*appsv1.Deployment).Spec.Template.Spec.Containers[0].Image
 					return image == r.desired.Load().Spec.Template.Spec.Containers[0].Image &&
-						!isAnnounced(live) && r.reconciled.Load() == live.GetResourceVersion()
+						!isInProgress(live) && r.reconciled.Load() == live.GetResourceVersion()
 				}
 				r.reconcileOnce(t)
 				eventually(t, "it has caught up "+when, caughtUp)
@@ -144,21 +144,21 @@ func (c *cluster) testManager(t *testing.T) {
 				}
 				t.Logf("%d requests so far %s", requests, when)
 				same(t, "idle requests "+when, r.requests.Load()-requests, 0)
-				same(t, "announcements "+when, r.announcements.Load(), announcements)
+				same(t, "updates "+when, r.updates.Load(), updates)
 			}
 
 			r := c.startManager(t, desired, offline)
-			comesToRest(r, "after the creation", 0)
+			checkIdle(r, "after the creation", 0)
 			r.stop()
 
 			r = c.startManager(t, desired, offline)
-			comesToRest(r, "after a restart", 0)
+			checkIdle(r, "after a restart", 0)
 			same(t, "requests of the restart: a read, and a dry run or an apply", r.requests.Load(), 2)
 
 			desired = desired.DeepCopy()
 			desired.Spec.Template.Spec.Containers[0].Image = "web:2"
 			r.desired.Store(desired)
-			comesToRest(r, "after an edit", 1)
+			checkIdle(r, "after an edit", 1)
 		})
 	}
 }

@@ -50,7 +50,7 @@ func TestOnAPIServer(t *testing.T) {
 	t.Run("Reports", c.testReports)
 	t.Run("Kinds", c.testKinds)
 	t.Run("Idle", c.testIdle)
-	t.Run("Announcements", c.testAnnouncements)
+	t.Run("InProgress", c.testInProgress)
 	t.Run("Manager", c.testManager)
 	t.Run("Adoption", c.testAdoption)
 	t.Run("Command", c.testCommand)

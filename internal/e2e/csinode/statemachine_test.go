@@ -25,9 +25,9 @@ import (
 // A single pass whose reads fail must count every node, and call none in step that is not.
 func stateMachine(t *testing.T, shared *binding) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &machine{binding: newBinding(t, shared.physical, shared.virtual)}
+		m := &model{binding: newBinding(t, shared.physical, shared.virtual)}
 		for _, n := range []string{"a", "b", "c"} {
-			m.slots = append(m.slots, &slot{n: n, source: true, node: true})
+			m.modelNodes = append(m.modelNodes, &modelNode{n: n, source: true, node: true})
 			m.add(n)
 		}
 		defer m.clear()
@@ -39,43 +39,43 @@ func stateMachine(t *testing.T, shared *binding) {
 			"add or delete Node": m.toggleNode, "relabel Node": m.relabelNode,
 			"tamper with mirror": m.tamper, "add or delete foreign object": m.toggleForeign,
 			"fail requests": m.failRequests, "break watches": m.breakWatches, "crash after a write": m.crash, "restart": m.restart,
-			"take over before a write": m.takeOverBeforeAWrite, "outrun the source cache": m.outrunSourceCache,
+			"take over before a write": m.takeOverBeforeAWrite, "sync ahead of the source cache": m.syncAheadOfSourceCache,
 			"one pass with failed reads": m.passWithFailedReads,
-			"settle": func(t *rapid.T) {
-				if rapid.IntRange(0, 2).Draw(t, "settle") == 0 {
-					m.settle()
+			"await convergence": func(t *rapid.T) {
+				if rapid.IntRange(0, 2).Draw(t, "await") == 0 {
+					m.awaitConvergence()
 				}
 			},
 			"": func(*rapid.T) { m.checkForeign() },
 		})
-		m.settle()
+		m.awaitConvergence()
 	})
 }
 
-type machine struct {
+type model struct {
 	*binding
-	syncer *probed
-	frozen []*tap
-	slots  []*slot
+	syncer     *testSyncer
+	frozen     []*interceptor
+	modelNodes []*modelNode
 }
 
-// slot is the model of one node.
-type slot struct {
+// modelNode is the expected state of one node.
+type modelNode struct {
 	n                         string
 	source, node, mislabelled bool
 	foreign                   *storagev1.CSINode // somebody's object under the mirror's name
 	marked                    types.UID          // the mirror that somebody gave a label
 }
 
-func (m *machine) options(t *rapid.T) syncer.Options {
+func (m *model) options(t *rapid.T) syncer.Options {
 	return syncer.Options{Workers: rapid.IntRange(1, 3).Draw(t, "workers"), AllowMassDelete: true}
 }
 
-func (m *machine) pick(t *rapid.T) *slot {
-	return m.slots[rapid.IntRange(0, len(m.slots)-1).Draw(t, "slot")]
+func (m *model) pick(t *rapid.T) *modelNode {
+	return m.modelNodes[rapid.IntRange(0, len(m.modelNodes)-1).Draw(t, "node")]
 }
 
-func (m *machine) pickWithSource(t *rapid.T) *slot {
+func (m *model) pickWithSource(t *rapid.T) *modelNode {
 	s := m.pick(t)
 	if !s.source {
 		m.addSource(s.n)
@@ -97,14 +97,14 @@ var (
 	anyDrivers = rapid.SliceOfDistinct(anyDriver, func(d storagev1.CSINodeDriver) string { return d.Name })
 )
 
-func (m *machine) editSource(t *rapid.T) {
+func (m *model) editSource(t *rapid.T) {
 	labels, annotations, drivers := anyKeys.Draw(t, "labels"), anyKeys.Draw(t, "annotations"), anyDrivers.Draw(t, "drivers")
 	m.binding.editSource(m.pickWithSource(t).n, func(s *storagev1.CSINode) { s.Labels, s.Annotations, s.Spec.Drivers = labels, annotations, drivers })
 }
 
 // changeDriver stops the syncer meanwhile, or it would follow the kubelet's two
 // steps and never have to replace an entry itself.
-func (m *machine) changeDriver(t *rapid.T) {
+func (m *model) changeDriver(t *rapid.T) {
 	s, onlyLimit := m.pickWithSource(t), rapid.Bool().Draw(t, "only the limit")
 	m.syncer.stop()
 	m.binding.editSource(s.n, func(source *storagev1.CSINode) {
@@ -127,13 +127,13 @@ func (m *machine) changeDriver(t *rapid.T) {
 }
 
 // awaitAttemptOrFault lets a new syncer get to work, so that restarts are not all that a run tests.
-func (p *probed) awaitAttemptOrFault() {
+func (p *testSyncer) awaitAttemptOrFault() {
 	eventually(p.t, "the syncer has started", func() error {
 		return unless(p.Ready() == nil && p.Status().Queued == 0 || p.log.String() != "" && p.Ready() != nil, "%v", p.Ready())
 	})
 }
 
-func (m *machine) toggleSource(t *rapid.T) {
+func (m *model) toggleSource(t *rapid.T) {
 	s := m.pick(t)
 	if s.source = !s.source; s.source {
 		m.addSource(s.n)
@@ -142,7 +142,7 @@ func (m *machine) toggleSource(t *rapid.T) {
 	}
 }
 
-func (m *machine) toggleNode(t *rapid.T) {
+func (m *model) toggleNode(t *rapid.T) {
 	s := m.pick(t)
 	if s.node, s.mislabelled = !s.node, false; s.node {
 		m.addNode(s.n)
@@ -151,7 +151,7 @@ func (m *machine) toggleNode(t *rapid.T) {
 	}
 }
 
-func (m *machine) relabelNode(t *rapid.T) {
+func (m *model) relabelNode(t *rapid.T) {
 	s := m.pick(t)
 	key := rapid.SampledFrom([]string{bindingKey, clusterKey, nodeNameKey}).Draw(t, "key")
 	if !s.node {
@@ -165,7 +165,7 @@ func (m *machine) relabelNode(t *rapid.T) {
 	})
 }
 
-func (m *machine) tamper(t *rapid.T) {
+func (m *model) tamper(t *rapid.T) {
 	s, how := m.pick(t), rapid.SampledFrom([]string{"delete", "drivers", "label", "their label", "take over"}).Draw(t, "how")
 	if s.foreign != nil {
 		return
@@ -200,7 +200,7 @@ func (m *machine) tamper(t *rapid.T) {
 	}
 }
 
-func (m *machine) toggleForeign(t *rapid.T) {
+func (m *model) toggleForeign(t *rapid.T) {
 	s := m.pick(t)
 	if s.foreign != nil {
 		m.checkForeign()
@@ -214,8 +214,8 @@ func (m *machine) toggleForeign(t *rapid.T) {
 	}
 }
 
-// mirrored gives a slot a mirror that is in step, and leaves no fault in place.
-func (m *machine) mirrored(t *rapid.T) *slot {
+// mirrored gives a node a mirror that is in step, and leaves no fault in place.
+func (m *model) mirrored(t *rapid.T) *modelNode {
 	s := m.pickWithSource(t)
 	if s.foreign != nil {
 		m.deleteMirror(s.n)
@@ -226,19 +226,19 @@ func (m *machine) mirrored(t *rapid.T) *slot {
 		m.editNode(s.n, func(n *corev1.Node) { n.Labels = m.labels(s.n) })
 	}
 	s.node, s.mislabelled, s.foreign = true, false, nil
-	m.settle()
+	m.awaitConvergence()
 	must(m.syncer.SyncMirror(t.Context(), m.nodeName(s.n)))(t) // waits for a write that is under way
 	return s
 }
 
 // takeOverBeforeAWrite changes a mirror's owner between the syncer's read and its
 // write. Independent steps almost never meet in that window.
-func (m *machine) takeOverBeforeAWrite(t *rapid.T) {
+func (m *model) takeOverBeforeAWrite(t *rapid.T) {
 	write := rapid.SampledFrom([]string{"delete", "update"}).Draw(t, "write")
 	s := m.mirrored(t)
 	var taken atomic.Pointer[storagev1.CSINode]
 	ctx, name := t.Context(), m.nodeName(s.n)
-	heal := m.syncer.virtual.inject(func(r request) bool { return r.isWrite() && r.verb == write && r.name == name },
+	removeFault := m.syncer.virtual.inject(func(r request) bool { return r.isWrite() && r.verb == write && r.name == name },
 		func(_ request, forward func() (*http.Response, error)) (*http.Response, error) {
 			mirror, err := edit(ctx, m.mirrors, name, func(mirror *storagev1.CSINode) { mirror.Labels[bindingKey] = "other" })
 			if err == nil {
@@ -246,7 +246,7 @@ func (m *machine) takeOverBeforeAWrite(t *rapid.T) {
 			}
 			return forward()
 		})
-	defer heal()
+	defer removeFault()
 	if write == "delete" {
 		m.deleteNode(s.n)
 		s.node = false
@@ -259,9 +259,9 @@ func (m *machine) takeOverBeforeAWrite(t *rapid.T) {
 	s.foreign = taken.Load()
 }
 
-// outrunSourceCache makes a mirror whose source the cache has not seen. Converging
+// syncAheadOfSourceCache makes a mirror whose source the cache has not seen. Converging
 // later would hide a deletion in between, so this looks at the mirror's UID.
-func (m *machine) outrunSourceCache(t *rapid.T) {
+func (m *model) syncAheadOfSourceCache(t *rapid.T) {
 	s := m.mirrored(t)
 	m.deleteSource(s.n)
 	m.awaitAbsent(s.n)
@@ -273,48 +273,48 @@ func (m *machine) outrunSourceCache(t *rapid.T) {
 	uid, attempts := m.mirror(s.n).UID, len(m.syncer.attempts(name))
 	m.editNode(s.n, func(n *corev1.Node) { n.Labels["version"] = n.ResourceVersion })
 	m.syncer.awaitAttempts(name, attempts+1)
-	check(t, unless(m.mirror(s.n).UID == uid, "%s was deleted on the cache's word", name))
+	check(t, unless(m.mirror(s.n).UID == uid, "%s was deleted because of a stale cache", name))
 }
 
-func (m *machine) pickTap(t *rapid.T) *tap {
+func (m *model) pickInterceptor(t *rapid.T) *interceptor {
 	if rapid.IntRange(0, 2).Draw(t, "cluster") == 2 {
 		return m.syncer.physical
 	}
 	return m.syncer.virtual
 }
 
-func (m *machine) failRequests(t *rapid.T) {
+func (m *model) failRequests(t *rapid.T) {
 	faults := map[string]fault{"lost reply": loseReply, "refused": refuse, "500": answer(500), "409": answer(409), "404": answer(404), "cut short": cutShort}
 	f := faults[rapid.SampledFrom([]string{"lost reply", "refused", "500", "409", "404", "cut short"}).Draw(t, "fault")]
 	first := rapid.IntRange(1, 8).Draw(t, "first")
-	m.pickTap(t).inject(between(first, first+rapid.IntRange(0, 2).Draw(t, "more"), func(r request) bool { return r.name != "" }), f)
+	m.pickInterceptor(t).inject(between(first, first+rapid.IntRange(0, 2).Draw(t, "more"), func(r request) bool { return r.name != "" }), f)
 }
 
-func (m *machine) breakWatches(t *rapid.T) {
-	switch tap := m.pickTap(t); rapid.SampledFrom([]string{"freeze", "cut", "expire"}).Draw(t, "how") {
+func (m *model) breakWatches(t *rapid.T) {
+	switch transport := m.pickInterceptor(t); rapid.SampledFrom([]string{"freeze", "cut", "expire"}).Draw(t, "how") {
 	case "freeze":
-		tap.freeze()
-		m.frozen = append(m.frozen, tap)
+		transport.freeze()
+		m.frozen = append(m.frozen, transport)
 	case "cut":
-		tap.cutWatches()
+		transport.cutWatches()
 	case "expire":
-		tap.expireWatches()
+		transport.expireWatches()
 	}
 }
 
-// crash lets one more write through. The syncer is as good as dead from then on.
-func (m *machine) crash(*rapid.T) {
+// crash lets one more write through and refuses the rest, as if the process had died.
+func (m *model) crash(*rapid.T) {
 	m.syncer.virtual.inject(between(2, math.MaxInt, request.isWrite), refuse)
 }
 
-func (m *machine) restart(t *rapid.T) {
+func (m *model) restart(t *rapid.T) {
 	m.syncer.stop()
 	m.syncer, m.frozen = m.newSyncer(m.options(t)).start(), nil
 }
 
 // passWithFailedReads stops the running syncer, so that the pass is the only writer,
 // and changes a source so that there is something to read again.
-func (m *machine) passWithFailedReads(t *rapid.T) {
+func (m *model) passWithFailedReads(t *rapid.T) {
 	m.syncer.stop()
 	s := m.pickWithSource(t)
 	m.binding.editSource(s.n, func(source *storagev1.CSINode) {
@@ -339,9 +339,9 @@ func (m *machine) passWithFailedReads(t *rapid.T) {
 	m.restart(t)
 }
 
-// checkReport holds a report against the servers.
-func (m *machine) checkReport(report syncer.Report) {
-	for _, s := range m.slots {
+// checkReport compares a report with the servers.
+func (m *model) checkReport(report syncer.Report) {
+	for _, s := range m.modelNodes {
 		i := slices.IndexFunc(report.Results, func(r syncer.Result) bool { return r.Plan.Name == m.nodeName(s.n) })
 		switch {
 		case s.mislabelled:
@@ -351,7 +351,7 @@ func (m *machine) checkReport(report syncer.Report) {
 				check(m.t, m.absent(s.n))
 			}
 		case !report.Results[i].InStep():
-			check(m.t, unless(report.Results[i].Err != nil && !report.InStep(), "%s is out of step in silence", m.nodeName(s.n)))
+			check(m.t, unless(report.Results[i].Err != nil && !report.InStep(), "%s is out of step with no error", m.nodeName(s.n)))
 		case s.source && s.node:
 			check(m.t, m.equal(s.n))
 		case s.foreign == nil:
@@ -360,27 +360,27 @@ func (m *machine) checkReport(report syncer.Report) {
 	}
 }
 
-func (m *machine) checkForeign() {
-	for _, s := range m.slots {
+func (m *model) checkForeign() {
+	for _, s := range m.modelNodes {
 		if s.foreign != nil {
 			m.untouched(s.foreign)
 		}
 	}
 }
 
-func (m *machine) settle() {
-	m.syncer.physical.healAll()
-	m.syncer.virtual.healAll()
-	for _, tap := range m.frozen {
-		tap.expireWatches()
+func (m *model) awaitConvergence() {
+	m.syncer.physical.removeFaults()
+	m.syncer.virtual.removeFaults()
+	for _, transport := range m.frozen {
+		transport.expireWatches()
 	}
 	m.frozen = nil
 
 	// A syncer whose caches lag may still undo a state that looks settled, so the
-	// further pass is part of the condition. Its writes are refused, lest it help.
+	// further pass is part of the condition. Its writes are refused, so that it repairs nothing.
 	eventually(m.t, "the mirrors equal their sources, and a further pass writes nothing", func() error {
 		var errs []error
-		for _, s := range m.slots {
+		for _, s := range m.modelNodes {
 			switch {
 			case s.foreign != nil || s.mislabelled:
 			case s.source && s.node:
@@ -398,7 +398,7 @@ func (m *machine) settle() {
 		return unless(len(further.virtual.writes()) == 0, "a further pass tried %q", further.virtual.writes())
 	})
 	m.checkForeign()
-	for _, s := range m.slots {
+	for _, s := range m.modelNodes {
 		if mirror, err := m.mirrors.Get(m.t.Context(), m.nodeName(s.n), metav1.GetOptions{}); err == nil && mirror.UID == s.marked {
 			check(m.t, unless(mirror.Labels["theirs"] == "1", "%s lost somebody's label", mirror.Name))
 		}
@@ -406,9 +406,9 @@ func (m *machine) settle() {
 }
 
 // clear keeps the lists short in a long run.
-func (m *machine) clear() {
+func (m *model) clear() {
 	ctx := context.WithoutCancel(m.t.Context())
-	for _, s := range m.slots {
+	for _, s := range m.modelNodes {
 		_ = m.sources.Delete(ctx, m.sourceName(s.n), metav1.DeleteOptions{})
 		_ = m.nodes.Delete(ctx, m.nodeName(s.n), metav1.DeleteOptions{})
 		_ = m.mirrors.Delete(ctx, m.nodeName(s.n), metav1.DeleteOptions{})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,8 +40,8 @@ type rule struct {
 	fault   fault
 }
 
-// tap is a client's transport. It records requests, and injects faults.
-type tap struct {
+// interceptor is a client's transport. It records requests, and injects faults.
+type interceptor struct {
 	mu       sync.Mutex
 	requests []request
 	rules    []*rule
@@ -48,15 +49,15 @@ type tap struct {
 	frozen   chan struct{} // while set, watches deliver nothing
 }
 
-func (t *tap) client(config *rest.Config) kubernetes.Interface {
+func (t *interceptor) client(config *rest.Config) kubernetes.Interface {
 	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tapped{t, next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return interceptingTransport{t, next} })
 	return kubernetes.NewForConfigOrDie(config)
 }
 
-// inject applies a fault to the requests that match, until heal is called.
-// matches is called under the tap's lock, so it may keep a count.
-func (t *tap) inject(matches func(request) bool, f fault) (heal func()) {
+// inject applies a fault to the requests that match, until removeFault is called.
+// matches is called under the interceptor's lock, so it may keep a count.
+func (t *interceptor) inject(matches func(request) bool, f fault) (removeFault func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := &rule{matches, f}
@@ -68,14 +69,14 @@ func (t *tap) inject(matches func(request) bool, f fault) (heal func()) {
 	}
 }
 
-func (t *tap) healAll() {
+func (t *interceptor) removeFaults() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.rules = nil
 }
 
 // freeze holds back watch events until cutWatches.
-func (t *tap) freeze() {
+func (t *interceptor) freeze() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.frozen == nil {
@@ -84,7 +85,7 @@ func (t *tap) freeze() {
 }
 
 // cutWatches breaks every watch, and loses the events that were held back.
-func (t *tap) cutWatches() {
+func (t *interceptor) cutWatches() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, w := range t.watches {
@@ -98,7 +99,7 @@ func (t *tap) cutWatches() {
 }
 
 // expireWatches cuts every watch so that it cannot resume, which forces a new list.
-func (t *tap) expireWatches() {
+func (t *interceptor) expireWatches() {
 	listed := map[string]bool{}
 	t.inject(func(r request) bool {
 		listed[r.resource] = listed[r.resource] || r.verb == "list"
@@ -109,14 +110,14 @@ func (t *tap) expireWatches() {
 	t.cutWatches()
 }
 
-func (t *tap) seen(matches func(request) bool) []request {
+func (t *interceptor) seen(matches func(request) bool) []request {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(t.requests), func(r request) bool { return !matches(r) })
 }
 
 // writes lists the writes that were attempted, as "update 200 a,b" with the drivers sent.
-func (t *tap) writes() []string {
+func (t *interceptor) writes() []string {
 	var lines []string
 	for _, r := range t.seen(request.isWrite) {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s %d %s", r.verb, r.status, strings.Join(driverNames(r.sent), ","))))
@@ -134,12 +135,12 @@ func driverNames(node *storagev1.CSINode) []string {
 	return names
 }
 
-type tapped struct {
-	*tap
+type interceptingTransport struct {
+	*interceptor
 	next http.RoundTripper
 }
 
-func (t tapped) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t interceptingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	r, err := parse(req)
 	if err != nil {
 		return nil, err
@@ -164,7 +165,7 @@ func (t tapped) RoundTrip(req *http.Request) (*http.Response, error) {
 		defer t.mu.Unlock()
 		t.requests[i].status = response.StatusCode
 		if r.verb == "watch" {
-			body := &watchBody{ReadCloser: response.Body, tap: t.tap, done: req.Context().Done()}
+			body := &watchBody{ReadCloser: response.Body, interceptor: t.interceptor, done: req.Context().Done()}
 			response.Body, t.watches = body, append(t.watches, body)
 		}
 		return response, nil
@@ -202,24 +203,24 @@ func parse(req *http.Request) (request, error) {
 
 type watchBody struct {
 	io.ReadCloser
-	tap  *tap
-	done <-chan struct{}
-	cut  bool
+	interceptor *interceptor
+	done        <-chan struct{}
+	cut         bool
 }
 
 func (w *watchBody) Read(p []byte) (int, error) {
 	n, err := w.ReadCloser.Read(p)
-	w.tap.mu.Lock()
-	frozen := w.tap.frozen
-	w.tap.mu.Unlock()
+	w.interceptor.mu.Lock()
+	frozen := w.interceptor.frozen
+	w.interceptor.mu.Unlock()
 	if frozen != nil {
 		select {
 		case <-frozen:
 		case <-w.done:
 		}
 	}
-	w.tap.mu.Lock()
-	defer w.tap.mu.Unlock()
+	w.interceptor.mu.Lock()
+	defer w.interceptor.mu.Unlock()
 	if w.cut {
 		return 0, io.ErrUnexpectedEOF
 	}
@@ -296,4 +297,13 @@ func before(f func()) fault {
 		f()
 		return forward()
 	}
+}
+
+// afterFirstWrite matches every request that follows the first write.
+func afterFirstWrite() func(request) bool {
+	written := false
+	return between(2, math.MaxInt, func(r request) bool {
+		written = written || r.isWrite()
+		return written
+	})
 }
