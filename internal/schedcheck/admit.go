@@ -22,7 +22,7 @@ func (c *Cluster) Admit(template *corev1.Pod) *corev1.Pod {
 		}
 	}
 	admitPodResources(pod)
-	// Rounding comes last, so a pod-level default is the sum of unrounded figures.
+	// Rounding comes last, so a pod-level default is the sum of unrounded quantities.
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		RoundUp(c.Resources.Requests)
 	}
@@ -41,11 +41,11 @@ func (c *Cluster) Admit(template *corev1.Pod) *corev1.Pod {
 		}
 	}
 	for _, c := range pod.Spec.TopologySpreadConstraints {
-		foldKeys(c.LabelSelector, c.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
+		mergeLabelKeys(c.LabelSelector, c.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
 	}
 	for _, term := range slices.Concat(AffinityTerms(pod), AntiAffinityTerms(pod)) {
-		foldKeys(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
-		foldKeys(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, pod.Labels)
+		mergeLabelKeys(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
+		mergeLabelKeys(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, pod.Labels)
 	}
 	return pod
 }
@@ -123,7 +123,8 @@ func RoundUp(list corev1.ResourceList) {
 	}
 }
 
-func foldKeys(selector *metav1.LabelSelector, keys []string, op metav1.LabelSelectorOperator, labels map[string]string) {
+// mergeLabelKeys adds matchLabelKeys or mismatchLabelKeys to the selector, as the API server does.
+func mergeLabelKeys(selector *metav1.LabelSelector, keys []string, op metav1.LabelSelectorOperator, labels map[string]string) {
 	for _, key := range keys {
 		if value, ok := labels[key]; ok && selector != nil {
 			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}})

@@ -70,7 +70,7 @@ func (a Auditor) checkNodes(p Plan) *Violation {
 	}
 	for _, pool := range a.start.given.Pools {
 		got, want := p.Count(pool.Name, false), max(existing[pool.Name], pool.MinNodes)
-		if got > want || got < want && a.mayStartLarger(p, &pool) {
+		if got > want || got < want && a.limitsAllowAnotherNode(p, &pool) {
 			return violated(RuleNodes, "pool %s starts with %d nodes instead of %d", pool.Name, got, want)
 		}
 		if v := a.checkSize(p, &pool); v != nil {
@@ -80,15 +80,15 @@ func (a Auditor) checkNodes(p Plan) *Violation {
 	return nil
 }
 
-// mayStartLarger reports whether the limits leave room for another node beside those that the pool starts with.
-func (a Auditor) mayStartLarger(p Plan, pool *scheduling.Pool) bool {
+// limitsAllowAnotherNode reports whether the pool could start with one more node than it does in the plan.
+func (a Auditor) limitsAllowAnotherNode(p Plan, pool *scheduling.Pool) bool {
 	start := a.Nodes(Plan{Nodes: slices.DeleteFunc(slices.Clone(p.Nodes), func(n PlannedNode) bool { return n.New })})
 	return slices.ContainsFunc(Types(pool), func(t scheduling.InstanceType) bool {
 		return start.MayAdd(start.NewNode(pool, t, pool.Name+"-fresh"))
 	})
 }
 
-// checkSize lets existing nodes exceed the maximum or a limit, so long as no other node adds to the excess.
+// checkSize checks the pool's maximum and limits. Existing nodes may exceed them, if no other node adds to the excess.
 func (a Auditor) checkSize(p Plan, pool *scheduling.Pool) *Violation {
 	added := p.Count(pool.Name, true)
 	if size := added + p.Count(pool.Name, false); added > 0 && pool.MaxNodes != nil && size > *pool.MaxNodes {
@@ -131,7 +131,7 @@ func (a Auditor) checkCost(p Plan) *Violation {
 }
 
 // checkCheapest requires that no new node could be of a cheaper type. It tries
-// only those with the same labels, since a preference may rest on the others.
+// only types with the same labels, since a preference may be the reason for the labels.
 func (a Auditor) checkCheapest(p Plan) *Violation {
 	for i, n := range p.Nodes {
 		if !n.New {
@@ -193,15 +193,15 @@ func (a Auditor) Replay(p Plan) *Violation {
 	return nil
 }
 
-// checkNoBetterPlace requires that a pod that was left out, or put under a soft
-// taint, has no better place: neither beside all the other pods, nor once those
-// of lower priority are gone. A placed pod keeps its turn, since no scheduler can
-// count on pods that come later; one that was left out comes last.
+// checkNoBetterPlace requires that a pod that is unplaced, or on a node with an untolerated
+// PreferNoSchedule taint, has no better node: neither with all the other pods bound, nor
+// without those of lower priority. A placed pod keeps its position among the bindings,
+// since no scheduler can rely on pods that are bound later. An unplaced pod is tried last.
 func (a Auditor) checkNoBetterPlace(p Plan, index int) *Violation {
 	pod := a.Admitted[index]
 	r, limit, outcome := RulePlaceAll, math.MaxInt, "is not placed"
-	if turn := p.Turn(index); turn >= 0 {
-		at := p.Nodes[slices.IndexFunc(p.Nodes, func(n PlannedNode) bool { return n.Name == p.Bindings[turn].Node })]
+	if position := p.BindingIndex(index); position >= 0 {
+		at := p.Nodes[slices.IndexFunc(p.Nodes, func(n PlannedNode) bool { return n.Name == p.Bindings[position].Node })]
 		r, limit, outcome = RuleLastResort, SoftTaints(pod, a.node(at)), "is on "+at.Name
 	} else {
 		p.Bindings = append(slices.Clip(p.Bindings), Binding{Pod: index})
@@ -209,7 +209,7 @@ func (a Auditor) checkNoBetterPlace(p Plan, index int) *Violation {
 	if limit == 0 {
 		return nil
 	}
-	if better := a.move(p, index, limit); better != "" {
+	if better := a.findBetterNode(p, index, limit); better != "" {
 		return violated(r, "%s %s, and could go on %s", pod.Name, outcome, better)
 	}
 	all := len(p.Bindings)
@@ -217,19 +217,19 @@ func (a Auditor) checkNoBetterPlace(p Plan, index int) *Violation {
 		return *a.Admitted[b.Pod].Spec.Priority < *pod.Spec.Priority
 	})
 	if len(p.Bindings) < all {
-		if better := a.move(p, index, limit); better != "" {
+		if better := a.findBetterNode(p, index, limit); better != "" {
 			return violated(RulePriority, "%s %s, and could go on %s but for pods of lower priority", pod.Name, outcome, better)
 		}
 	}
 	return nil
 }
 
-// move returns a node, planned or one more, with fewer soft taints than the limit,
-// to which the pod's binding can go with every binding still valid.
-func (a Auditor) move(p Plan, index, limit int) string {
-	pod, turn := a.Admitted[index], p.Turn(index)
+// findBetterNode returns a planned or additional node with fewer soft taints than the limit,
+// to which the pod can move with every binding still valid. It returns "" if there is none.
+func (a Auditor) findBetterNode(p Plan, index, limit int) string {
+	pod, position := a.Admitted[index], p.BindingIndex(index)
 	before := a.Nodes(p)
-	for _, b := range p.Bindings[:turn] {
+	for _, b := range p.Bindings[:position] {
 		n := before.Node(b.Node)
 		n.Pods = append(n.Pods, a.Admitted[b.Pod])
 	}
@@ -238,7 +238,7 @@ func (a Auditor) move(p Plan, index, limit int) string {
 			return false
 		}
 		moved := Plan{Nodes: nodes, Bindings: slices.Clone(p.Bindings)}
-		moved.Bindings[turn].Node = n.Name
+		moved.Bindings[position].Node = n.Name
 		return a.Replay(moved) == nil
 	}
 	for _, n := range before.Nodes {

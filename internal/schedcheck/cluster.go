@@ -1,6 +1,6 @@
 // Package schedcheck is a simple, slow checker of placements that shares no code
 // with the scheduling engine. It keeps no index and recounts everything each
-// time. The tests in internal/e2e/scheduling hold it to a real kube-scheduler.
+// time. The tests in internal/e2e/scheduling compare it with a real kube-scheduler.
 package schedcheck
 
 import (
@@ -31,7 +31,7 @@ type Node struct {
 
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
-// New returns the existing nodes of a valid cluster, with their pods and daemons.
+// New returns the existing nodes of a valid cluster, with their pods and DaemonSet pods.
 func New(given scheduling.Cluster) *Cluster {
 	c := &Cluster{given: &given}
 	for _, existing := range given.Nodes {
@@ -94,7 +94,7 @@ func NodeObject(pool *scheduling.Pool, t scheduling.InstanceType, name string) *
 	}
 }
 
-// NewNode returns a node with its daemons. It is not added to the cluster.
+// NewNode returns a node with its DaemonSet pods. It is not added to the cluster.
 func (c *Cluster) NewNode(pool *scheduling.Pool, t scheduling.InstanceType, name string) *Node {
 	return c.withDaemons(&Node{Node: NodeObject(pool, t, name), Pool: pool.Name, AttachLimits: pool.AttachLimits})
 }

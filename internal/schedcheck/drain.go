@@ -18,16 +18,16 @@ const (
 	RuleBlockers Rule = "blockers accounted for"
 )
 
-// A drain is the state of the replay of one.
+// drain is the state of [Simulation.AuditDrain] between steps.
 type drain struct {
 	*Simulation
 	nodes []string
-	// toEvict are on the nodes, and toPlace are waiting for another.
+	// toEvict are still on the drained nodes. toPlace are evicted, and their replacements are pending.
 	toEvict, toPlace, notRecreated sets.Set[*corev1.Pod]
 }
 
 // AuditDrain carries out a drain's steps on the Simulation. It returns the first
-// that is not allowed, or else the first fault in what the drain says is left.
+// step that is not allowed, or else the first fault in the drain's blockers and NotRecreated.
 func (s *Simulation) AuditDrain(nodes []string, result scheduling.Drain) *Violation {
 	d := drain{s, nodes, sets.New[*corev1.Pod](), sets.New[*corev1.Pod](), sets.New[*corev1.Pod]()}
 	for _, name := range nodes {
@@ -47,7 +47,7 @@ func (s *Simulation) AuditDrain(nodes []string, result scheduling.Drain) *Violat
 		if n == nil || (step.Pod == nil) != (step.Action == scheduling.DrainRemove) {
 			return violated(RuleSteps, "step %d lacks its node or its pod", i)
 		}
-		if v := d.take(step, n); v != nil {
+		if v := d.applyStep(step, n); v != nil {
 			return v
 		}
 	}
@@ -57,7 +57,7 @@ func (s *Simulation) AuditDrain(nodes []string, result scheduling.Drain) *Violat
 	return d.checkEnd(result.Blockers)
 }
 
-func (d *drain) take(step scheduling.DrainStep, n *Node) *Violation {
+func (d *drain) applyStep(step scheduling.DrainStep, n *Node) *Violation {
 	pod, isDrained := step.Pod, slices.Contains(d.nodes, n.Name)
 	switch {
 	case step.Action == scheduling.DrainEvict && d.toEvict.Has(pod) && d.NodeOf(pod) == n:
@@ -88,7 +88,7 @@ func (d *drain) isEmpty(n *Node) bool {
 	return !slices.ContainsFunc(d.toEvict.UnsortedList(), func(pod *corev1.Pod) bool { return d.NodeOf(pod) == n })
 }
 
-// checkEnd requires that nothing more can be done, and that the blockers are what is left.
+// checkEnd requires that nothing more can be done, and that the blockers are exactly the pods that are left.
 func (d *drain) checkEnd(blockers []scheduling.Blocker) *Violation {
 	for _, name := range d.nodes {
 		if n := d.Node(name); n != nil && d.isEmpty(n) {

@@ -81,7 +81,7 @@ func (s *Simulation) statusOf(b *policyv1.PodDisruptionBudget) (expected, desire
 	return expected, desired, healthy
 }
 
-// replicasOf returns what the controllers of the pods want, or 0 if one of them cannot say.
+// replicasOf returns the desired replicas of the pods' controllers, or 0 if one of them has no scale subresource.
 func (s *Simulation) replicasOf(b *policyv1.PodDisruptionBudget, pods []*corev1.Pod) (replicas int) {
 	var counted []*scheduling.Controller
 	assumed := false
@@ -95,7 +95,8 @@ func (s *Simulation) replicasOf(b *policyv1.PodDisruptionBudget, pods []*corev1.
 		case c != nil && c.WithoutScale, c == nil && (owner.Kind == "Job" || StaysOnNode(pod)):
 			return 0
 		case c == nil:
-			if assumed = true; !isFinishedOrTerminating(pod) || owner.Kind == "StatefulSet" {
+			assumed = true
+			if !isFinishedOrTerminating(pod) || owner.Kind == "StatefulSet" {
 				replicas++
 			}
 		case !slices.Contains(counted, c):

@@ -32,7 +32,7 @@ type Binding struct {
 	Node string
 }
 
-// NewPlan reads a solution, once its parts agree with each other.
+// NewPlan converts a solution. It returns an error if the solution's fields contradict each other.
 func NewPlan(c *Cluster, solution *scheduling.Solution) (Plan, error) {
 	p := Plan{Cost: solution.Cost}
 	for _, pod := range solution.Order {
@@ -42,7 +42,7 @@ func NewPlan(c *Cluster, solution *scheduling.Solution) (Plan, error) {
 		p.Bindings = append(p.Bindings, Binding{Pod: pod, Node: solution.Pods[pod].Node.Name})
 	}
 	for i, placement := range solution.Pods {
-		if placement.Node != nil && p.Turn(i) < 0 {
+		if placement.Node != nil && p.BindingIndex(i) < 0 {
 			return p, fmt.Errorf("pod %d is placed, and not in the order", i)
 		}
 	}
@@ -70,8 +70,8 @@ func NewPlan(c *Cluster, solution *scheduling.Solution) (Plan, error) {
 	return p, nil
 }
 
-// typeOf tells types of one name apart by the node's labels. A node that the
-// engine did not make has none, and is taken to be of the first.
+// typeOf returns the index of the node's instance type, or -1. Types of one name differ by their labels.
+// A PlannedNode that the engine did not make has no labels, and gets the first type of its name.
 func typeOf(pool *scheduling.Pool, n *scheduling.PlannedNode) int {
 	if pool == nil {
 		return -1
@@ -93,12 +93,12 @@ func (p Plan) Count(pool string, isNew bool) int {
 	return count
 }
 
-// Turn returns the place of a pod among the bindings, or -1.
-func (p Plan) Turn(pod int) int {
+// BindingIndex returns the position of a pod among the bindings, or -1.
+func (p Plan) BindingIndex(pod int) int {
 	return slices.IndexFunc(p.Bindings, func(b Binding) bool { return b.Pod == pod })
 }
 
-// Auditor judges the plans for one batch of valid pods.
+// Auditor checks the plans for one batch of valid pods.
 type Auditor struct {
 	start *Cluster
 	// Admitted are the pods of the batch.

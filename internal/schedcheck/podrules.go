@@ -139,7 +139,7 @@ func (c *Cluster) affinityHolds(pod *corev1.Pod, n *Node) bool {
 	return allMet || first && matchesAll(pod)
 }
 
-func (c *Cluster) repels(terms []corev1.PodAffinityTerm, owner, target *corev1.Pod, a, b *Node) bool {
+func (c *Cluster) antiAffinityForbids(terms []corev1.PodAffinityTerm, owner, target *corev1.Pod, a, b *Node) bool {
 	return slices.ContainsFunc(terms, func(t corev1.PodAffinityTerm) bool {
 		return sameDomain(t.TopologyKey, a, b) && c.termMatches(t, owner, target)
 	})
@@ -148,12 +148,12 @@ func (c *Cluster) repels(terms []corev1.PodAffinityTerm, owner, target *corev1.P
 func (c *Cluster) antiAffinityHolds(pod *corev1.Pod, n *Node) bool {
 	terms := asIncoming(AntiAffinityTerms(pod))
 	return !slices.ContainsFunc(c.Nodes, func(m *Node) bool {
-		return slices.ContainsFunc(m.Running(), func(other *corev1.Pod) bool { return c.repels(terms, pod, other, n, m) })
+		return slices.ContainsFunc(m.Running(), func(other *corev1.Pod) bool { return c.antiAffinityForbids(terms, pod, other, n, m) })
 	})
 }
 
-func (c *Cluster) othersAllow(pod *corev1.Pod, n *Node) bool {
+func (c *Cluster) existingAntiAffinityHolds(pod *corev1.Pod, n *Node) bool {
 	return !slices.ContainsFunc(c.Nodes, func(m *Node) bool {
-		return slices.ContainsFunc(m.Running(), func(other *corev1.Pod) bool { return c.repels(AntiAffinityTerms(other), other, pod, n, m) })
+		return slices.ContainsFunc(m.Running(), func(other *corev1.Pod) bool { return c.antiAffinityForbids(AntiAffinityTerms(other), other, pod, n, m) })
 	})
 }

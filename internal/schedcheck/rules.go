@@ -16,19 +16,19 @@ type Rule string
 
 // The rules of one pod on one node.
 const (
-	RuleNodeName         Rule = "node name"
-	RuleCordon           Rule = "cordoned node"
-	RuleTaint            Rule = "hard taint"
-	RuleNodeAffinity     Rule = "node selector or affinity"
-	RuleVolumeTopology   Rule = "volume topology"
-	RuleResources        Rule = "free resources"
-	RulePodSlots         Rule = "pod slots"
-	RuleAttachLimit      Rule = "attach limit"
-	RuleHostPort         Rule = "host port"
-	RuleSpread           Rule = "topology spread"
-	RuleAffinity         Rule = "pod affinity"
-	RuleAntiAffinity     Rule = "pod anti-affinity"
-	RuleOthersAntiAffine Rule = "another pod's anti-affinity"
+	RuleNodeName             Rule = "node name"
+	RuleCordon               Rule = "cordoned node"
+	RuleTaint                Rule = "hard taint"
+	RuleNodeAffinity         Rule = "node selector or affinity"
+	RuleVolumeTopology       Rule = "volume topology"
+	RuleResources            Rule = "free resources"
+	RulePodSlots             Rule = "pod slots"
+	RuleAttachLimit          Rule = "attach limit"
+	RuleHostPort             Rule = "host port"
+	RuleSpread               Rule = "topology spread"
+	RuleAffinity             Rule = "pod affinity"
+	RuleAntiAffinity         Rule = "pod anti-affinity"
+	RuleExistingAntiAffinity Rule = "another pod's anti-affinity"
 )
 
 // Broken returns every rule that forbids an admitted pod on the node.
@@ -40,7 +40,7 @@ func (c *Cluster) Broken(pod *corev1.Pod, n *Node) []Rule {
 		}
 	}
 	if pod.Spec.NodeName != "" {
-		// Such a pod goes past the scheduler, and the kubelet minds only NoExecute.
+		// Such a pod bypasses the scheduler, and the kubelet checks only NoExecute taints.
 		check(RuleNodeName, pod.Spec.NodeName == n.Name)
 		pod = pod.DeepCopy()
 		anyNoSchedule := corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
@@ -51,13 +51,13 @@ func (c *Cluster) Broken(pod *corev1.Pod, n *Node) []Rule {
 	check(RuleNodeAffinity, selects(pod, n))
 	check(RuleResources, resourcesFit(pod, n))
 	check(RulePodSlots, int64(len(n.Running())) < n.Status.Allocatable.Pods().Value())
-	check(RuleVolumeTopology, pod.Spec.NodeName != "" || c.volumesReach(pod, n))
-	check(RuleAttachLimit, c.volumesFit(pod, n))
+	check(RuleVolumeTopology, pod.Spec.NodeName != "" || c.volumeTopologyHolds(pod, n))
+	check(RuleAttachLimit, c.attachLimitsHold(pod, n))
 	check(RuleHostPort, portsFree(pod, n))
 	check(RuleSpread, c.spreadHolds(pod, n))
 	check(RuleAffinity, c.affinityHolds(pod, n))
 	check(RuleAntiAffinity, c.antiAffinityHolds(pod, n))
-	check(RuleOthersAntiAffine, c.othersAllow(pod, n))
+	check(RuleExistingAntiAffinity, c.existingAntiAffinityHolds(pod, n))
 	return out
 }
 
@@ -161,18 +161,18 @@ func portsFree(pod *corev1.Pod, n *Node) bool {
 // Explains reports whether the engine may give the reason when the rule is broken.
 func (r Rule) Explains(reason scheduling.Reason) bool {
 	return slices.Contains(map[Rule][]scheduling.Reason{
-		RuleNodeName:         {scheduling.ReasonNodeName},
-		RuleCordon:           {scheduling.ReasonUnschedulable},
-		RuleNodeAffinity:     {scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity},
-		RuleTaint:            {scheduling.ReasonTaint},
-		RuleVolumeTopology:   {scheduling.ReasonVolumeTopology},
-		RuleResources:        {scheduling.ReasonResources},
-		RulePodSlots:         {scheduling.ReasonResources},
-		RuleAttachLimit:      {scheduling.ReasonVolumeLimit},
-		RuleHostPort:         {scheduling.ReasonHostPort},
-		RuleSpread:           {scheduling.ReasonTopologySpread},
-		RuleAntiAffinity:     {scheduling.ReasonPodAntiAffinity},
-		RuleOthersAntiAffine: {scheduling.ReasonPodAntiAffinity},
-		RuleAffinity:         {scheduling.ReasonPodAffinity},
+		RuleNodeName:             {scheduling.ReasonNodeName},
+		RuleCordon:               {scheduling.ReasonUnschedulable},
+		RuleNodeAffinity:         {scheduling.ReasonNodeSelector, scheduling.ReasonNodeAffinity},
+		RuleTaint:                {scheduling.ReasonTaint},
+		RuleVolumeTopology:       {scheduling.ReasonVolumeTopology},
+		RuleResources:            {scheduling.ReasonResources},
+		RulePodSlots:             {scheduling.ReasonResources},
+		RuleAttachLimit:          {scheduling.ReasonVolumeLimit},
+		RuleHostPort:             {scheduling.ReasonHostPort},
+		RuleSpread:               {scheduling.ReasonTopologySpread},
+		RuleAntiAffinity:         {scheduling.ReasonPodAntiAffinity},
+		RuleExistingAntiAffinity: {scheduling.ReasonPodAntiAffinity},
+		RuleAffinity:             {scheduling.ReasonPodAffinity},
 	}[r], reason)
 }

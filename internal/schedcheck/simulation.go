@@ -58,10 +58,10 @@ func (s *Simulation) Delete(pod *corev1.Pod) bool {
 }
 
 func (s *Simulation) remove(pod *corev1.Pod) {
-	isIt := func(other *corev1.Pod) bool { return other == s.current[pod] }
-	s.pending = slices.DeleteFunc(s.pending, isIt)
+	isCurrent := func(other *corev1.Pod) bool { return other == s.current[pod] }
+	s.pending = slices.DeleteFunc(s.pending, isCurrent)
 	for _, n := range s.Nodes {
-		n.Pods = slices.DeleteFunc(n.Pods, isIt)
+		n.Pods = slices.DeleteFunc(n.Pods, isCurrent)
 	}
 	delete(s.current, pod)
 }

@@ -19,7 +19,7 @@ type claim struct {
 	unbound bool
 }
 
-// claims leaves out those that the cluster does not list.
+// claims returns the pod's claims, without those that the cluster does not list.
 func (c *Cluster) claims(pod *corev1.Pod) (all []claim) {
 	for _, v := range pod.Spec.Volumes {
 		var object *corev1.PersistentVolumeClaim
@@ -84,7 +84,7 @@ func (c *Cluster) attachments(driver string, pods ...*corev1.Pod) sets.Set[strin
 	return out
 }
 
-func (c *Cluster) volumesFit(pod *corev1.Pod, n *Node) bool {
+func (c *Cluster) attachLimitsHold(pod *corev1.Pod, n *Node) bool {
 	for driver, limit := range n.AttachLimits {
 		attached := c.attachments(driver, n.Running()...)
 		if added := c.attachments(driver, pod).Difference(attached).Len(); added > 0 && attached.Len()+added > limit {
@@ -94,7 +94,7 @@ func (c *Cluster) volumesFit(pod *corev1.Pod, n *Node) bool {
 	return true
 }
 
-func (c *Cluster) volumesReach(pod *corev1.Pod, n *Node) bool {
+func (c *Cluster) volumeTopologyHolds(pod *corev1.Pod, n *Node) bool {
 	for _, claim := range c.claims(pod) {
 		if claim.volume != nil && (!meetsAffinity(claim.volume, n) || !inZone(claim.volume, n)) {
 			return false
@@ -119,7 +119,7 @@ func (c *Cluster) provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner != "kubernetes.io/no-provisioner" && find(c.given.PersistentVolumes, isFree) == nil
 }
 
-// meetsAffinity gives the node's labels alone, as kube-scheduler does, so that matchFields holds everywhere.
+// meetsAffinity matches only the node's labels, as kube-scheduler does, so a term's matchFields is ignored.
 func meetsAffinity(volume *corev1.PersistentVolume, n *Node) bool {
 	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
 		return true

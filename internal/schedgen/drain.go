@@ -12,30 +12,30 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// Running draws worlds whose workloads are on nodes, with controllers and
-// budgets, and a few more pods that wait.
-func Running(given Feature) *rapid.Generator[*World] {
-	return rapid.Custom(func(t *rapid.T) *World {
+// Running draws scenarios whose workloads are on nodes, with controllers and
+// budgets, and a few pending pods.
+func Running(given Feature) *rapid.Generator[*Scenario] {
+	return rapid.Custom(func(t *rapid.T) *Scenario {
 		g := newGenerator(t, given)
-		w := &World{}
+		s := &Scenario{}
 		var nodes []*Node
 		for i := range g.between(1, 3) {
 			p := g.pool(i)
 			p.Growth = pick(g, 0, 1, 2, Unlimited)
 			g.addNodes(&p, g.between(1, 3), 1)
-			w.Pools = append(w.Pools, p)
+			s.Pools = append(s.Pools, p)
 			for j := range p.Nodes {
 				nodes = append(nodes, &p.Nodes[j])
 			}
 		}
 		if g.has(WithDaemons) {
-			w.Daemons = g.daemons()
+			s.Daemons = g.daemons()
 		}
 		for i := range g.between(1, 4) {
 			template, replicas := g.pod(fmt.Sprintf("w%d", i)), g.between(1, 4)
-			g.addOwner(w, template, replicas)
+			g.addOwner(s, template, replicas)
 			if g.oneIn(2) {
-				w.Budgets = append(w.Budgets, g.budget(template))
+				s.Budgets = append(s.Budgets, g.budget(template))
 			}
 			for replica := range replicas {
 				pod, n := template.DeepCopy(), pick(g, nodes...)
@@ -45,13 +45,13 @@ func Running(given Feature) *rapid.Generator[*World] {
 			}
 		}
 		for i := range g.between(1, 2) {
-			w.Pending = append(w.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
+			s.Pending = append(s.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
 		}
-		return w
+		return s
 	})
 }
 
-func (g generator) addOwner(w *World, pod *corev1.Pod, replicas int) {
+func (g generator) addOwner(s *Scenario, pod *corev1.Pod, replicas int) {
 	kind := pick(g, "ReplicaSet", "ReplicaSet", "ReplicaSet", "ReplicaSet", "StatefulSet", "StatefulSet", "Job", "")
 	if kind == "" {
 		return
@@ -65,9 +65,9 @@ func (g generator) addOwner(w *World, pod *corev1.Pod, replicas int) {
 		deployment := c
 		deployment.Kind = "Deployment"
 		c.Replicas, c.Deployment = 1, deployment.Name
-		w.Controllers = append(w.Controllers, deployment)
+		s.Controllers = append(s.Controllers, deployment)
 	}
-	w.Controllers = append(w.Controllers, c)
+	s.Controllers = append(s.Controllers, c)
 }
 
 func (g generator) addStatus(pod *corev1.Pod) {

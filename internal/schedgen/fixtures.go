@@ -18,21 +18,21 @@ import (
 // Namespaces are those of the generated pods.
 var Namespaces = []string{"red", "green", "blue"}
 
-// FreeClaim is bound to a volume of FreeDriver that every node can reach.
+// AnyZoneClaim is bound to a volume of FastDriver that every node can reach.
 const (
-	FreeClaim  = "fast-0"
-	FreeDriver = "fast.example.com"
+	AnyZoneClaim = "fast-0"
+	FastDriver   = "fast.example.com"
 )
 
 // The first word of a claim's name is that of its driver.
 var (
-	drivers    = []string{FreeDriver, "slow.example.com"}
-	freeClaims = []string{FreeClaim, "fast-1", "fast-2", "slow-0", "slow-1"}
+	drivers       = []string{FastDriver, "slow.example.com"}
+	anyZoneClaims = []string{AnyZoneClaim, "fast-1", "fast-2", "slow-0", "slow-1"}
 	// Each unbound claim has a storage class of the same name.
 	unboundClaims = []string{"fast-anywhere", "fast-in-a-or-b", "slow-in-c-r1-or-r2"}
 )
 
-// Fixtures returns what every world has: the same classes, the same
+// Fixtures returns what every scenario has: the same classes, the same
 // namespaces, and the same claims in each of those and in "default".
 func Fixtures() (c scheduling.Cluster) {
 	labels := []map[string]string{{"team": "a"}, {"team": "a", "env": "prod"}, {}}
@@ -110,7 +110,7 @@ func addStorage(c *scheduling.Cluster) {
 
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
-	volumeTopologies, names := volumeTopologies(), slices.Concat(freeClaims, claimsWithTopology(), unboundClaims)
+	volumeTopologies, names := volumeTopologies(), slices.Concat(anyZoneClaims, claimsWithTopology(), unboundClaims)
 	for _, namespace := range slices.Concat(Namespaces, []string{corev1.NamespaceDefault}) {
 		for _, name := range names {
 			claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace}}

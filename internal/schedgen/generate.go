@@ -13,8 +13,8 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// Feature is a kind of scheduling rule. A world uses few label keys and values, so that its rules interact, and few
-// features at a time, so that one rule decides the outcome and not five at once.
+// Feature is a kind of scheduling rule. A scenario uses few label keys and values, so that its rules interact.
+// It uses few features at a time, so that a single rule often decides the outcome.
 type Feature uint
 
 // The features.
@@ -32,11 +32,11 @@ const (
 	WithPreferences
 	WithPriorities
 	WithDaemons
-	// WithVolumeTopology adds claims that are bound to volumes in certain places.
+	// WithVolumeTopology adds claims that are bound to volumes with a node affinity or a zone label.
 	WithVolumeTopology
 	// WithTypes gives pools instance types, prices and limits.
 	WithTypes
-	// WithUnboundClaims is never added by chance, since no test provisions such a claim.
+	// WithUnboundClaims is never enabled at random, since no test provisions such a claim.
 	WithUnboundClaims
 	featureCount = iota - 1
 )
@@ -46,7 +46,7 @@ const (
 	rackKey = "example.com/rack"
 	sizeKey = "example.com/size"
 
-	// GPU is the extended resource of the worlds.
+	// GPU is the extended resource of the scenarios.
 	GPU       corev1.ResourceName = "example.com/gpu"
 	hugePages corev1.ResourceName = "hugepages-2Mi"
 )
@@ -106,19 +106,19 @@ func subset(g generator, from ...string) []string {
 	return slices.Compact(out)
 }
 
-// Themes are the sets of features that a world focuses on. Some edge cases need two features together.
-var Themes = []Feature{
+// FeatureSets are the combinations that a scenario starts from. Some edge cases need two features together.
+var FeatureSets = []Feature{
 	WithResources, WithResources | WithPriorities, WithPorts, WithVolumes, WithSelectors, WithTaints | WithSoftTaints,
 	WithSpread, WithSpread | WithSelectors, WithSpread | WithTaints, WithSpread | WithTaints | WithSelectors, WithSpread | WithAntiAffinity,
 	WithAffinity, WithAffinity | WithNamespaces, WithAntiAffinity | WithNamespaces, WithSoftTaints | WithPreferences,
 	WithVolumeTopology, WithVolumeTopology | WithVolumes | WithSpread, WithTypes | WithResources, WithTypes | WithSelectors | WithVolumeTopology,
 }
 
-// newGenerator enables the given features, or else one of the Themes, and a few more at random.
+// newGenerator enables the given features, or else one of the FeatureSets, and a few more at random.
 func newGenerator(t *rapid.T, given Feature) generator {
 	g := generator{t: t, features: given}
 	if given == 0 {
-		g.features = pick(g, Themes...)
+		g.features = pick(g, FeatureSets...)
 	}
 	rarity := pick(g, 32, 16, 6, 2)
 	for i := range featureCount {
@@ -129,49 +129,48 @@ func newGenerator(t *rapid.T, given Feature) generator {
 	return g
 }
 
-// Clusters draws worlds that cannot grow, with many unrelated pending pods, each
-// of which is a case by itself.
-func Clusters(given Feature, pending int) *rapid.Generator[*World] {
-	return rapid.Custom(func(t *rapid.T) *World {
+// Clusters draws scenarios whose pools cannot grow. The pending pods are unrelated: each is a test case by itself.
+func Clusters(given Feature, pending int) *rapid.Generator[*Scenario] {
+	return rapid.Custom(func(t *rapid.T) *Scenario {
 		g := newGenerator(t, given)
-		w := &World{}
+		s := &Scenario{}
 		for i := range g.between(3, 6) {
 			p := g.pool(i)
 			g.addNodes(&p, pick(g, 1, 1, 1, 2), 3)
-			w.Pools = append(w.Pools, p)
+			s.Pools = append(s.Pools, p)
 		}
 		for i := range pending {
-			w.Pending = append(w.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
+			s.Pending = append(s.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
 		}
-		return w
+		return s
 	})
 }
 
 // EmptyPools is like Clusters, for pools that have no nodes yet.
-func EmptyPools(given Feature, pending int) *rapid.Generator[*World] {
-	return rapid.Custom(func(t *rapid.T) *World {
+func EmptyPools(given Feature, pending int) *rapid.Generator[*Scenario] {
+	return rapid.Custom(func(t *rapid.T) *Scenario {
 		g := newGenerator(t, given)
-		w := &World{}
+		s := &Scenario{}
 		for i := range g.between(2, 6) {
-			w.Pools = append(w.Pools, g.pool(i))
+			s.Pools = append(s.Pools, g.pool(i))
 		}
-		// Rules between pods would see the daemons of other pools only once those have nodes.
+		// Spread and pod affinity count another pool's DaemonSet pods only once that pool has a node.
 		if !g.has(WithSpread | WithAffinity | WithAntiAffinity) {
-			w.Daemons = g.daemons()
+			s.Daemons = g.daemons()
 		}
 		for i := range pending {
-			w.Pending = append(w.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
+			s.Pending = append(s.Pending, g.pod(fmt.Sprintf("pod-%d", i)))
 		}
-		return w
+		return s
 	})
 }
 
-// Batches draws worlds with room to grow, daemons, and runs of equal pods.
-// The scale multiplies the length of the runs.
-func Batches(given Feature, scale int) *rapid.Generator[*World] {
-	return rapid.Custom(func(t *rapid.T) *World {
+// Batches draws scenarios with pools that can grow, DaemonSets, and workloads of equal pods.
+// The scale multiplies the replicas of the workloads.
+func Batches(given Feature, scale int) *rapid.Generator[*Scenario] {
+	return rapid.Custom(func(t *rapid.T) *Scenario {
 		g := newGenerator(t, given)
-		w := &World{}
+		s := &Scenario{}
 		for i := range g.between(1, 4) {
 			p := g.pool(i)
 			p.Priority = pick(g, 0, 0, 1, -1)
@@ -184,10 +183,10 @@ func Batches(given Feature, scale int) *rapid.Generator[*World] {
 				p.Spare = min(p.Spare, int(limit.MilliValue()/max(p.Types[0].Allocatable.Cpu().MilliValue(), 1)))
 			}
 			g.addNodes(&p, pick(g, 0, 0, 1, 2), 2)
-			w.Pools = append(w.Pools, p)
+			s.Pools = append(s.Pools, p)
 		}
 		if g.has(WithDaemons) {
-			w.Daemons = g.daemons()
+			s.Daemons = g.daemons()
 		}
 		for i := range g.between(1, 4) {
 			template := g.pod("")
@@ -197,10 +196,10 @@ func Batches(given Feature, scale int) *rapid.Generator[*World] {
 				if g.oneIn(8 * scale) {
 					g.vary(pod)
 				}
-				w.Pending = append(w.Pending, pod)
+				s.Pending = append(s.Pending, pod)
 			}
 		}
-		return w
+		return s
 	})
 }
 
@@ -301,7 +300,7 @@ func (g generator) addTaints(p *Pool, effects ...corev1.TaintEffect) {
 	for range pick(g, 1, 1, 2) {
 		taint := corev1.Taint{Key: pick(g, taintKeys...), Value: pick(g, taintValues...), Effect: pick(g, effects...)}
 		if taint.Key == corev1.TaintNodeNotReady {
-			taint.Effect = corev1.TaintEffectNoExecute // which admission tolerates
+			taint.Effect = corev1.TaintEffectNoExecute // admission adds a toleration for this effect
 		}
 		if !slices.ContainsFunc(p.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
 			p.Taints = append(p.Taints, taint)
@@ -311,12 +310,12 @@ func (g generator) addTaints(p *Pool, effects ...corev1.TaintEffect) {
 
 // addNodes binds pods without asking whether they fit, as spec.nodeName does.
 func (g generator) addNodes(p *Pool, count, maxPods int) {
-	// An empty node whose taint the pod does not tolerate tells the two values of nodeTaintsPolicy apart.
+	// The two values of nodeTaintsPolicy differ most on an empty node whose taint the pod does not tolerate.
 	empty := len(p.Taints) > 0 && !g.oneIn(3)
 	for i := range count {
 		n := Node{Name: fmt.Sprintf("%s-%d", p.Name, i), Cordoned: g.has(WithTaints) && g.oneIn(10)}
 		for j := range pick(g, 0, 1, 2, 1, maxPods, maxPods) {
-			n.Pods = append(n.Pods, g.boundPod(fmt.Sprintf("%s-resident-%d", n.Name, j)))
+			n.Pods = append(n.Pods, g.boundPod(fmt.Sprintf("%s-bound-%d", n.Name, j)))
 		}
 		if empty {
 			n.Pods = nil

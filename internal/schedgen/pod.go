@@ -12,7 +12,7 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// Image is that of every container.
+// Image is the image of every container.
 const Image = "example.invalid/app"
 
 // pod draws a template that the API server accepts.
@@ -128,7 +128,7 @@ func (g generator) resources() corev1.ResourceRequirements {
 			r.Limits[name] = limit
 		}
 	}
-	// Huge pages need a CPU or memory figure beside them.
+	// Huge pages need a CPU or memory quantity beside them.
 	if len(r.Requests)+len(r.Limits) > 0 && g.oneIn(4) {
 		name := pick(g, GPU, GPU, hugePages, corev1.ResourceEphemeralStorage)
 		r.Limits[name] = g.amount(name)
@@ -139,7 +139,7 @@ func (g generator) resources() corev1.ResourceRequirements {
 	return r
 }
 
-// addPodResources sets pod-level figures, which may not be below the containers'.
+// addPodResources sets pod-level requests or limits, which may not be below the containers'.
 func (g generator) addPodResources(pod *corev1.Pod) {
 	name := pick(g, corev1.ResourceCPU, corev1.ResourceMemory)
 	alone := g.oneIn(2)
@@ -148,19 +148,19 @@ func (g generator) addPodResources(pod *corev1.Pod) {
 			clear(c.Resources.Requests)
 			clear(c.Resources.Limits)
 		}
-		// The API server would derive a request from unrounded figures, and refuse it.
+		// The API server would derive a request from unrounded quantities, and refuse it.
 		schedcheck.RoundUp(c.Resources.Requests)
 		schedcheck.RoundUp(c.Resources.Limits)
 	}
 	floor := resourcehelper.AggregateContainerRequests(schedcheck.New(scheduling.Cluster{}).Admit(pod), resourcehelper.PodResourcesOptions{})
-	figure := g.amount(name)
-	figure.Add(g.amount(name))
-	figure.Add(floor[name])
+	quantity := g.amount(name)
+	quantity.Add(g.amount(name))
+	quantity.Add(floor[name])
 	if g.oneIn(2) {
-		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{name: figure}}
+		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{name: quantity}}
 	} else {
-		figure.Add(resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{})[name])
-		pod.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{name: figure}}
+		quantity.Add(resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{})[name])
+		pod.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{name: quantity}}
 	}
 }
 
@@ -182,7 +182,7 @@ func (g generator) ports(hostNetwork bool, taken map[int32]bool) []corev1.Contai
 }
 
 func (g generator) volumes() []corev1.Volume {
-	claims := freeClaims
+	claims := anyZoneClaims
 	if g.has(WithVolumeTopology) {
 		claims = slices.Concat(claims, claimsWithTopology())
 	}

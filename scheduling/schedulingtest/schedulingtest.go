@@ -34,8 +34,8 @@ type Case struct {
 // controllers and budgets. They draw on few labels and sizes, so that their
 // rules collide, and not every pod has a place.
 func Cases() *rapid.Generator[Case] {
-	worlds := rapid.OneOf(schedgen.Batches(0, 1), schedgen.Running(0))
-	return rapid.Map(worlds, func(w *schedgen.World) Case { return Case{w.Cluster(), w.Pending} })
+	scenarios := rapid.OneOf(schedgen.Batches(0, 1), schedgen.Running(0))
+	return rapid.Map(scenarios, func(s *schedgen.Scenario) Case { return Case{s.Cluster(), s.Pending} })
 }
 
 // Pods generates more pods for the cluster of any [Case]. Each is named "pod".

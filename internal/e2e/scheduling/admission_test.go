@@ -14,14 +14,14 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// compareAdmission sends templates, most of them damaged, to the API server as dry runs.
+// compareAdmission sends templates, most of them mutated, to the API server as dry runs.
 func (r *realCluster) compareAdmission(t *testing.T, firstSeed, count int) {
-	s, err := compile(&schedgen.World{})
+	s, err := compile(&schedgen.Scenario{})
 	must(t, err)
 	refused := 0
 	compare := func(name string, template *corev1.Pod) {
 		fail := func(format string, args ...any) {
-			t.Errorf("%s: "+format+"\n%s", slices.Concat([]any{name}, args, []any{&schedgen.World{Pending: []*corev1.Pod{template}}})...)
+			t.Errorf("%s: "+format+"\n%s", slices.Concat([]any{name}, args, []any{&schedgen.Scenario{Pending: []*corev1.Pod{template}}})...)
 		}
 		admitted, err := r.client.CoreV1().Pods(template.Namespace).Create(t.Context(), template, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		faults := scheduling.Validate(template, nil)
@@ -54,7 +54,7 @@ func (r *realCluster) compareAdmission(t *testing.T, firstSeed, count int) {
 	}
 	refused = 0
 	for seed := firstSeed; seed < firstSeed+count; seed++ {
-		template := schedgen.DamagedPods().Example(seed)
+		template := schedgen.MutatedPods().Example(seed)
 		compare(template.Name, template)
 	}
 	if refused < count/5 || refused > count*4/5 {
@@ -63,8 +63,8 @@ func (r *realCluster) compareAdmission(t *testing.T, firstSeed, count int) {
 	t.Logf("%d templates, %d of them refused", count, refused)
 }
 
-// sameRequirementOnce hides a repeated requirement, which selects the same pods.
-var sameRequirementOnce = cmpopts.AcyclicTransformer("compact", func(s metav1.LabelSelector) metav1.LabelSelector {
+// ignoreRepeatedRequirements hides a repeated requirement, which selects the same pods.
+var ignoreRepeatedRequirements = cmpopts.AcyclicTransformer("compact", func(s metav1.LabelSelector) metav1.LabelSelector {
 	s.MatchExpressions = slices.CompactFunc(slices.Clone(s.MatchExpressions), func(a, b metav1.LabelSelectorRequirement) bool { return cmp.Equal(a, b) })
 	return s
 })
@@ -99,5 +99,5 @@ func diffScheduling(a, b *corev1.Pod) string {
 		}
 		return out
 	}
-	return cmp.Diff(fields(a), fields(b), cmpopts.EquateEmpty(), sameRequirementOnce)
+	return cmp.Diff(fields(a), fields(b), cmpopts.EquateEmpty(), ignoreRepeatedRequirements)
 }

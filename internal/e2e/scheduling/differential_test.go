@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	defaultWorlds = 76 // each theme in three clusters with nodes and one without
-	podsPerWorld  = 24
+	defaultScenarios = 76 // each of schedgen.FeatureSets in three clusters with nodes and one without
+	podsPerScenario  = 24
 )
 
-func setting(t *testing.T, name string, fallback int) int {
+func intFromEnv(t *testing.T, name string, fallback int) int {
 	t.Helper()
 	text := os.Getenv(name)
 	if text == "" {
@@ -35,24 +35,24 @@ func setting(t *testing.T, name string, fallback int) int {
 	return n
 }
 
-func differentialWorld(seed, pods int) *schedgen.World {
-	theme := schedgen.Themes[seed%len(schedgen.Themes)]
-	if theme&schedgen.WithVolumeTopology != 0 {
-		theme |= schedgen.WithUnboundClaims
+func differentialScenario(seed, pods int) *schedgen.Scenario {
+	features := schedgen.FeatureSets[seed%len(schedgen.FeatureSets)]
+	if features&schedgen.WithVolumeTopology != 0 {
+		features |= schedgen.WithUnboundClaims
 	}
 	if seed%4 == 3 {
-		return schedgen.EmptyPools(theme, pods).Example(seed)
+		return schedgen.EmptyPools(features, pods).Example(seed)
 	}
-	return schedgen.Clusters(theme, pods).Example(seed)
+	return schedgen.Clusters(features, pods).Example(seed)
 }
 
 func TestRealCluster(t *testing.T) {
 	r := startRealCluster(t)
-	first, worlds := setting(t, "NODEKIT_SEED", 0), setting(t, "NODEKIT_WORLDS", defaultWorlds)
+	first, scenarios := intFromEnv(t, "NODEKIT_SEED", 0), intFromEnv(t, "NODEKIT_SCENARIOS", defaultScenarios)
 
 	t.Run("recorded verdicts", func(t *testing.T) {
 		for name, c := range recorded(t, "verdicts") {
-			outcomes := r.compare(t, name, &c.World)
+			outcomes := r.compare(t, name, &c.Scenario)
 			for i, pod := range c.Pending {
 				if !slices.Equal(outcomes[i].feasible, c.Feasible[pod.Name]) {
 					t.Errorf("%s: kube-scheduler fits %s on %v, and the file says %v", name, pod.Name, outcomes[i].feasible, c.Feasible[pod.Name])
@@ -63,24 +63,24 @@ func TestRealCluster(t *testing.T) {
 
 	t.Run("feasible sets", func(t *testing.T) {
 		var cases, verdicts, feasible int
-		for seed := first; seed < first+worlds && !t.Failed(); seed++ {
-			w := differentialWorld(seed, setting(t, "NODEKIT_PODS", podsPerWorld))
-			for _, o := range r.compare(t, fmt.Sprint("seed ", seed), w) {
+		for seed := first; seed < first+scenarios && !t.Failed(); seed++ {
+			sc := differentialScenario(seed, intFromEnv(t, "NODEKIT_PODS", podsPerScenario))
+			for _, o := range r.compare(t, fmt.Sprint("seed ", seed), sc) {
 				cases++
-				verdicts += max(len(schedcheck.New(w.Cluster()).Nodes), len(w.Pools))
+				verdicts += max(len(schedcheck.New(sc.Cluster()).Nodes), len(sc.Pools))
 				feasible += len(o.feasible)
 			}
 		}
-		t.Logf("%d pods in %d clusters: %d verdicts on a node, %d of them feasible", cases, worlds, verdicts, feasible)
+		t.Logf("%d pods in %d clusters: %d verdicts on a node, %d of them feasible", cases, scenarios, verdicts, feasible)
 	})
 
 	t.Run("solved batches bind", func(t *testing.T) {
 		for name, c := range recorded(t, "batches") {
-			r.bind(t, name, &c.World)
+			r.bind(t, name, &c.Scenario)
 		}
-		count, bound := worlds/3, 0
+		count, bound := scenarios/3, 0
 		for seed := first; seed < first+count; seed++ {
-			bound += r.bind(t, fmt.Sprint("seed ", seed), batchKinds[seed%len(batchKinds)].worlds.Example(seed))
+			bound += r.bind(t, fmt.Sprint("seed ", seed), batchKinds[seed%len(batchKinds)].scenarios.Example(seed))
 		}
 		if bound == 0 {
 			t.Error("no batch had a placed pod")
@@ -88,31 +88,31 @@ func TestRealCluster(t *testing.T) {
 		t.Logf("%d pods of %d batches bound", bound, count)
 	})
 
-	t.Run("a pin does not get past the filters", func(t *testing.T) {
-		w := &recorded(t, "verdicts")["negative-namespace-selector"].World
-		r.install(t, schedcheck.New(w.Cluster()))
-		if o := r.pin(t, w.Pending[0], "a-0"); o.boundTo != "" {
-			t.Errorf("%s was bound to %s against its anti-affinity", w.Pending[0].Name, o.boundTo)
+	t.Run("a pinned pod must still pass the filters", func(t *testing.T) {
+		sc := &recorded(t, "verdicts")["negative-namespace-selector"].Scenario
+		r.install(t, schedcheck.New(sc.Cluster()))
+		if o := r.pin(t, sc.Pending[0], "a-0"); o.boundTo != "" {
+			t.Errorf("%s was bound to %s against its anti-affinity", sc.Pending[0].Name, o.boundTo)
 		}
 	})
 
-	t.Run("validation and admission", func(t *testing.T) { r.compareAdmission(t, first, worlds*podsPerWorld) })
+	t.Run("validation and admission", func(t *testing.T) { r.compareAdmission(t, first, scenarios*podsPerScenario) })
 }
 
-// compare puts each pending pod to kube-scheduler, the checker and the engine. A
-// world without nodes is judged by pool, and the scheduler gets one node of each type.
-func (r *realCluster) compare(t *testing.T, name string, w *schedgen.World) []outcome {
+// compare asks kube-scheduler, the checker and the engine where each pending pod fits.
+// A scenario without nodes is compared by pool, and kube-scheduler gets one node of each type.
+func (r *realCluster) compare(t *testing.T, name string, sc *schedgen.Scenario) []outcome {
 	t.Helper()
-	s, err := compile(w)
+	s, err := compile(sc)
 	must(t, err)
-	start := schedcheck.New(w.Cluster())
-	c, fresh := start, freshNodes(start, w)
+	start := schedcheck.New(sc.Cluster())
+	c, fresh := start, freshNodes(start, sc)
 	explain := func(pod *corev1.Pod) ([]string, error) { return explainNodes(s.ExplainNodes, start, pod) }
-	places := func(nodes []string) []string { return nodes }
-	if !w.HasNodes() {
+	toCandidates := func(nodes []string) []string { return nodes }
+	if !sc.HasNodes() {
 		c = start.With(slices.Concat(slices.Collect(maps.Values(fresh))...)...)
 		explain = func(pod *corev1.Pod) ([]string, error) { return checkExplanation(s.Explain, start, pod, fresh) }
-		places = func(nodes []string) (pools []string) {
+		toCandidates = func(nodes []string) (pools []string) {
 			for _, name := range nodes {
 				pools = append(pools, c.Node(name).Pool)
 			}
@@ -121,11 +121,11 @@ func (r *realCluster) compare(t *testing.T, name string, w *schedgen.World) []ou
 	}
 	simulation := s.Simulate()
 	r.install(t, c)
-	admitted, outcomes := r.judge(t, w.Pending)
-	for i, template := range w.Pending {
+	admitted, outcomes := r.schedule(t, sc.Pending)
+	for i, template := range sc.Pending {
 		want := outcomes[i].feasible
 		fail := func(who string, got any) {
-			alone := *w
+			alone := *sc
 			alone.Pending = []*corev1.Pod{template}
 			t.Errorf("%s, %s: %v\nkube-scheduler: %v (%s)\n%s", name, who, got, want, outcomes[i].message, &alone)
 		}
@@ -138,11 +138,11 @@ func (r *realCluster) compare(t *testing.T, name string, w *schedgen.World) []ou
 		for form, pod := range map[string]*corev1.Pod{"template": template, "admitted pod": admitted[i]} {
 			if got, err := explain(pod); err != nil {
 				fail("the engine, given the "+form, err)
-			} else if !slices.Equal(got, places(want)) {
+			} else if !slices.Equal(got, toCandidates(want)) {
 				fail("the engine, given the "+form, got)
 			}
 		}
-		if w.HasNodes() {
+		if sc.HasNodes() {
 			if got, err := explainNodes(simulation.ExplainNodes, start, admitted[i]); err != nil || !slices.Equal(got, want) {
 				fail("a Simulation", fmt.Sprint(got, err))
 			}
@@ -166,21 +166,21 @@ func solveAlone(t *testing.T, s *scheduling.Scheduler, pod *corev1.Pod) (node st
 
 // bind creates the nodes of a solution as the engine describes them, and then its
 // pods in order, each pinned to its node. It returns how many there were.
-func (r *realCluster) bind(t *testing.T, name string, w *schedgen.World) int {
+func (r *realCluster) bind(t *testing.T, name string, sc *schedgen.Scenario) int {
 	t.Helper()
-	p, err := solve(t.Context(), w)
+	p, err := solve(t.Context(), sc)
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", name, err, w)
+		t.Fatalf("%s: %v\n%s", name, err, sc)
 	}
-	a := newAuditor(w)
+	a := newAuditor(sc)
 	c := a.Nodes(p.Plan)
 	for _, planned := range p.solution.Nodes {
 		c.Node(planned.Name).Node = planned.Object()
 	}
 	r.install(t, c)
 	for _, b := range p.Bindings {
-		if o := r.pin(t, w.Pending[b.Pod], b.Node); o.boundTo != b.Node {
-			t.Fatalf("%s: %s did not bind to %s: %s\n%s\n%s", name, w.Pending[b.Pod].Name, b.Node, o.message, a.Describe(p.Plan), w)
+		if o := r.pin(t, sc.Pending[b.Pod], b.Node); o.boundTo != b.Node {
+			t.Fatalf("%s: %s did not bind to %s: %s\n%s\n%s", name, sc.Pending[b.Pod].Name, b.Node, o.message, a.Describe(p.Plan), sc)
 		}
 	}
 	return len(p.Bindings)

@@ -15,41 +15,41 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-func compile(w *schedgen.World) (*scheduling.Scheduler, error) {
-	s, errs := scheduling.New(w.Cluster())
+func compile(sc *schedgen.Scenario) (*scheduling.Scheduler, error) {
+	s, errs := scheduling.New(sc.Cluster())
 	return s, errs.ToAggregate()
 }
 
-func newAuditor(w *schedgen.World) schedcheck.Auditor {
-	return schedcheck.NewAuditor(schedcheck.New(w.Cluster()), w.Pending)
+func newAuditor(sc *schedgen.Scenario) schedcheck.Auditor {
+	return schedcheck.NewAuditor(schedcheck.New(sc.Cluster()), sc.Pending)
 }
 
-// solved is the engine's solution, and the checker's reading of it.
+// solved is the engine's solution, and the same as the checker's Plan.
 type solved struct {
 	schedcheck.Plan
 	solution *scheduling.Solution
 }
 
-func solve(ctx context.Context, w *schedgen.World) (p solved, err error) {
-	s, err := compile(w)
+func solve(ctx context.Context, sc *schedgen.Scenario) (p solved, err error) {
+	s, err := compile(sc)
 	if err != nil {
 		return p, err
 	}
-	if p.solution, err = s.Solve(ctx, w.Pending); err != nil {
+	if p.solution, err = s.Solve(ctx, sc.Pending); err != nil {
 		return p, err
 	}
-	if p.Plan, err = schedcheck.NewPlan(schedcheck.New(w.Cluster()), p.solution); err != nil {
+	if p.Plan, err = schedcheck.NewPlan(schedcheck.New(sc.Cluster()), p.solution); err != nil {
 		return p, err
 	}
 	for i, placement := range p.solution.Pods {
-		if err := checkPlacement(w, w.Pending[i], placement); err != nil {
-			return p, fmt.Errorf("pod %s: %w", w.Pending[i].Name, err)
+		if err := checkPlacement(sc, sc.Pending[i], placement); err != nil {
+			return p, fmt.Errorf("pod %s: %w", sc.Pending[i].Name, err)
 		}
 	}
 	return p, nil
 }
 
-func checkPlacement(w *schedgen.World, pod *corev1.Pod, placement scheduling.Placement) error {
+func checkPlacement(sc *schedgen.Scenario, pod *corev1.Pod, placement scheduling.Placement) error {
 	switch {
 	case len(placement.Invalid) > 0:
 		return placement.Invalid.ToAggregate()
@@ -57,8 +57,8 @@ func checkPlacement(w *schedgen.World, pod *corev1.Pod, placement scheduling.Pla
 		return checkSteps(pod, &schedcheck.Node{Node: placement.Node.Object()}, placement.Steps)
 	}
 	rejections := placement.Rejections()
-	if len(rejections) != len(w.Pools) {
-		return fmt.Errorf("%d rejections for %d pools", len(rejections), len(w.Pools))
+	if len(rejections) != len(sc.Pools) {
+		return fmt.Errorf("%d rejections for %d pools", len(rejections), len(sc.Pools))
 	}
 	for _, r := range rejections {
 		if r.Reason == "" || !strings.Contains(r.Message(), r.Pool) {
@@ -77,23 +77,23 @@ func checkSteps(pod *corev1.Pod, n *schedcheck.Node, steps []scheduling.Step) er
 	return nil
 }
 
-// A question is an Explain or ExplainNodes method.
-type question func(*corev1.Pod) (scheduling.Explanation, field.ErrorList)
+// An explainFunc is an Explain or ExplainNodes method.
+type explainFunc func(*corev1.Pod) (scheduling.Explanation, field.ErrorList)
 
-// checkExplanation holds an answer about a pod, which may be a template or
-// admitted, to the checker. It takes the nodes that each place stands for, by
-// the name of the pool or node, and returns the sorted names of the feasible places.
-func checkExplanation(ask question, c *schedcheck.Cluster, pod *corev1.Pod, places map[string][]*schedcheck.Node) ([]string, error) {
+// checkExplanation compares the engine's answer about a pod, admitted or not, with the checker's.
+// The candidates are the pools or nodes by name, each with the nodes that stand for it.
+// It returns the sorted names of the feasible ones.
+func checkExplanation(ask explainFunc, c *schedcheck.Cluster, pod *corev1.Pod, candidates map[string][]*schedcheck.Node) ([]string, error) {
 	e, errs := ask(pod)
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
-	if got := len(e.Feasible) + len(e.Rejected); got != len(places) {
-		return nil, fmt.Errorf("%d verdicts for %d places", got, len(places))
+	if got := len(e.Feasible) + len(e.Rejected); got != len(candidates) {
+		return nil, fmt.Errorf("%d verdicts for %d candidates", got, len(candidates))
 	}
 	pod = c.Admit(pod)
-	judge := func(place string) (fits bool, broken []schedcheck.Rule) {
-		for _, n := range places[place] {
+	evaluate := func(candidate string) (fits bool, broken []schedcheck.Rule) {
+		for _, n := range candidates[candidate] {
 			around := c
 			if c.Node(n.Name) == nil {
 				around = c.With(n)
@@ -107,12 +107,12 @@ func checkExplanation(ask question, c *schedcheck.Cluster, pod *corev1.Pod, plac
 	fewest := 0
 	for _, fit := range e.Feasible {
 		name := cmp.Or(fit.Node, fit.Pool)
-		if fits, broken := judge(name); !fits {
+		if fits, broken := evaluate(name); !fits {
 			return nil, fmt.Errorf("%s is called feasible, against: %q", name, broken)
 		}
-		n := places[name][0]
+		n := candidates[name][0]
 		if schedcheck.SoftTaints(pod, n) < fewest {
-			return nil, fmt.Errorf("%s is listed after a place with more soft taints", name)
+			return nil, fmt.Errorf("%s is listed after a candidate with more soft taints", name)
 		}
 		if err := checkSteps(pod, n, fit.Steps); err != nil {
 			return nil, err
@@ -122,7 +122,7 @@ func checkExplanation(ask question, c *schedcheck.Cluster, pod *corev1.Pod, plac
 	}
 	for _, r := range e.Rejected {
 		name := cmp.Or(r.Node, r.Pool)
-		fits, broken := judge(name)
+		fits, broken := evaluate(name)
 		if fits || !slices.ContainsFunc(broken, func(b schedcheck.Rule) bool { return b.Explains(r.Reason) }) {
 			return nil, fmt.Errorf("%s is rejected with %s (%s), and the broken rules are: %q", name, r.Reason, r.Message(), broken)
 		}
@@ -135,18 +135,18 @@ func checkExplanation(ask question, c *schedcheck.Cluster, pod *corev1.Pod, plac
 }
 
 // explainNodes asks which of the cluster's nodes can take the pod.
-func explainNodes(ask question, c *schedcheck.Cluster, pod *corev1.Pod) ([]string, error) {
-	places := map[string][]*schedcheck.Node{}
+func explainNodes(ask explainFunc, c *schedcheck.Cluster, pod *corev1.Pod) ([]string, error) {
+	candidates := map[string][]*schedcheck.Node{}
 	for _, n := range c.Nodes {
-		places[n.Name] = []*schedcheck.Node{n}
+		candidates[n.Name] = []*schedcheck.Node{n}
 	}
-	return checkExplanation(ask, c, pod, places)
+	return checkExplanation(ask, c, pod, candidates)
 }
 
 // freshNodes returns one more node of each instance type, by pool, under names that no rule mentions.
-func freshNodes(c *schedcheck.Cluster, w *schedgen.World) map[string][]*schedcheck.Node {
+func freshNodes(c *schedcheck.Cluster, sc *schedgen.Scenario) map[string][]*schedcheck.Node {
 	nodes := map[string][]*schedcheck.Node{}
-	for _, p := range w.Pools {
+	for _, p := range sc.Pools {
 		for i, t := range schedcheck.Types(c.Pool(p.Name)) {
 			nodes[p.Name] = append(nodes[p.Name], c.NewNode(c.Pool(p.Name), t, fmt.Sprintf("%s-fresh-%d", p.Name, i)))
 		}

@@ -31,11 +31,11 @@ import (
 
 // realCluster is a kube-scheduler that tells which nodes passed its filters.
 //
-// The scheduler hands those nodes to an extender, which turns each down with its
+// The scheduler hands those nodes to an extender, which rejects each with its
 // name as the reason. The names then appear in the pod's PodScheduled condition.
-// No pod binds, so all the pending pods of a world are judged apart. For a pod
-// with pinAnnotation the extender lets that one node through; a pin by node
-// affinity would change which domains its spreads count.
+// No pod binds, so the pending pods of a scenario do not affect each other. For a pod
+// with pinAnnotation the extender accepts that one node. Pinning it by node
+// affinity would change which domains its spread constraints count.
 type realCluster struct {
 	client kubernetes.Interface
 	serial int
@@ -57,7 +57,7 @@ const (
 	// has none of their topology keys, so it changes no verdict.
 	sentinelNamespace = "default"
 	sentinelKey       = "example.com/sentinel"
-	patience          = 3 * time.Minute
+	schedulerTimeout  = 3 * time.Minute
 )
 
 const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
@@ -90,7 +90,7 @@ func startRealCluster(t *testing.T) *realCluster {
 	t.Cleanup(extender.Close)
 	file := filepath.Join(t.TempDir(), "scheduler.yaml")
 	must(t, os.WriteFile(file, fmt.Appendf(nil, schedulerConfig, env.Kubeconfig, extender.URL), 0o600))
-	// The long backoff, which the gate would cut short, spares it second tries.
+	// The long backoff keeps it from retrying a pod. With the feature gate on, it would retry whenever it is idle.
 	env.StartScheduler(t, "--config="+file, "--feature-gates=SchedulerPopFromBackoffQ=false")
 
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -141,13 +141,13 @@ func (r *realCluster) observe(object any) {
 	slices.Sort(o.feasible)
 	if o.boundTo != "" || o.message != "" {
 		select {
-		case r.mailbox(pod.UID) <- o:
+		case r.outcomeChannel(pod.UID) <- o:
 		default:
 		}
 	}
 }
 
-func (r *realCluster) mailbox(uid types.UID) chan outcome {
+func (r *realCluster) outcomeChannel(uid types.UID) chan outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outcomes[uid] == nil {
@@ -159,15 +159,15 @@ func (r *realCluster) mailbox(uid types.UID) chan outcome {
 func (r *realCluster) await(t *testing.T, pod *corev1.Pod) outcome {
 	t.Helper()
 	select {
-	case o := <-r.mailbox(pod.UID):
+	case o := <-r.outcomeChannel(pod.UID):
 		return o
-	case <-time.After(patience):
+	case <-time.After(schedulerTimeout):
 		t.Fatalf("the scheduler gave no answer for pod %s", pod.Name)
 		return outcome{}
 	}
 }
 
-// createFixtures runs before the scheduler starts, which so knows them from its first list.
+// createFixtures runs before the scheduler starts, so that its first list has them all.
 func (r *realCluster) createFixtures(t *testing.T) {
 	t.Helper()
 	core := r.client.CoreV1()
@@ -219,24 +219,24 @@ func (r *realCluster) createNode(t *testing.T, n *schedcheck.Node) {
 	}
 	_, err := r.client.CoreV1().Nodes().Create(t.Context(), n.Node, metav1.CreateOptions{})
 	must(t, err)
-	// Finished pods go first: as one finishes the scheduler frees its host ports,
-	// even those that another pod of the node has too.
+	// Finished pods go first: when a pod finishes, the scheduler frees its host ports,
+	// even those that another pod of the node also uses.
 	running := n.Running()
 	for _, pod := range n.Pods {
 		if !slices.Contains(running, pod) {
-			r.createResident(t, pod)
+			r.createBoundPod(t, pod)
 		}
 	}
 	for _, pod := range running {
-		r.createResident(t, pod)
+		r.createBoundPod(t, pod)
 	}
 }
 
-// createResident stores a pod that is already admitted and bound.
-func (r *realCluster) createResident(t *testing.T, resident *corev1.Pod) {
+// createBoundPod stores a pod that is already admitted and bound.
+func (r *realCluster) createBoundPod(t *testing.T, bound *corev1.Pod) {
 	t.Helper()
-	pod := resident.DeepCopy()
-	// The keys are in the selectors by now, and may not be folded in twice.
+	pod := bound.DeepCopy()
+	// Admission has merged these keys into the selectors, and must not merge them again.
 	for _, terms := range [][]corev1.PodAffinityTerm{schedcheck.AffinityTerms(pod), schedcheck.AntiAffinityTerms(pod)} {
 		for i := range terms {
 			terms[i].MatchLabelKeys, terms[i].MismatchLabelKeys = nil, nil
@@ -244,12 +244,12 @@ func (r *realCluster) createResident(t *testing.T, resident *corev1.Pod) {
 	}
 	pod = r.create(t, pod)
 	pods := r.client.CoreV1().Pods(pod.Namespace)
-	if status := resident.Status; status.Phase != "" || status.ContainerStatuses != nil {
+	if status := bound.Status; status.Phase != "" || status.ContainerStatuses != nil {
 		pod.Status.Phase, pod.Status.ContainerStatuses = status.Phase, status.ContainerStatuses
 		_, err := pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
 		must(t, err)
 	}
-	if resident.DeletionTimestamp != nil {
+	if bound.DeletionTimestamp != nil {
 		// With no kubelet to confirm it, the pod stays terminating.
 		must(t, pods.Delete(t.Context(), pod.Name, *metav1.NewDeleteOptions(3600)))
 	}
@@ -257,18 +257,18 @@ func (r *realCluster) createResident(t *testing.T, resident *corev1.Pod) {
 
 func (r *realCluster) create(t *testing.T, template *corev1.Pod) *corev1.Pod {
 	t.Helper()
-	// The scheduler patches status by name, so no name may come back.
+	// The scheduler patches status by name, so a name must not be used twice.
 	r.serial++
 	pod := template.DeepCopy()
 	pod.Name = fmt.Sprintf("%s-%d", pod.Name, r.serial)
 	pod, err := r.client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
 	if err != nil {
-		t.Fatalf("creating a pod: %v\n%s", err, &schedgen.World{Pending: []*corev1.Pod{template}})
+		t.Fatalf("creating a pod: %v\n%s", err, &schedgen.Scenario{Pending: []*corev1.Pod{template}})
 	}
 	return pod
 }
 
-// awaitCaches writes one more Node, CSINode and bound Pod, and asks until the
+// awaitCaches writes one more Node, CSINode and bound Pod, and creates pods until the
 // scheduler's verdicts depend on all three. Each kind reaches it in order, so by
 // then it has seen every earlier write.
 func (r *realCluster) awaitCaches(t *testing.T) {
@@ -279,20 +279,20 @@ func (r *realCluster) awaitCaches(t *testing.T) {
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: schedgen.Image}}},
 		}
 	}
-	resident := newPod()
+	bound := newPod()
 	name := fmt.Sprintf("sentinel-%d", r.serial)
 	label := map[string]string{sentinelKey: name}
-	resident.Labels, resident.Spec.NodeName = label, name
+	bound.Labels, bound.Spec.NodeName = label, name
 	sentinel := &schedcheck.Node{
 		Node:         &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: label}},
-		AttachLimits: map[string]int{schedgen.FreeDriver: 0},
-		Pods:         []*corev1.Pod{resident},
+		AttachLimits: map[string]int{schedgen.FastDriver: 0},
+		Pods:         []*corev1.Pod{bound},
 	}
 	sentinel.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("2")}
 	r.createNode(t, sentinel)
 
 	askUntil := func(fits bool, volumes ...corev1.Volume) {
-		for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		for deadline := time.Now().Add(schedulerTimeout); time.Now().Before(deadline); {
 			pod := newPod()
 			pod.Spec.Volumes = volumes
 			pod.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
@@ -308,12 +308,12 @@ func (r *realCluster) awaitCaches(t *testing.T) {
 	}
 	askUntil(true)
 	askUntil(false, corev1.Volume{Name: "v", VolumeSource: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: schedgen.FreeClaim},
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: schedgen.AnyZoneClaim},
 	}})
 }
 
-// judge returns each template as the API server admitted it, and the scheduler's answer.
-func (r *realCluster) judge(t *testing.T, templates []*corev1.Pod) (admitted []*corev1.Pod, outcomes []outcome) {
+// schedule returns each template as the API server admitted it, and the scheduler's answer.
+func (r *realCluster) schedule(t *testing.T, templates []*corev1.Pod) (admitted []*corev1.Pod, outcomes []outcome) {
 	t.Helper()
 	for _, template := range templates {
 		admitted = append(admitted, r.create(t, template))

@@ -12,22 +12,22 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// A defect is what a faulty engine might do: solve a world of which it has
-// overlooked a part, or spoil a good plan. The audit must name the rule.
+// A defect imitates a faulty engine: editInput removes a part of the scenario before Solve,
+// or editResult breaks the plan after it. The audit must name the rule.
 type defect struct {
-	rule     schedcheck.Rule
-	features schedgen.Feature
-	overlook func(*schedgen.World)
-	spoil    func(*schedcheck.Plan)
+	rule       schedcheck.Rule
+	features   schedgen.Feature
+	editInput  func(*schedgen.Scenario)
+	editResult func(*schedcheck.Plan)
 }
 
 func defects() map[string]defect {
 	pools := func(r schedcheck.Rule, f schedgen.Feature, edit func(*schedgen.Pool)) defect {
-		return defect{rule: r, features: f, overlook: func(w *schedgen.World) { each(w.Pools, edit) }}
+		return defect{rule: r, features: f, editInput: func(sc *schedgen.Scenario) { each(sc.Pools, edit) }}
 	}
 	pods := func(r schedcheck.Rule, f schedgen.Feature, edit func(*corev1.PodSpec)) defect {
-		return defect{rule: r, features: f, overlook: func(w *schedgen.World) {
-			for _, pod := range w.Pending {
+		return defect{rule: r, features: f, editInput: func(sc *schedgen.Scenario) {
+			for _, pod := range sc.Pending {
 				edit(&pod.Spec)
 			}
 		}}
@@ -50,7 +50,7 @@ func defects() map[string]defect {
 			}
 		}
 	}
-	noDaemons := func(w *schedgen.World) { w.Daemons = nil }
+	noDaemons := func(sc *schedgen.Scenario) { sc.Daemons = nil }
 	return map[string]defect{
 		"cordons":            pools(schedcheck.RuleCordon, schedgen.WithTaints, func(p *schedgen.Pool) { each(p.Nodes, func(n *schedgen.Node) { n.Cordoned = false }) }),
 		"NoExecute taints":   pools(schedcheck.RuleTaint, schedgen.WithTaints, withoutTaints(corev1.TaintEffectNoExecute)),
@@ -66,15 +66,15 @@ func defects() map[string]defect {
 		"prices": pools(schedcheck.RuleCheapest, schedgen.WithTypes, func(p *schedgen.Pool) {
 			each(p.Types, func(t *scheduling.InstanceType) { t.Price = 1 / t.Price })
 		}),
-		"volumes' places": pods(schedcheck.RuleVolumeTopology, schedgen.WithVolumeTopology, func(s *corev1.PodSpec) { s.Volumes = nil }),
-		"the cost is off": {rule: schedcheck.RuleCost, features: schedgen.WithTypes, spoil: func(p *schedcheck.Plan) { p.Cost++ }},
-		"residents' anti-affinity": pools(schedcheck.RuleOthersAntiAffine, schedgen.WithAntiAffinity, func(p *schedgen.Pool) {
+		"volume topology": pods(schedcheck.RuleVolumeTopology, schedgen.WithVolumeTopology, func(s *corev1.PodSpec) { s.Volumes = nil }),
+		"a wrong cost":    {rule: schedcheck.RuleCost, features: schedgen.WithTypes, editResult: func(p *schedcheck.Plan) { p.Cost++ }},
+		"bound pods' anti-affinity": pools(schedcheck.RuleExistingAntiAffinity, schedgen.WithAntiAffinity, func(p *schedgen.Pool) {
 			each(p.Nodes, func(n *schedgen.Node) { each(n.Pods, func(pod **corev1.Pod) { (*pod).Spec.Affinity = nil }) })
 		}),
 
-		"daemons' requests": {rule: schedcheck.RuleResources, features: schedgen.WithDaemons, overlook: noDaemons},
-		"daemons' slots":    {rule: schedcheck.RulePodSlots, features: schedgen.WithDaemons, overlook: noDaemons},
-		"daemons' ports":    {rule: schedcheck.RuleHostPort, features: schedgen.WithDaemons | schedgen.WithPorts, overlook: noDaemons},
+		"daemons' requests": {rule: schedcheck.RuleResources, features: schedgen.WithDaemons, editInput: noDaemons},
+		"daemons' slots":    {rule: schedcheck.RulePodSlots, features: schedgen.WithDaemons, editInput: noDaemons},
+		"daemons' ports":    {rule: schedcheck.RuleHostPort, features: schedgen.WithDaemons | schedgen.WithPorts, editInput: noDaemons},
 
 		"nodeSelector":  pods(schedcheck.RuleNodeAffinity, schedgen.WithSelectors, func(s *corev1.PodSpec) { s.NodeSelector = nil }),
 		"node affinity": pods(schedcheck.RuleNodeAffinity, schedgen.WithSelectors, func(s *corev1.PodSpec) { s.Affinity = nil }),
@@ -95,10 +95,10 @@ func defects() map[string]defect {
 		}),
 		"namespaceSelector": antiAffinity(schedgen.WithNamespaces, func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil }),
 
-		"a pod is lost":         {rule: schedcheck.RulePlaceAll, spoil: func(p *schedcheck.Plan) { p.Bindings = p.Bindings[:len(p.Bindings)-1] }},
-		"a pod is placed twice": {rule: schedcheck.RuleOnce, spoil: func(p *schedcheck.Plan) { p.Bindings = append(p.Bindings, p.Bindings[0]) }},
-		"a node is lost":        {rule: schedcheck.RuleNodes, spoil: func(p *schedcheck.Plan) { p.Nodes = p.Nodes[:len(p.Nodes)-1] }},
-		"the order is reversed": {rule: schedcheck.RuleSpread, features: schedgen.WithSpread, spoil: func(p *schedcheck.Plan) { slices.Reverse(p.Bindings) }},
+		"a pod is lost":         {rule: schedcheck.RulePlaceAll, editResult: func(p *schedcheck.Plan) { p.Bindings = p.Bindings[:len(p.Bindings)-1] }},
+		"a pod is placed twice": {rule: schedcheck.RuleOnce, editResult: func(p *schedcheck.Plan) { p.Bindings = append(p.Bindings, p.Bindings[0]) }},
+		"a node is lost":        {rule: schedcheck.RuleNodes, editResult: func(p *schedcheck.Plan) { p.Nodes = p.Nodes[:len(p.Nodes)-1] }},
+		"the order is reversed": {rule: schedcheck.RuleSpread, features: schedgen.WithSpread, editResult: func(p *schedcheck.Plan) { slices.Reverse(p.Bindings) }},
 	}
 }
 
@@ -106,27 +106,27 @@ func TestAuditCatchesDefects(t *testing.T) {
 	const tries = 2000
 	for name, d := range defects() {
 		t.Run(name, func(t *testing.T) {
-			worlds := schedgen.Batches(d.features, 1)
+			scenarios := schedgen.Batches(d.features, 1)
 			for seed := range tries {
-				w := worlds.Example(seed)
-				seen := w.Clone()
-				if d.overlook != nil {
-					d.overlook(seen)
+				sc := scenarios.Example(seed)
+				seen := sc.Clone()
+				if d.editInput != nil {
+					d.editInput(seen)
 				}
 				p, err := solve(t.Context(), seen)
 				must(t, err)
-				if d.spoil != nil && len(p.Bindings) > 0 {
-					d.spoil(&p.Plan)
+				if d.editResult != nil && len(p.Bindings) > 0 {
+					d.editResult(&p.Plan)
 				}
-				a := newAuditor(w)
+				a := newAuditor(sc)
 				if v := a.Audit(p.Plan); v != nil && v.Rule == d.rule {
-					// The defect is to blame only if the same world passes without it.
-					must(t, checkBatch(t.Context(), w))
-					t.Logf("world %d: %v", seed, v)
+					// The defect is to blame only if the same scenario passes without it.
+					must(t, checkBatch(t.Context(), sc))
+					t.Logf("scenario %d: %v", seed, v)
 					return
 				}
 			}
-			t.Errorf("no breach of %q in %d worlds", d.rule, tries)
+			t.Errorf("no violation of %q in %d scenarios", d.rule, tries)
 		})
 	}
 }

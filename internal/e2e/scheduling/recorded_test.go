@@ -13,9 +13,9 @@ import (
 	"github.com/nodekit/nodekit/internal/schedgen"
 )
 
-// recordedCase is a world on which two of the three parties once disagreed.
+// recordedCase is a scenario on which the engine, the checker and kube-scheduler once disagreed.
 type recordedCase struct {
-	schedgen.World
+	schedgen.Scenario
 	// Feasible is kube-scheduler's verdict for each pending pod, in testdata/verdicts.
 	Feasible map[string][]string `json:"feasible"`
 }
@@ -42,7 +42,7 @@ func recorded(t *testing.T, folder string) map[string]*recordedCase {
 func TestRecordedVerdicts(t *testing.T) {
 	for name, c := range recorded(t, "verdicts") {
 		t.Run(name, func(t *testing.T) {
-			s, err := compile(&c.World)
+			s, err := compile(&c.Scenario)
 			must(t, err)
 			for _, pod := range c.Pending {
 				got, err := explainNodes(s.ExplainNodes, schedcheck.New(c.Cluster()), pod)
@@ -57,7 +57,7 @@ func TestRecordedVerdicts(t *testing.T) {
 func TestRecordedBatches(t *testing.T) {
 	for name, c := range recorded(t, "batches") {
 		t.Run(name, func(t *testing.T) {
-			must(t, checkBatch(t.Context(), &c.World))
+			must(t, checkBatch(t.Context(), &c.Scenario))
 		})
 	}
 }

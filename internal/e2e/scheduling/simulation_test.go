@@ -18,21 +18,21 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// twins are the engine's Simulation and the checker's, which take the same steps.
-type twins struct {
-	engine  *scheduling.Simulation
-	checker *schedcheck.Simulation
-	world   *schedgen.World
-	pods    []*corev1.Pod
+// simulations are the engine's Simulation and the checker's, which take the same steps.
+type simulations struct {
+	engine   *scheduling.Simulation
+	checker  *schedcheck.Simulation
+	scenario *schedgen.Scenario
+	pods     []*corev1.Pod
 }
 
-func newTwins(w *schedgen.World) (*twins, error) {
-	cluster := w.Cluster()
+func newSimulations(sc *schedgen.Scenario) (*simulations, error) {
+	cluster := sc.Cluster()
 	s, errs := scheduling.New(cluster)
 	if len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
-	x := &twins{s.Simulate(), schedcheck.NewSimulation(cluster), w, slices.Clone(w.Pending)}
+	x := &simulations{s.Simulate(), schedcheck.NewSimulation(cluster), sc, slices.Clone(sc.Pending)}
 	for _, n := range cluster.Nodes {
 		x.pods = append(x.pods, (&schedcheck.Node{Pods: n.Pods}).Running()...)
 	}
@@ -46,29 +46,29 @@ func ok(t *rapid.T, err error) {
 	}
 }
 
-func (x *twins) pod(t *rapid.T) *corev1.Pod {
+func (x *simulations) pod(t *rapid.T) *corev1.Pod {
 	pod := x.pods[rapid.IntRange(0, len(x.pods)-1).Draw(t, "pod")]
 	t.Log(pod.Name)
 	return pod
 }
 
 // evictedPod draws a pod, and takes it off its node.
-func (x *twins) evictedPod(t *rapid.T) *corev1.Pod {
+func (x *simulations) evictedPod(t *rapid.T) *corev1.Pod {
 	pod := x.pod(t)
 	x.engine.Delete(pod)
 	x.checker.Delete(pod)
 	return pod
 }
 
-func (x *twins) node(t *rapid.T) *schedcheck.Node {
+func (x *simulations) node(t *rapid.T) *schedcheck.Node {
 	if len(x.checker.Nodes) == 0 {
 		t.Skip("no node is left")
 	}
 	return x.checker.Node(rapid.SampledFrom(x.engine.Nodes()).Draw(t, "node"))
 }
 
-// follow gives the checker a node that the engine has added.
-func (x *twins) follow(t *rapid.T, poolName, name string) *schedcheck.Node {
+// addToChecker gives the checker a node that the engine has added.
+func (x *simulations) addToChecker(t *rapid.T, poolName, name string) *schedcheck.Node {
 	pool, object := x.checker.Pool(poolName), x.engine.Node(name)
 	for _, instanceType := range schedcheck.Types(pool) {
 		n := x.checker.NewNode(pool, instanceType, name)
@@ -81,14 +81,14 @@ func (x *twins) follow(t *rapid.T, poolName, name string) *schedcheck.Node {
 	return nil
 }
 
-func (x *twins) AddNode(t *rapid.T) {
-	pool := x.world.Pools[rapid.IntRange(0, len(x.world.Pools)-1).Draw(t, "pool")].Name
+func (x *simulations) AddNode(t *rapid.T) {
+	pool := x.scenario.Pools[rapid.IntRange(0, len(x.scenario.Pools)-1).Draw(t, "pool")].Name
 	name, err := x.engine.AddNode(pool, "")
 	ok(t, err)
-	x.follow(t, pool, name)
+	x.addToChecker(t, pool, name)
 }
 
-func (x *twins) Taint(t *rapid.T) {
+func (x *simulations) Taint(t *rapid.T) {
 	n, taint := x.node(t), corev1.Taint{Key: rapid.SampledFrom([]string{"old", "spot"}).Draw(t, "key")}
 	taint.Effect = rapid.SampledFrom([]corev1.TaintEffect{"PreferNoSchedule", "NoSchedule"}).Draw(t, "effect")
 	if x.engine.Taint(n.Name, taint) == nil {
@@ -96,26 +96,26 @@ func (x *twins) Taint(t *rapid.T) {
 	}
 }
 
-func (x *twins) Cordon(t *rapid.T) {
+func (x *simulations) Cordon(t *rapid.T) {
 	n := x.node(t)
 	ok(t, x.engine.Cordon(n.Name))
 	x.checker.Cordon(n)
 }
 
-func (x *twins) RemoveNode(t *rapid.T) {
+func (x *simulations) RemoveNode(t *rapid.T) {
 	n := x.node(t)
 	_, err := x.engine.RemoveNode(n.Name)
 	ok(t, err)
 	x.checker.RemoveNode(n)
 }
 
-func (x *twins) Evict(t *rapid.T) {
+func (x *simulations) Evict(t *rapid.T) {
 	if pod := x.pod(t); x.engine.Evict(pod).Allowed() {
 		x.checker.Delete(pod)
 	}
 }
 
-func (x *twins) Place(t *rapid.T) {
+func (x *simulations) Place(t *rapid.T) {
 	pod := x.evictedPod(t)
 	replacement, fewest := x.checker.Replacement(pod), math.MaxInt
 	feasible := x.checker.Feasible(replacement)
@@ -138,7 +138,7 @@ func (x *twins) Place(t *rapid.T) {
 	x.checker.Bind(pod, x.checker.Node(fit.Node))
 }
 
-func (x *twins) PlaceOn(t *rapid.T) {
+func (x *simulations) PlaceOn(t *rapid.T) {
 	n, pod := x.node(t), x.evictedPod(t)
 	broken := x.checker.Broken(x.checker.Replacement(pod), n)
 	switch _, err := x.engine.PlaceOn(pod, n.Name); {
@@ -149,11 +149,11 @@ func (x *twins) PlaceOn(t *rapid.T) {
 	}
 }
 
-func (x *twins) Grow(t *rapid.T) {
+func (x *simulations) Grow(t *rapid.T) {
 	pod := x.evictedPod(t)
 	replacement := x.checker.Replacement(pod)
 	var possible []string
-	for pool, nodes := range freshNodes(x.checker.Cluster, x.world) {
+	for pool, nodes := range freshNodes(x.checker.Cluster, x.scenario) {
 		for _, n := range nodes {
 			if x.checker.MayAdd(n) && x.checker.With(n).Broken(replacement, n) == nil {
 				possible = append(possible, pool)
@@ -171,7 +171,7 @@ func (x *twins) Grow(t *rapid.T) {
 	if possible != nil {
 		ok(t, err)
 		before := x.checker.With()
-		n := x.follow(t, fit.Pool, fit.Node)
+		n := x.addToChecker(t, fit.Pool, fit.Node)
 		if broken := x.checker.Broken(replacement, n); broken != nil || !before.MayAdd(n) {
 			t.Fatalf("%s is past a limit, or breaks %q", n.Name, broken)
 		}
@@ -179,23 +179,23 @@ func (x *twins) Grow(t *rapid.T) {
 	}
 }
 
-func (x *twins) Drain(t *rapid.T) {
+func (x *simulations) Drain(t *rapid.T) {
 	nodes := []string{x.node(t).Name, x.node(t).Name}
-	foreseen, err := x.engine.CanDrain(t.Context(), nodes...)
+	predicted, err := x.engine.CanDrain(t.Context(), nodes...)
 	ok(t, err)
 	x.Check(t)
 	done, err := x.engine.Drain(t.Context(), nodes...)
 	ok(t, err)
-	if !slices.Equal(done.Steps, foreseen.Steps) {
+	if !slices.Equal(done.Steps, predicted.Steps) {
 		t.Fatal("CanDrain and Drain differ")
 	}
-	if v := x.checker.AuditDrain(nodes, foreseen); v != nil {
+	if v := x.checker.AuditDrain(nodes, predicted); v != nil {
 		t.Fatal(v)
 	}
 }
 
 // Clone goes on with a clone, after a change to the original that must not show in it.
-func (x *twins) Clone(t *rapid.T) {
+func (x *simulations) Clone(t *rapid.T) {
 	original, n, pod := x.engine, x.node(t), x.pod(t)
 	x.engine = original.Clone()
 	original.Delete(pod)
@@ -204,7 +204,7 @@ func (x *twins) Clone(t *rapid.T) {
 	ok(t, err)
 }
 
-func (x *twins) Check(t *rapid.T) {
+func (x *simulations) Check(t *rapid.T) {
 	if got := x.engine.Nodes(); len(got) != len(x.checker.Nodes) {
 		t.Fatalf("the nodes are %v, want %d", got, len(x.checker.Nodes))
 	}
@@ -229,16 +229,16 @@ func (x *twins) Check(t *rapid.T) {
 
 func TestSimulationFollowsTheChecker(t *testing.T) {
 	between := schedgen.WithSpread | schedgen.WithAffinity | schedgen.WithAntiAffinity | schedgen.WithTaints | schedgen.WithDaemons
-	worlds := rapid.OneOf(schedgen.Running(0), schedgen.Running(between))
+	scenarios := rapid.OneOf(schedgen.Running(0), schedgen.Running(between))
 	rapid.Check(t, func(t *rapid.T) {
-		x, err := newTwins(worlds.Draw(t, "world"))
+		x, err := newSimulations(scenarios.Draw(t, "scenario"))
 		ok(t, err)
 		t.Repeat(rapid.StateMachineActions(x))
 	})
 }
 
-// Each way to spoil a drain must be caught in some world, and each kind of end must occur.
-func TestAuditCatchesSpoiledDrains(t *testing.T) {
+// The audit must catch each defect in some scenario. See [defect] for the two kinds.
+func TestAuditCatchesDefectsInDrains(t *testing.T) {
 	type drain = scheduling.Drain
 	without := func(action scheduling.DrainAction) func(*drain) {
 		return func(d *drain) {
@@ -246,38 +246,38 @@ func TestAuditCatchesSpoiledDrains(t *testing.T) {
 		}
 	}
 	for name, c := range map[string]struct {
-		rule     schedcheck.Rule
-		overlook func(*scheduling.Cluster)
-		spoil    func(*drain)
+		rule       schedcheck.Rule
+		editInput  func(*scheduling.Cluster)
+		editResult func(*drain)
 	}{
-		"budgets":       {rule: schedcheck.RuleBudget, overlook: func(c *scheduling.Cluster) { c.PodDisruptionBudgets = nil }},
-		"controllers":   {rule: schedcheck.RuleBudget, overlook: func(c *scheduling.Cluster) { c.Controllers = nil }},
-		"daemons":       {rule: schedcheck.RulePodSlots, overlook: func(c *scheduling.Cluster) { c.DaemonSets = nil }},
-		"a node":        {rule: schedcheck.RulePlaceAll, overlook: func(c *scheduling.Cluster) { c.Nodes, c.Pools = c.Nodes[:1], nil; c.Nodes[0].Pool = "" }},
-		"the blockers":  {rule: schedcheck.RuleBlockers, spoil: func(d *drain) { d.Blockers = nil }},
-		"the bare pods": {rule: schedcheck.RuleBlockers, spoil: func(d *drain) { d.NotRecreated = nil }},
-		"the removal":   {rule: schedcheck.RuleSteps, spoil: without(scheduling.DrainRemove)},
-		"the evictions": {rule: schedcheck.RuleSteps, spoil: without(scheduling.DrainEvict)},
+		"budgets":       {rule: schedcheck.RuleBudget, editInput: func(c *scheduling.Cluster) { c.PodDisruptionBudgets = nil }},
+		"controllers":   {rule: schedcheck.RuleBudget, editInput: func(c *scheduling.Cluster) { c.Controllers = nil }},
+		"daemons":       {rule: schedcheck.RulePodSlots, editInput: func(c *scheduling.Cluster) { c.DaemonSets = nil }},
+		"a node":        {rule: schedcheck.RulePlaceAll, editInput: func(c *scheduling.Cluster) { c.Nodes, c.Pools = c.Nodes[:1], nil; c.Nodes[0].Pool = "" }},
+		"the blockers":  {rule: schedcheck.RuleBlockers, editResult: func(d *drain) { d.Blockers = nil }},
+		"the bare pods": {rule: schedcheck.RuleBlockers, editResult: func(d *drain) { d.NotRecreated = nil }},
+		"the removal":   {rule: schedcheck.RuleSteps, editResult: without(scheduling.DrainRemove)},
+		"the evictions": {rule: schedcheck.RuleSteps, editResult: without(scheduling.DrainEvict)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := range 2000 {
 				cluster := schedgen.Running(schedgen.WithDaemons).Example(seed).Cluster()
 				checker, nodes := schedcheck.NewSimulation(cluster), []string{cluster.Nodes[0].Object.Name}
-				if c.overlook != nil {
-					c.overlook(&cluster)
+				if c.editInput != nil {
+					c.editInput(&cluster)
 				}
 				s, errs := scheduling.New(cluster)
 				must(t, errs.ToAggregate())
 				d, err := s.Simulate().Drain(t.Context(), nodes...)
 				must(t, err)
-				if c.spoil != nil {
-					c.spoil(&d)
+				if c.editResult != nil {
+					c.editResult(&d)
 				}
 				if v := checker.AuditDrain(nodes, d); v != nil && v.Rule == c.rule {
 					return
 				}
 			}
-			t.Errorf("no breach of %q", c.rule)
+			t.Errorf("no violation of %q", c.rule)
 		})
 	}
 }

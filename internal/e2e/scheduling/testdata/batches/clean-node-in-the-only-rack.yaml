@@ -1,4 +1,5 @@
-# w1-0 goes on a new node of clean p2. That node's daemon counts for w3-0's spread, but in the rack that is the only one.
+# w1-0 goes on a new node of p2, which has no soft taint. That node's DaemonSet pod counts for
+# w3-0's spread, but adds no skew, since its rack is the only domain.
 pools:
 - {name: p0, labels: {example.com/rack: r2}, taints: [{key: dedicated, effect: PreferNoSchedule}], allocatable: {ephemeral-storage: "2Gi", pods: "110"}, nodes: [{name: p0-0}, {name: p0-1}], spare: 1}
 - {name: p1, labels: {example.com/rack: ""}, allocatable: {pods: "110"}, growth: 3}

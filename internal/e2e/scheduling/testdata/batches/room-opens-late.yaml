@@ -1,5 +1,5 @@
-# "picky" has a place only once "labelled" is on the new node, and must be tried
-# again then, although no pod is left that could go on a further one.
+# "selective" fits only once "labelled" is on the new node, and must be tried
+# again then, although no remaining pod needs another new node.
 pools:
 - name: a
   labels: {topology.kubernetes.io/zone: a}
@@ -19,7 +19,7 @@ pending:
   spec: {containers: *containers}
 - metadata: {name: urgent, namespace: red}
   spec: {containers: *containers, priorityClassName: high}
-- metadata: {name: picky, namespace: red, labels: {app: x}}
+- metadata: {name: selective, namespace: red, labels: {app: x}}
   spec:
     containers: *containers
     priorityClassName: high

@@ -1,4 +1,4 @@
-# The API server folds a key in as often as it is listed, and refuses the result for matchLabelKeys.
+# The API server merges a key into the selector as often as it is listed, and refuses the result for matchLabelKeys.
 pending:
 - metadata: {name: mismatch-twice, namespace: red, labels: {rev: "1"}}
   spec:

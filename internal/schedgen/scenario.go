@@ -1,4 +1,4 @@
-// Package schedgen generates small clusters and pods whose rules collide, for
+// Package schedgen generates small clusters and pods whose scheduling rules interact, for
 // the tests of the scheduling engine and for package schedulingtest.
 package schedgen
 
@@ -16,9 +16,9 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// World is a cluster and the pods that wait in it, in a form that is short as
-// YAML. All its pods are templates: the API server has not seen them yet.
-type World struct {
+// Scenario is a cluster and its pending pods, in a form that is short as YAML.
+// All its pods are templates, without the defaults of admission.
+type Scenario struct {
 	Pools   []Pool        `json:"pools,omitempty"`
 	Daemons []*corev1.Pod `json:"daemons,omitempty"`
 	Pending []*corev1.Pod `json:"pending,omitempty"`
@@ -54,12 +54,12 @@ type Node struct {
 	Pods     []*corev1.Pod `json:"pods,omitempty"`
 }
 
-// Cluster describes the world to the engine, with the [Fixtures].
-func (w *World) Cluster() scheduling.Cluster {
+// Cluster returns the scenario as the engine takes it, with the [Fixtures].
+func (s *Scenario) Cluster() scheduling.Cluster {
 	c := Fixtures()
-	c.PodDisruptionBudgets, c.Controllers = w.Budgets, w.Controllers
+	c.PodDisruptionBudgets, c.Controllers = s.Budgets, s.Controllers
 	admission := schedcheck.New(c)
-	for _, p := range w.Pools {
+	for _, p := range s.Pools {
 		pool := scheduling.Pool{
 			Name: p.Name, Labels: p.Labels, Taints: p.Taints, Allocatable: p.Allocatable, InstanceTypes: p.Types,
 			Limits: p.Limits, AttachLimits: p.AttachLimits, Priority: p.Priority, MinNodes: len(p.Nodes) + p.Spare,
@@ -80,7 +80,7 @@ func (w *World) Cluster() scheduling.Cluster {
 			c.Nodes = append(c.Nodes, node)
 		}
 	}
-	for _, pod := range w.Daemons {
+	for _, pod := range s.Daemons {
 		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
 		c.DaemonSets = append(c.DaemonSets, &appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
@@ -91,24 +91,24 @@ func (w *World) Cluster() scheduling.Cluster {
 }
 
 // HasNodes reports whether any pool has an existing node.
-func (w *World) HasNodes() bool {
-	return slices.ContainsFunc(w.Pools, func(p Pool) bool { return len(p.Nodes) > 0 })
+func (s *Scenario) HasNodes() bool {
+	return slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Nodes) > 0 })
 }
 
-func (w *World) String() string {
-	text, err := yaml.Marshal(w)
+func (s *Scenario) String() string {
+	text, err := yaml.Marshal(s)
 	if err != nil {
 		return err.Error()
 	}
 	return string(text)
 }
 
-// GoString makes rapid print a failing world in the form of a recorded case.
-func (w *World) GoString() string { return "\n" + w.String() }
+// GoString makes rapid print a failing scenario in the form of a recorded case.
+func (s *Scenario) GoString() string { return "\n" + s.String() }
 
-// JSON returns the whole world.
-func (w *World) JSON() []byte {
-	text, err := json.Marshal(w)
+// JSON returns the scenario, encoded.
+func (s *Scenario) JSON() []byte {
+	text, err := json.Marshal(s)
 	if err != nil {
 		panic(err)
 	}
@@ -116,9 +116,9 @@ func (w *World) JSON() []byte {
 }
 
 // Clone returns a deep copy.
-func (w *World) Clone() *World {
-	out := new(World)
-	if err := json.Unmarshal(w.JSON(), out); err != nil {
+func (s *Scenario) Clone() *Scenario {
+	out := new(Scenario)
+	if err := json.Unmarshal(s.JSON(), out); err != nil {
 		panic(err)
 	}
 	return out

@@ -13,31 +13,31 @@ import (
 	"github.com/nodekit/nodekit/internal/schedgen"
 )
 
-// A corner is a detail that an engine could overlook. Its edit removes the detail
-// from an admitted pod; the generator reaches the corner where that changes a verdict.
-type corner struct {
-	name     string
-	pending  func(pod, template *corev1.Pod)
-	resident func(pod *corev1.Pod)
+// An edgeCase is a detail that an engine could ignore. Its function removes the detail from a pending
+// or a bound pod, after admission. The generator reaches the case if that changes a verdict.
+type edgeCase struct {
+	name    string
+	pending func(pod, template *corev1.Pod)
+	bound   func(pod *corev1.Pod)
 }
 
-func corners() []corner {
-	spreads := func(name string, edit func(*corev1.TopologySpreadConstraint)) corner {
-		return corner{name: name, pending: func(pod, _ *corev1.Pod) { each(pod.Spec.TopologySpreadConstraints, edit) }}
+func edgeCases() []edgeCase {
+	spreads := func(name string, edit func(*corev1.TopologySpreadConstraint)) edgeCase {
+		return edgeCase{name: name, pending: func(pod, _ *corev1.Pod) { each(pod.Spec.TopologySpreadConstraints, edit) }}
 	}
-	terms := func(name string, edit func(*corev1.PodAffinityTerm)) corner {
-		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
+	terms := func(name string, edit func(*corev1.PodAffinityTerm)) edgeCase {
+		return edgeCase{name: name, pending: func(pod, _ *corev1.Pod) {
 			each(schedcheck.AffinityTerms(pod), edit)
 			each(schedcheck.AntiAffinityTerms(pod), edit)
 		}}
 	}
-	ports := func(name string, edit func(*corev1.ContainerPort)) corner {
-		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
+	ports := func(name string, edit func(*corev1.ContainerPort)) edgeCase {
+		return edgeCase{name: name, pending: func(pod, _ *corev1.Pod) {
 			each(pod.Spec.Containers, func(c *corev1.Container) { each(c.Ports, edit) })
 		}}
 	}
-	nodeTerms := func(name string, edit func([]corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm) corner {
-		return corner{name: name, pending: func(pod, _ *corev1.Pod) {
+	nodeTerms := func(name string, edit func([]corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm) edgeCase {
+		return edgeCase{name: name, pending: func(pod, _ *corev1.Pod) {
 			if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 				required := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 				required.NodeSelectorTerms = edit(required.NodeSelectorTerms)
@@ -45,7 +45,7 @@ func corners() []corner {
 		}}
 	}
 	swapped := strings.NewReplacer("-0", "-1", "-1", "-0")
-	list := []corner{
+	list := []edgeCase{
 		{name: "default tolerations", pending: func(pod, template *corev1.Pod) { pod.Spec.Tolerations = template.Spec.Tolerations }},
 		{name: "toleration's effect", pending: func(pod, _ *corev1.Pod) {
 			each(pod.Spec.Tolerations, func(t *corev1.Toleration) { t.Effect = "" })
@@ -89,7 +89,7 @@ func corners() []corner {
 		}},
 		ports("port's protocol", func(p *corev1.ContainerPort) { p.Protocol = corev1.ProtocolTCP }),
 		ports("port's address", func(p *corev1.ContainerPort) { p.HostIP = "" }),
-		{name: "volume that is attached already", resident: func(pod *corev1.Pod) {
+		{name: "volume that is attached already", bound: func(pod *corev1.Pod) {
 			each(pod.Spec.Volumes, func(v *corev1.Volume) {
 				v.PersistentVolumeClaim.ClaimName = swapped.Replace(v.PersistentVolumeClaim.ClaimName)
 			})
@@ -109,17 +109,17 @@ func corners() []corner {
 				pod.Labels = nil
 			}
 		}},
-		{name: "resident's namespaceSelector", resident: func(pod *corev1.Pod) {
+		{name: "bound pod's namespaceSelector", bound: func(pod *corev1.Pod) {
 			each(schedcheck.AntiAffinityTerms(pod), func(t *corev1.PodAffinityTerm) { t.NamespaceSelector = nil })
 		}},
-		{name: "finished resident", resident: func(pod *corev1.Pod) { pod.Status.Phase = "" }},
-		{name: "terminating resident", resident: func(pod *corev1.Pod) { pod.DeletionTimestamp = nil }},
-		{name: "resident in mid-resize", resident: func(pod *corev1.Pod) { pod.Status.ContainerStatuses = nil }},
+		{name: "finished bound pod", bound: func(pod *corev1.Pod) { pod.Status.Phase = "" }},
+		{name: "terminating bound pod", bound: func(pod *corev1.Pod) { pod.DeletionTimestamp = nil }},
+		{name: "bound pod that is being resized", bound: func(pod *corev1.Pod) { pod.Status.ContainerStatuses = nil }},
 	}
 	for _, claim := range schedgen.Fixtures().PersistentVolumeClaims {
-		// The numbered claims, too, can be used anywhere.
+		// fast-anywhere and the numbered claims can be used on every node, so they decide nothing.
 		if name := claim.Name; claim.Namespace == "red" && name != "fast-anywhere" && !unicode.IsDigit(rune(name[len("fast-")])) {
-			list = append(list, corner{name: "claim " + name, pending: func(pod, _ *corev1.Pod) {
+			list = append(list, edgeCase{name: "claim " + name, pending: func(pod, _ *corev1.Pod) {
 				pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim.ClaimName == name })
 			}})
 		}
@@ -144,30 +144,29 @@ func each[T any](list []T, edit func(*T)) {
 	}
 }
 
-// The cases that the real scheduler sees by default are worth its time only if
-// each rule, and each corner, decides some of them.
-func TestClustersReachEveryCorner(t *testing.T) {
+// Each rule and each edge case must decide some of the verdicts that kube-scheduler gives by default.
+func TestClustersReachEveryEdgeCase(t *testing.T) {
 	reached := map[string]int{"no node fits": 0, "every node fits": 0, "some nodes fit": 0}
 	for _, r := range []schedcheck.Rule{
-		schedcheck.RuleCordon, schedcheck.RuleTaint, schedcheck.RuleNodeAffinity, schedcheck.RuleResources, schedcheck.RulePodSlots, schedcheck.RuleAttachLimit, schedcheck.RuleVolumeTopology,
-
-		schedcheck.RuleHostPort, schedcheck.RuleSpread, schedcheck.RuleAffinity, schedcheck.RuleAntiAffinity, schedcheck.RuleOthersAntiAffine,
+		schedcheck.RuleCordon, schedcheck.RuleTaint, schedcheck.RuleNodeAffinity, schedcheck.RuleResources,
+		schedcheck.RulePodSlots, schedcheck.RuleAttachLimit, schedcheck.RuleVolumeTopology, schedcheck.RuleHostPort,
+		schedcheck.RuleSpread, schedcheck.RuleAffinity, schedcheck.RuleAntiAffinity, schedcheck.RuleExistingAntiAffinity,
 	} {
 		reached["only "+string(r)] = 0
 	}
-	all := corners()
-	for _, corner := range all {
-		reached[corner.name] = 0
+	all := edgeCases()
+	for _, edgeCase := range all {
+		reached[edgeCase.name] = 0
 	}
-	for seed := range setting(t, "NODEKIT_WORLDS", defaultWorlds) {
-		w := differentialWorld(seed, podsPerWorld)
-		if !w.HasNodes() {
+	for seed := range intFromEnv(t, "NODEKIT_SCENARIOS", defaultScenarios) {
+		sc := differentialScenario(seed, podsPerScenario)
+		if !sc.HasNodes() {
 			continue
 		}
-		given := w.Cluster()
+		given := sc.Cluster()
 		c := schedcheck.New(given)
-		verdicts := make([][]string, len(w.Pending))
-		for i, template := range w.Pending {
+		verdicts := make([][]string, len(sc.Pending))
+		for i, template := range sc.Pending {
 			pod := c.Admit(template)
 			verdicts[i] = c.Feasible(pod)
 			switch len(verdicts[i]) {
@@ -184,23 +183,23 @@ func TestClustersReachEveryCorner(t *testing.T) {
 				}
 			}
 		}
-		for _, corner := range all {
-			if reached[corner.name] > 0 {
+		for _, edgeCase := range all {
+			if reached[edgeCase.name] > 0 {
 				continue
 			}
 			c := schedcheck.New(given)
-			if corner.resident != nil {
+			if edgeCase.bound != nil {
 				for _, n := range c.Nodes {
-					each(n.Pods, func(pod **corev1.Pod) { corner.resident(*pod) })
+					each(n.Pods, func(pod **corev1.Pod) { edgeCase.bound(*pod) })
 				}
 			}
-			for i, template := range w.Pending {
+			for i, template := range sc.Pending {
 				pod := c.Admit(template)
-				if corner.pending != nil {
-					corner.pending(pod, template)
+				if edgeCase.pending != nil {
+					edgeCase.pending(pod, template)
 				}
 				if !slices.Equal(c.Feasible(pod), verdicts[i]) {
-					reached[corner.name]++
+					reached[edgeCase.name]++
 				}
 			}
 		}
@@ -219,8 +218,8 @@ func requireReached(t *testing.T, reached map[string]int) {
 	}
 }
 
-// The audit's harder clauses apply only to plans that fall short somewhere.
-func TestBatchesReachEveryCorner(t *testing.T) {
+// Some checks of the audit apply only to a plan with an unplaced pod, a soft taint or a full pool.
+func TestBatchesReachEveryEdgeCase(t *testing.T) {
 	reached := map[string]int{}
 	count := func(name string, happened bool) {
 		reached[name] += 0
@@ -229,15 +228,15 @@ func TestBatchesReachEveryCorner(t *testing.T) {
 		}
 	}
 	for seed := range 100 * len(batchKinds) {
-		w := batchKinds[seed%len(batchKinds)].worlds.Example(seed)
-		p, err := solve(t.Context(), w)
+		sc := batchKinds[seed%len(batchKinds)].scenarios.Example(seed)
+		p, err := solve(t.Context(), sc)
 		must(t, err)
-		a := newAuditor(w)
-		c, existing := a.Nodes(p.Plan), schedcheck.New(w.Cluster())
-		count("every pod is placed", len(p.Bindings) == len(w.Pending))
-		count("some pods are placed", len(p.Bindings) > 0 && len(p.Bindings) < len(w.Pending))
+		a := newAuditor(sc)
+		c, existing := a.Nodes(p.Plan), schedcheck.New(sc.Cluster())
+		count("every pod is placed", len(p.Bindings) == len(sc.Pending))
+		count("some pods are placed", len(p.Bindings) > 0 && len(p.Bindings) < len(sc.Pending))
 		count("over 50 pods are placed", len(p.Bindings) > 50)
-		count("a pool grows to its maximum", slices.ContainsFunc(w.Pools, func(x schedgen.Pool) bool { return x.Growth > 0 && p.Count(x.Name, true) == x.Growth }))
+		count("a pool grows to its maximum", slices.ContainsFunc(sc.Pools, func(x schedgen.Pool) bool { return x.Growth > 0 && p.Count(x.Name, true) == x.Growth }))
 		binds := func(name string, f func(b schedcheck.Binding, n *schedcheck.Node) bool) {
 			count(name, slices.ContainsFunc(p.Bindings, func(b schedcheck.Binding) bool { return f(b, c.Node(b.Node)) }))
 		}
@@ -259,7 +258,7 @@ func TestBatchesReachEveryCorner(t *testing.T) {
 		})
 		binds("a pod is placed and one of higher priority is not", func(b schedcheck.Binding, _ *schedcheck.Node) bool {
 			for i, pod := range a.Admitted {
-				if p.Turn(i) < 0 && *pod.Spec.Priority > *a.Admitted[b.Pod].Spec.Priority {
+				if p.BindingIndex(i) < 0 && *pod.Spec.Priority > *a.Admitted[b.Pod].Spec.Priority {
 					return true
 				}
 			}

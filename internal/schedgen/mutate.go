@@ -10,10 +10,11 @@ import (
 	"pgregory.net/rapid"
 )
 
-// DamagedPods draws a valid template and, mostly, changes one value in its scheduling fields.
-func DamagedPods() *rapid.Generator[*corev1.Pod] { return rapid.Custom(damagedPod) }
+// MutatedPods draws a valid template and usually changes one value in its scheduling fields,
+// which may make it invalid.
+func MutatedPods() *rapid.Generator[*corev1.Pod] { return rapid.Custom(mutatedPod) }
 
-func damagedPod(t *rapid.T) *corev1.Pod {
+func mutatedPod(t *rapid.T) *corev1.Pod {
 	g := newGenerator(t, 0)
 	pod := g.pod("pod")
 	text, err := json.Marshal(pod.Spec)
