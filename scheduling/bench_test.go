@@ -22,7 +22,7 @@ func loadPods(t testing.TB, kind load.Kind, n int) []*corev1.Pod {
 	return pods
 }
 
-// TestCoresBought holds the packing to what it buys now. Lower a figure when it gets better.
+// TestCoresBought fails if the packing adds more cores than it does now. Lower a figure when it gets better.
 func TestCoresBought(t *testing.T) {
 	for _, c := range []struct {
 		kind       load.Kind
@@ -34,10 +34,11 @@ func TestCoresBought(t *testing.T) {
 		{load.Distinct, 5000, 4472},
 	} {
 		t.Run(fmt.Sprintf("%s/%d", c.kind, c.pods), func(t *testing.T) {
-			solution := solve(t, over(t, load.Pools()...), loadPods(t, c.kind, c.pods)...)
+			solution := solve(t, compilePools(t, load.Pools()...), loadPods(t, c.kind, c.pods)...)
 			equal(t, len(solution.Order), c.pods)
 			cores := load.Cores(load.Pools(), solution.NewNodes)
-			if t.Log(cores, "cores"); cores > c.most {
+			t.Log(cores, "cores")
+			if cores > c.most {
 				t.Errorf("want at most %d", c.most)
 			}
 		})
@@ -64,9 +65,9 @@ func BenchmarkSolve(b *testing.B) {
 	}
 }
 
-// BenchmarkSolveAwkward has the inputs that the loads above are kind about.
+// BenchmarkSolveAwkward has the hard inputs that the loads above lack.
 func BenchmarkSolveAwkward(b *testing.B) {
-	// workloads makes 10,000 pods of so many workloads, each with a rule about its own label.
+	// workloads makes 10,000 pods in n workloads, each with a rule about its own label.
 	workloads := func(n int, rule string) (pods []*corev1.Pod) {
 		for w := range n {
 			name := fmt.Sprintf("w%d", w)
@@ -74,12 +75,10 @@ func BenchmarkSolveAwkward(b *testing.B) {
 		}
 		return pods
 	}
-	const (
-		apart      = `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {matchLabels: {app: %s}}}]}}`
-		rather     = `affinity: {podAntiAffinity: {PREFERRED: [{weight: 1, podAffinityTerm: {topologyKey: HOST, labelSelector: {matchLabels: {app: %s}}}}]}}`
-		zoneSpread = `topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}]`
-		hostSpread = `topologySpreadConstraints: [{maxSkew: 1, topologyKey: HOST, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}]`
-	)
+	const spread = `topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}, `
+	const zoneSpread, hostSpread = spread + `topologyKey: topology.kubernetes.io/zone}]`, spread + `topologyKey: HOST}]`
+	required := requiredTerm("podAntiAffinity", "HOST", "%s", "")
+	preferred := `affinity: {` + preferredTerm("podAntiAffinity", "HOST", "%s", 1) + `}`
 	for _, c := range []struct {
 		name    string
 		prepare func(*scheduling.Cluster) []*corev1.Pod
@@ -97,7 +96,7 @@ func BenchmarkSolveAwkward(b *testing.B) {
 		}},
 		{"too-few-nodes", func(c *scheduling.Cluster) []*corev1.Pod {
 			for i := range c.Pools {
-				c.Pools[i] = sized(c.Pools[i], 2, 15)
+				c.Pools[i] = withMinMax(c.Pools[i], 2, 15)
 			}
 			return loadPods(b, load.Topo, 10_000)
 		}},
@@ -109,12 +108,12 @@ func BenchmarkSolveAwkward(b *testing.B) {
 			}
 			return loadPods(b, load.Topo, 10_000)
 		}},
-		{"5000-workloads-apart", func(*scheduling.Cluster) []*corev1.Pod { return workloads(5000, apart) }},
+		{"5000-workloads-apart", func(*scheduling.Cluster) []*corev1.Pod { return workloads(5000, required) }},
 		{"200-full-pools", func(c *scheduling.Cluster) []*corev1.Pod {
 			c.Pools = manyPools()
 			return workloads(5000, zoneSpread)
 		}},
-		{"preferably-apart", func(*scheduling.Cluster) []*corev1.Pod { return workloads(10, rather) }},
+		{"preferably-apart", func(*scheduling.Cluster) []*corev1.Pod { return workloads(10, preferred) }},
 		{"spread-over-hosts", func(*scheduling.Cluster) []*corev1.Pod { return workloads(10, hostSpread) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -125,27 +124,27 @@ func BenchmarkSolveAwkward(b *testing.B) {
 	}
 }
 
-// stopwatch is a context that times the longest gap between two looks at it.
-type stopwatch struct {
+// timedContext is a context that records the longest time between two calls to Err.
+type timedContext struct {
 	context.Context
 	last    time.Time
 	longest time.Duration
 }
 
-func (s *stopwatch) Err() error {
+func (c *timedContext) Err() error {
 	now := time.Now()
-	s.last, s.longest = now, max(s.longest, now.Sub(s.last))
+	c.last, c.longest = now, max(c.longest, now.Sub(c.last))
 	return nil
 }
 
 // BenchmarkCancellation reports the longest that Solve could take to notice that it is cancelled.
 func BenchmarkCancellation(b *testing.B) {
-	s, pods := over(b, load.Pools()...), eachApartFromAllOthers(4000, 3)
-	ctx := &stopwatch{Context: b.Context()}
+	s, pods := compilePools(b, load.Pools()...), mutuallyAntiAffine(4000, 3)
+	ctx := &timedContext{Context: b.Context()}
 	for b.Loop() {
 		ctx.last = time.Now()
 		check(b, errorOf(s.Solve(ctx, pods)))
-		check(b, ctx.Err())
+		_ = ctx.Err() // records the time since the last call
 	}
 	b.ReportMetric(float64(ctx.longest.Milliseconds()), "ms-to-notice")
 }
@@ -154,7 +153,7 @@ func manyPools() (pools []scheduling.Pool) {
 	for i := range 10 {
 		for _, p := range load.Pools() {
 			p.Name, p.Priority = fmt.Sprintf("%s-%d", p.Name, i), 0
-			pools = append(pools, sized(p, 1, 2))
+			pools = append(pools, withMinMax(p, 1, 2))
 		}
 	}
 	return pools
@@ -162,7 +161,7 @@ func manyPools() (pools []scheduling.Pool) {
 
 // BenchmarkExplain asks about one pod against 200 pools.
 func BenchmarkExplain(b *testing.B) {
-	s := over(b, manyPools()...)
+	s := compilePools(b, manyPools()...)
 	for _, kind := range []load.Kind{load.Plain, load.Relax, load.Topo} {
 		b.Run(string(kind), func(b *testing.B) {
 			b.ReportAllocs()
@@ -187,10 +186,10 @@ func BenchmarkExplainOfferings(b *testing.B) {
 	}
 	b.Run("New", func(b *testing.B) {
 		for b.Loop() {
-			over(b, pools...)
+			compilePools(b, pools...)
 		}
 	})
-	s := over(b, pools...)
+	s := compilePools(b, pools...)
 	tooLarge := []*corev1.Pod{pod("large", "100")}
 	for name, pods := range map[string][]*corev1.Pod{
 		"distinct": loadPods(b, load.Distinct, 5000), "relax": loadPods(b, load.Relax, 100),

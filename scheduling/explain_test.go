@@ -11,30 +11,6 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-func requires(requirement string) string {
-	return `affinity: {nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchExpressions: [` + requirement + `]}]}}}`
-}
-
-// near is a required term about the pods with a label app; side is podAffinity or podAntiAffinity.
-func near(side, key, app, more string) string {
-	return `affinity: {` + side + `: {REQUIRED: [{topologyKey: ` + key + `, labelSelector: {matchLabels: {app: ` + app + `}}, ` + more + `}]}}`
-}
-
-func wants(resources string) string { return `containers: [{name: c, resources: ` + resources + `}]` }
-func listens(port string) string    { return `containers: [{name: c, ports: [` + port + `]}]` }
-
-func inNamespace(namespace string, p *corev1.Pod) *corev1.Pod {
-	p.Namespace = namespace
-	return p
-}
-
-func names(fits []scheduling.Fit) (result []string) {
-	for _, fit := range fits {
-		result = append(result, fit.Pool+fit.Node)
-	}
-	return result
-}
-
 func TestRejections(t *testing.T) {
 	for _, c := range []struct {
 		pool    scheduling.Pool
@@ -53,21 +29,21 @@ func TestRejections(t *testing.T) {
 			"pool p does not match the required node affinity: t In [a] (it has t=c), or t In [b] (it has t=c)"},
 		{pool("p", "k=v:NoSchedule", "j:NoExecute", "s:PreferNoSchedule"), nil, pod("web", "1"), scheduling.ReasonTaint,
 			"pool p has the taints j:NoExecute and k=v:NoSchedule, which the pod does not tolerate"},
-		{pool("p"), nil, pod("web", "", wants(`{limits: {cpu: 5, memory: 17Gi, example.com/gpu: 1}}`)), scheduling.ReasonResources,
+		{pool("p"), nil, pod("web", "", withResources(`{limits: {cpu: 5, memory: 17Gi, example.com/gpu: 1}}`)), scheduling.ReasonResources,
 			"pool p has nodes with 4 cpu, and the pod needs 5; 16Gi memory, and the pod needs 17Gi; no example.com/gpu, and the pod needs 1"},
 		{pool("p", "pods~1"), pod("agent", "500m"), pod("web", "4"), scheduling.ReasonResources,
 			"pool p has nodes with 3500m of 4 cpu free, and the pod needs 4; 0 of 1 pod slots free"},
-		{attaching(pool("p"), 0), nil, pod("web", "1", ownVolume), scheduling.ReasonVolumeLimit,
+		{withAttachLimit(pool("p"), 0), nil, pod("web", "1", ephemeralVolume), scheduling.ReasonVolumeLimit,
 			"pool p has 0 of 0 attachments of csi.example.com free, and the pod needs 1"},
-		{pool("p"), pod("agent", "", `hostNetwork: true`, listens(`{containerPort: 80}`)), pod("web", "", listens(`{containerPort: 1, hostPort: 80, hostIP: 10.0.0.1}`)),
+		{pool("p"), pod("agent", "", `hostNetwork: true`, withPorts(`{containerPort: 80}`)), pod("web", "", withPorts(`{containerPort: 1, hostPort: 80, hostIP: 10.0.0.1}`)),
 			scheduling.ReasonHostPort, "pool p has the host port 80/TCP in use"},
 		{pool("p"), nil, pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")), scheduling.ReasonTopologySpread,
 			"pool p has no label zone, which the pod's spread constraint needs"},
-		{pool("p"), pod("agent", "0"), pod("web", "1", near("podAntiAffinity", "HOST", "agent", "")), scheduling.ReasonPodAntiAffinity,
+		{pool("p"), pod("agent", "0"), pod("web", "1", requiredTerm("podAntiAffinity", "HOST", "agent", "")), scheduling.ReasonPodAntiAffinity,
 			"pool p has 1 pod with app=agent on the node, which the pod's anti-affinity forbids"},
-		{pool("p", "zone=a"), pod("agent", "0", near("podAntiAffinity", "zone", "web", "")), pod("web", "1"), scheduling.ReasonPodAntiAffinity,
+		{pool("p", "zone=a"), pod("agent", "0", requiredTerm("podAntiAffinity", "zone", "web", "")), pod("web", "1"), scheduling.ReasonPodAntiAffinity,
 			"pool p has 1 pod in zone=a whose anti-affinity forbids pods with app=web"},
-		{pool("p", "zone=a"), nil, pod("web", "1", near("podAffinity", "zone", "db", "")), scheduling.ReasonPodAffinity,
+		{pool("p", "zone=a"), nil, pod("web", "1", requiredTerm("podAffinity", "zone", "db", "")), scheduling.ReasonPodAffinity,
 			"pool p has no pod with app=db in zone=a, which the pod's affinity needs"},
 	} {
 		t.Run(string(c.reason), func(t *testing.T) {
@@ -96,47 +72,125 @@ func TestExplainNodes(t *testing.T) {
 		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible}}
 	}
 	const notOther = `namespaceSelector: {matchExpressions: [{key: team, operator: NotIn, values: [x]}]}`
-	// Node a holds the resident, and node b, in another zone, is empty.
+	// Node a has the bound pod, and node b, in another zone, is empty.
 	for name, c := range map[string]struct {
-		resident, pod *corev1.Pod
-		feasible      []string
+		bound, pod *corev1.Pod
+		feasible   []string
 	}{
-		"room":                                  {pod("old", "3"), pod("web", "2"), []string{"b"}},
-		"a finished pod takes none":             {edit(pod("old", "3"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }), pod("web", "2"), []string{"a", "b"}},
-		"a shrinking pod keeps its room":        {edit(pod("old", "1"), resizing), pod("web", "2"), []string{"b"}},
-		"a refused resize takes none":           {edit(pod("old", "9"), refused), pod("web", "1"), []string{"a", "b"}},
-		"no request fits an overcommitted node": {pod("old", "9"), pod("web", "0"), []string{"a", "b"}},
-		"a sidecar's port conflicts": {pod("old", "0", `initContainers: [{name: s, restartPolicy: Always, ports: [{containerPort: 1, hostPort: 80}]}]`),
-			pod("web", "", listens(`{containerPort: 1, hostPort: 80}`)), []string{"b"}},
-		"an init container's port does not": {pod("old", "0", `initContainers: [{name: s, ports: [{containerPort: 1, hostPort: 80}]}]`),
-			pod("web", "", listens(`{containerPort: 1, hostPort: 80}`)), []string{"a", "b"}},
-		"protocols are separate": {pod("old", "", listens(`{containerPort: 1, hostPort: 80, protocol: UDP}`)),
-			pod("web", "", listens(`{containerPort: 1, hostPort: 80}`)), []string{"a", "b"}},
-		"addresses are separate": {pod("old", "", listens(`{containerPort: 1, hostPort: 80, hostIP: "::"}`)),
-			pod("web", "", listens(`{containerPort: 1, hostPort: 80, hostIP: 10.0.0.1}`)), []string{"a", "b"}},
-		"a hostname":                                 {pod("old", "0"), pod("web", "1", `nodeSelector: {HOST: b}`), []string{"b"}},
-		"a node name":                                {pod("old", "0"), pod("web", "1", `nodeName: a`), []string{"a"}},
-		"spread":                                     {pod("web", "0"), pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")), []string{"b"}},
-		"spread passes over a terminating pod":       {edit(pod("web", "0"), terminating), pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")), []string{"a", "b"}},
-		"spread passes over other namespaces":        {inNamespace("other", pod("web", "0")), pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")), []string{"a", "b"}},
-		"an empty spread selector counts no pod":     {pod("web", "0"), pod("web", "1", `topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]`), []string{"a", "b"}},
-		"anti-affinity sees a terminating pod":       {edit(pod("web", "0"), terminating), pod("web", "1", webApart), []string{"b"}},
-		"a resident's anti-affinity":                 {pod("old", "0", webApart), pod("web", "1"), []string{"b"}},
-		"affinity":                                   {pod("db", "0"), pod("web", "1", near("podAffinity", "zone", "db", "")), []string{"a"}},
-		"affinity keeps to its namespace":            {inNamespace("other", pod("db", "0")), pod("web", "1", near("podAffinity", "zone", "db", "")), nil},
-		"affinity to a listed namespace":             {inNamespace("other", pod("db", "0")), pod("web", "1", near("podAffinity", "zone", "db", "namespaces: [other]")), []string{"a"}},
-		"affinity to a selected namespace":           {inNamespace("other", pod("db", "0")), pod("web", "1", near("podAffinity", "zone", "db", "namespaceSelector: {matchLabels: {team: x}}")), []string{"a"}},
-		"an unlisted namespace has its name":         {inNamespace("third", pod("db", "0")), pod("web", "1", near("podAffinity", "zone", "db", "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: third}}")), []string{"a"}},
-		"the first of its kind goes anywhere":        {pod("db", "0"), pod("web", "1", near("podAffinity", "zone", "web", "")), []string{"a", "b"}},
-		"but only where the label is":                {pod("db", "0"), pod("web", "1", near("podAffinity", "rack", "web", "")), nil},
-		"a negative namespace selector selects all":  {inNamespace("other", pod("db", "0")), pod("web", "1", near("podAntiAffinity", "zone", "db", notOther)), []string{"b"}},
-		"a resident's negative selector is as given": {pod("db", "0", near("podAntiAffinity", "zone", "web", notOther)), inNamespace("other", pod("web", "1")), []string{"a", "b"}},
-		"one pod must match all affinity terms": {pod("db", "0"), pod("web", "1", `affinity: {podAffinity: {REQUIRED: [
-			{topologyKey: zone, labelSelector: {matchLabels: {app: db}}}, {topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}}`), nil},
+		"a bound pod takes resources": {
+			pod("old", "3"), pod("web", "2"), []string{"b"},
+		},
+		"a finished pod takes none": {
+			edit(pod("old", "3"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }),
+			pod("web", "2"),
+			[]string{"a", "b"},
+		},
+		"a shrinking pod keeps its request": {
+			edit(pod("old", "1"), resizing), pod("web", "2"), []string{"b"},
+		},
+		"a refused resize takes none": {
+			edit(pod("old", "9"), refused), pod("web", "1"), []string{"a", "b"},
+		},
+		"no request fits an overcommitted node": {
+			pod("old", "9"), pod("web", "0"), []string{"a", "b"},
+		},
+		"a sidecar's port conflicts": {
+			pod("old", "0", `initContainers: [{name: s, restartPolicy: Always, ports: [{containerPort: 1, hostPort: 80}]}]`),
+			pod("web", "", withPorts(`{containerPort: 1, hostPort: 80}`)),
+			[]string{"b"},
+		},
+		"an init container's port does not": {
+			pod("old", "0", `initContainers: [{name: s, ports: [{containerPort: 1, hostPort: 80}]}]`),
+			pod("web", "", withPorts(`{containerPort: 1, hostPort: 80}`)),
+			[]string{"a", "b"},
+		},
+		"protocols are separate": {
+			pod("old", "", withPorts(`{containerPort: 1, hostPort: 80, protocol: UDP}`)),
+			pod("web", "", withPorts(`{containerPort: 1, hostPort: 80}`)),
+			[]string{"a", "b"},
+		},
+		"addresses are separate": {
+			pod("old", "", withPorts(`{containerPort: 1, hostPort: 80, hostIP: "::"}`)),
+			pod("web", "", withPorts(`{containerPort: 1, hostPort: 80, hostIP: 10.0.0.1}`)),
+			[]string{"a", "b"},
+		},
+		"a hostname": {
+			pod("old", "0"), pod("web", "1", `nodeSelector: {HOST: b}`), []string{"b"},
+		},
+		"a node name": {
+			pod("old", "0"), pod("web", "1", `nodeName: a`), []string{"a"},
+		},
+		"spread": {
+			pod("web", "0"), pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")), []string{"b"},
+		},
+		"spread ignores a terminating pod": {
+			edit(pod("web", "0"), terminating),
+			pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")),
+			[]string{"a", "b"},
+		},
+		"spread ignores other namespaces": {
+			inNamespace("other", pod("web", "0")),
+			pod("web", "1", spreadWeb("zone", "DoNotSchedule", "")),
+			[]string{"a", "b"},
+		},
+		"an empty spread selector counts no pod": {
+			pod("web", "0"),
+			pod("web", "1", `topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]`),
+			[]string{"a", "b"},
+		},
+		"anti-affinity sees a terminating pod": {
+			edit(pod("web", "0"), terminating), pod("web", "1", webAntiAffinity), []string{"b"},
+		},
+		"a bound pod's anti-affinity": {
+			pod("old", "0", webAntiAffinity), pod("web", "1"), []string{"b"},
+		},
+		"affinity": {
+			pod("db", "0"), pod("web", "1", requiredTerm("podAffinity", "zone", "db", "")), []string{"a"},
+		},
+		"affinity keeps to its namespace": {
+			inNamespace("other", pod("db", "0")), pod("web", "1", requiredTerm("podAffinity", "zone", "db", "")), nil,
+		},
+		"affinity to a listed namespace": {
+			inNamespace("other", pod("db", "0")),
+			pod("web", "1", requiredTerm("podAffinity", "zone", "db", "namespaces: [other]")),
+			[]string{"a"},
+		},
+		"affinity to a selected namespace": {
+			inNamespace("other", pod("db", "0")),
+			pod("web", "1", requiredTerm("podAffinity", "zone", "db", "namespaceSelector: {matchLabels: {team: x}}")),
+			[]string{"a"},
+		},
+		"an unlisted namespace has its name": {
+			inNamespace("third", pod("db", "0")),
+			pod("web", "1", requiredTerm("podAffinity", "zone", "db", "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: third}}")),
+			[]string{"a"},
+		},
+		"the first self-affine pod goes anywhere": {
+			pod("db", "0"), pod("web", "1", requiredTerm("podAffinity", "zone", "web", "")), []string{"a", "b"},
+		},
+		"a self-affine pod needs the topology key": {
+			pod("db", "0"), pod("web", "1", requiredTerm("podAffinity", "rack", "web", "")), nil,
+		},
+		"a negative namespace selector selects all": {
+			inNamespace("other", pod("db", "0")),
+			pod("web", "1", requiredTerm("podAntiAffinity", "zone", "db", notOther)),
+			[]string{"b"},
+		},
+		"a bound pod's negative selector does not": {
+			pod("db", "0", requiredTerm("podAntiAffinity", "zone", "web", notOther)),
+			inNamespace("other", pod("web", "1")),
+			[]string{"a", "b"},
+		},
+		"one pod must match all affinity terms": {
+			pod("db", "0"),
+			pod("web", "1", `affinity: {podAffinity: {REQUIRED: [
+			{topologyKey: zone, labelSelector: {matchLabels: {app: db}}}, {topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}}`),
+			nil,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := compile(t, scheduling.Cluster{
-				Nodes:      []scheduling.Node{nodeLike(pool("a", "zone=a"), c.resident), nodeLike(pool("b", "zone=b"))},
+				Nodes:      []scheduling.Node{nodeLike(pool("a", "zone=a"), c.bound), nodeLike(pool("b", "zone=b"))},
 				Namespaces: []*corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "other", Labels: map[string]string{"team": "x"}}}},
 			})
 			explanation, errs := s.ExplainNodes(c.pod)
@@ -151,7 +205,7 @@ func TestCordonedNode(t *testing.T) {
 	node := nodeLike(pool("a"))
 	node.Object.Spec.Unschedulable = true
 	s := compile(t, scheduling.Cluster{Nodes: []scheduling.Node{node}})
-	solution := solve(t, s, pod("web", "1"), pod("bold", "1", `tolerations: [{key: node.kubernetes.io/unschedulable, operator: Exists}]`), pod("pinned", "1", `nodeName: a`))
+	solution := solve(t, s, pod("web", "1"), pod("tolerant", "1", `tolerations: [{key: node.kubernetes.io/unschedulable, operator: Exists}]`), pod("pinned", "1", `nodeName: a`))
 	equal(t, texts(solution.Pods[0].Rejections()), []string{"node a is cordoned"})
 	equal(t, placed(solution), counts{"": 1, "a": 2})
 }
@@ -159,7 +213,7 @@ func TestCordonedNode(t *testing.T) {
 func TestRankingAndSteps(t *testing.T) {
 	low := pool("low-priority", "t=a")
 	low.Priority = -1
-	s := over(t, pool("softer", "t=a", "s:PreferNoSchedule", "r=1:PreferNoSchedule"), pool("soft", "s:PreferNoSchedule"), pool("soft-preferred", "t=a", "s:PreferNoSchedule"),
+	s := compilePools(t, pool("softer", "t=a", "s:PreferNoSchedule", "r=1:PreferNoSchedule"), pool("soft", "s:PreferNoSchedule"), pool("soft-preferred", "t=a", "s:PreferNoSchedule"),
 		pool("clean"), low, pool("big", "t=a", "cpu~16"), pool("gpu", "t=a", "example.com/gpu~1", "cpu~3"), pool("snug", "t=a"))
 	web := pod("web", "1", prefers(`{key: t, operator: In, values: [a]}`))
 	feasible := explain(t, s, web).Feasible
@@ -193,9 +247,9 @@ func TestRelax(t *testing.T) {
 }
 
 func TestUnknownLabels(t *testing.T) {
-	vague := pool("a-vague", "feature.example/known=yes")
-	vague.UnknownLabels = []string{"zone", "feature.example/*"}
-	s := over(t, vague, pool("known", "zone=a"))
+	undecided := pool("a-vague", "feature.example/known=yes")
+	undecided.UnknownLabels = []string{"zone", "feature.example/*"}
+	s := compilePools(t, undecided, pool("known", "zone=a"))
 	for entry, want := range map[string]struct {
 		feasible []string
 		caveats  int
@@ -209,7 +263,7 @@ func TestUnknownLabels(t *testing.T) {
 		requires(`{key: zone, operator: DoesNotExist}`):               {[]string{"a-vague"}, 1},
 		prefers(`{key: zone, operator: In, values: [a]}`):             {[]string{"known", "a-vague"}, 1},
 		spreadWeb("zone", "DoNotSchedule", ""):                        {[]string{"a-vague", "known"}, 1},
-		near("podAffinity", "zone", "db", ""):                         {[]string{"a-vague"}, 1},
+		requiredTerm("podAffinity", "zone", "db", ""):                 {[]string{"a-vague"}, 1},
 		requires(`{key: HOST, operator: Exists}`):                     {[]string{"a-vague", "known"}, 0},
 		requires(`{key: HOST, operator: NotIn, values: [some-node]}`): {[]string{"a-vague", "known"}, 0},
 	} {
@@ -222,16 +276,16 @@ func TestUnknownLabels(t *testing.T) {
 }
 
 func TestNotEvaluated(t *testing.T) {
-	s := over(t, pool("p"))
+	s := compilePools(t, pool("p"))
 	for entry, want := range map[string][2]string{
 		`schedulerName: volcano`:       {"scheduler-name", "spec.schedulerName"},
 		`schedulingGates: [{name: g}]`: {"scheduling-gates", "spec.schedulingGates"},
 		`resourceClaims: [{name: g}]`:  {"resource-claims", "spec.resourceClaims"},
 		`priorityClassName: high`:      {"unknown-class", "spec.priorityClassName"},
 		`runtimeClassName: sandbox`:    {"unknown-class", "spec.runtimeClassName"},
-		`volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: c}}]`: {"volume", "spec.volumes[1]"},
-		prefers(`{key: gen, operator: Gt, values: [abc]}`):                                     {"broken-preference", "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0]"},
-		near("podAntiAffinity", "HOST", "db", "namespaceSelector: {matchLabels: {team: x}}"):   {"unknown-label", "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"},
+		`volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: c}}]`:       {"volume", "spec.volumes[1]"},
+		prefers(`{key: gen, operator: Gt, values: [abc]}`):                                           {"broken-preference", "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0]"},
+		requiredTerm("podAntiAffinity", "HOST", "db", "namespaceSelector: {matchLabels: {team: x}}"): {"unknown-label", "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"},
 	} {
 		t.Run(entry, func(t *testing.T) {
 			solution := solve(t, s, pod("web", "1", entry), pod("web2", "1", `schedulerName: default-scheduler`))
@@ -248,7 +302,7 @@ func TestNotEvaluated(t *testing.T) {
 }
 
 func TestExplainDaemonSet(t *testing.T) {
-	s := over(t, byPriority(
+	s := compilePools(t, byPriority(
 		pool("tiny", "t=a", "cpu~1m", "s:PreferNoSchedule"),
 		pool("sick", "t=a", "node.kubernetes.io/disk-pressure:NoSchedule", "node.kubernetes.io/unreachable:NoExecute", "node.kubernetes.io/unschedulable:NoSchedule"),
 		pool("offline", "t=a", "node.kubernetes.io/network-unavailable:NoSchedule"),

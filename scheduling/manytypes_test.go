@@ -10,8 +10,9 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// So many types and sizes of pods use up the packer's budget in its first round, which then estimates most fills.
-func TestCostPastTheBudget(t *testing.T) {
+// With this many instance types and pod sizes the packer reaches its work limit in the first round.
+// It then estimates how most types would be filled, and the cost must stay close.
+func TestCostWhenThePackerEstimates(t *testing.T) {
 	pool := scheduling.Pool{Name: "p"}
 	for i := range 120 {
 		zone, spot, size, family := i%2, i/2%2, 1+i/4%10, i/40
@@ -26,7 +27,7 @@ func TestCostPastTheBudget(t *testing.T) {
 		one.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = *resource.NewQuantity(int64(1+i%23)<<28, resource.BinarySI)
 		pods = append(pods, replicas(3, one)...)
 	}
-	solution, cost := solve(t, over(t, pool), pods...), 0.0
+	solution, cost := solve(t, compilePools(t, pool), pods...), 0.0
 	for _, node := range solution.Nodes {
 		cost += node.Price
 	}

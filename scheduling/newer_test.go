@@ -12,7 +12,7 @@ import (
 
 // These rules are those of Kubernetes 1.36, which the differential test cannot run.
 
-func TestAPodLevelResizeHoldsItsRoom(t *testing.T) {
+func TestAPodLevelResizeKeepsItsResourcesReserved(t *testing.T) {
 	cpu := func(amount string) corev1.ResourceList {
 		return corev1.ResourceList{"cpu": pool("", "cpu~"+amount).Allocatable["cpu"]}
 	}
@@ -34,15 +34,15 @@ func TestNewerFieldsAreListedAsNotEvaluated(t *testing.T) {
 	class := &resourcev1.DeviceClass{Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new("example.com/fpga")}}
 	s := compile(t, scheduling.Cluster{Pools: []scheduling.Pool{pool("p")}, DeviceClasses: []*resourcev1.DeviceClass{class}})
 	for spec, want := range map[string][]scheduling.CaveatKind{
-		wants(`{limits: {example.com/fpga: 1}}`):                                            {scheduling.CaveatResourceClaims},
-		wants(`{limits: {deviceclass.resource.kubernetes.io/gpu: 1}}`):                      {scheduling.CaveatResourceClaims},
+		withResources(`{limits: {example.com/fpga: 1}}`):                                    {scheduling.CaveatResourceClaims},
+		withResources(`{limits: {deviceclass.resource.kubernetes.io/gpu: 1}}`):              {scheduling.CaveatResourceClaims},
 		`workloadRef: {name: train, podGroup: workers}`:                                     {scheduling.CaveatGang},
 		`hostNetwork: true, hostUsers: false`:                                               {scheduling.CaveatDeclaredFeatures},
 		`hostUsers: false`:                                                                  nil,
 		`initContainers: [{name: i, restartPolicyRules: [{action: RestartAllContainers}]}]`: {scheduling.CaveatDeclaredFeatures},
 		`initContainers: [{name: i, restartPolicyRules: [{action: Restart}]}]`:              nil,
 	} {
-		// The plain pod comes first, so that one of the same class would get its answer.
+		// The plain pod comes first, so the second would get its answer if their keys were equal.
 		placement := solve(t, s, pod("a", "1"), pod("b", "1", spec)).Pods[1]
 		var got []scheduling.CaveatKind
 		for _, caveat := range placement.NotEvaluated {
@@ -50,5 +50,5 @@ func TestNewerFieldsAreListedAsNotEvaluated(t *testing.T) {
 		}
 		equal(t, fmt.Sprint(spec, placement.Node != nil, got), fmt.Sprint(spec, true, want))
 	}
-	equal(t, len(explain(t, s, pod("b", "", wants(`{limits: {example.com/gpu: 1}}`))).Feasible), 0)
+	equal(t, len(explain(t, s, pod("b", "", withResources(`{limits: {example.com/gpu: 1}}`))).Feasible), 0)
 }

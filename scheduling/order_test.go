@@ -15,11 +15,6 @@ import (
 	"github.com/nodekit/nodekit/scheduling/internal/load"
 )
 
-// rather is an entry of spec.affinity with one preferred term about the pods of an app.
-func rather(side, key, app string, weight int) string {
-	return fmt.Sprintf(`%s: {PREFERRED: [{weight: %d, podAffinityTerm: {topologyKey: %s, labelSelector: {matchLabels: {app: %s}}}}]}`, side, weight, key, app)
-}
-
 func TestPreferencesOnHostsCountAgainstANewNode(t *testing.T) {
 	s := compile(t, scheduling.Cluster{
 		Pools: []scheduling.Pool{pool("b", "zone=b")},
@@ -27,11 +22,11 @@ func TestPreferencesOnHostsCountAgainstANewNode(t *testing.T) {
 	})
 	const inZoneB = `nodeAffinity: {PREFERRED: [{weight: 10, preference: {matchExpressions: [{key: zone, operator: In, values: [b]}]}}]}`
 	for name, c := range map[string]struct{ onHost, want string }{
-		"the host weighs more":   {rather("podAffinity", "HOST", "cache", 100), "old"},
-		"both weigh the same":    {rather("podAffinity", "HOST", "cache", 10), "old"},
-		"the zone weighs more":   {rather("podAffinity", "HOST", "cache", 9), "b"},
-		"a new node meets both":  {rather("podAntiAffinity", "HOST", "absent", 100), "b"},
-		"no node meets the host": {rather("podAffinity", "HOST", "absent", 100), "b"},
+		"the host weighs more":   {preferredTerm("podAffinity", "HOST", "cache", 100), "old"},
+		"both weigh the same":    {preferredTerm("podAffinity", "HOST", "cache", 10), "old"},
+		"the zone weighs more":   {preferredTerm("podAffinity", "HOST", "cache", 9), "b"},
+		"a new node meets both":  {preferredTerm("podAntiAffinity", "HOST", "absent", 100), "b"},
+		"no node meets the host": {preferredTerm("podAffinity", "HOST", "absent", 100), "b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			equal(t, placed(solve(t, s, pod("app", "1", `affinity: {`+inZoneB+`, `+c.onHost+`}`))), counts{c.want: 1})
@@ -53,11 +48,11 @@ func TestPreferencesOnHostsCostNoNodeAndNoPod(t *testing.T) {
 		var with, without []*corev1.Pod
 		for i, cpu := range rapid.SliceOfNDistinct(rapid.IntRange(1, 16), 1, 5, rapid.ID).Draw(t, "quarter cores") {
 			name, cpu, n := fmt.Sprint("w", i), fmt.Sprint(250*cpu, "m"), rapid.IntRange(1, 6).Draw(t, "replicas")
-			rule := oneOf(t, "", rather("podAntiAffinity", "HOST", name, 50), rather("podAffinity", "HOST", "w0", 50))
+			rule := oneOf(t, "", preferredTerm("podAntiAffinity", "HOST", name, 50), preferredTerm("podAffinity", "HOST", "w0", 50))
 			with = append(with, replicas(n, pod(name, cpu, `affinity: {`+rule+`}`))...)
 			without = append(without, replicas(n, pod(name, cpu))...)
 		}
-		s := over(t, sized(pool("p"), rapid.IntRange(0, 4).Draw(t, "min"), rapid.IntRange(4, 30).Draw(t, "max")))
+		s := compilePools(t, withMinMax(pool("p"), rapid.IntRange(0, 4).Draw(t, "min"), rapid.IntRange(4, 30).Draw(t, "max")))
 		got, plain := solve(t, s, with...), solve(t, s, without...)
 		if len(got.Order) < len(plain.Order) || len(got.Order) == len(plain.Order) && got.NewNodes["p"] > plain.NewNodes["p"] {
 			t.Fatalf("%d pods on %v, but without the preferences %d on %v", len(got.Order), got.NewNodes, len(plain.Order), plain.NewNodes)
@@ -66,7 +61,7 @@ func TestPreferencesOnHostsCostNoNodeAndNoPod(t *testing.T) {
 }
 
 func TestPreferencesOnHostsDoNotCrowdOutALargePod(t *testing.T) {
-	solution := solve(t, over(t, sized(pool("p"), 2, 9)), append(replicas(2, pod("web", "1", webRatherApart)), pod("large", "4"))...)
+	solution := solve(t, compilePools(t, withMinMax(pool("p"), 2, 9)), append(replicas(2, pod("web", "1", webSoftAntiAffinity)), pod("large", "4"))...)
 	equal(t, placed(solution), counts{"p": 3})
 	equal(t, solution.NewNodes, nil)
 	equal(t, texts(slices.Concat(solution.Pods[0].Steps, solution.Pods[2].Steps)), nil)
@@ -74,18 +69,18 @@ func TestPreferencesOnHostsDoNotCrowdOutALargePod(t *testing.T) {
 }
 
 func TestPreferredAffinityFollowsAPodOfTheBatch(t *testing.T) {
-	s := over(t, byPriority(pool("a", "zone=a"), pool("b", "zone=b"))...)
+	s := compilePools(t, byPriority(pool("a", "zone=a"), pool("b", "zone=b"))...)
 	for _, key := range []string{"zone", "HOST"} {
 		for _, selector := range []string{"{}", "{zone: b}"} {
 			t.Run(key+selector, func(t *testing.T) {
-				solution := solve(t, s, pod("app", "2", `affinity: {`+rather("podAffinity", key, "db", 50)+`}`), pod("db", "1", `nodeSelector: `+selector))
+				solution := solve(t, s, pod("app", "2", `affinity: {`+preferredTerm("podAffinity", key, "db", 50)+`}`), pod("db", "1", `nodeSelector: `+selector))
 				equal(t, texts(solution.Pods[0].Steps), nil)
 				equal(t, len(solution.Nodes), 1)
 			})
 		}
 	}
 	t.Run("each replica beside one", func(t *testing.T) {
-		app := pod("app", "2", `affinity: {`+rather("podAffinity", "HOST", "db", 50)+`}`)
+		app := pod("app", "2", `affinity: {`+preferredTerm("podAffinity", "HOST", "db", 50)+`}`)
 		solution := solve(t, s, slices.Concat(replicas(6, app), replicas(6, pod("db", "2")))...)
 		equal(t, solution.NewNodes, counts{"a": 6})
 		for _, p := range solution.Pods {
@@ -97,8 +92,8 @@ func TestPreferredAffinityFollowsAPodOfTheBatch(t *testing.T) {
 func TestBoundPodsRuleOnAnUnknownLabelIsListed(t *testing.T) {
 	p := pool("p")
 	p.UnknownLabels = []string{"zone"}
-	shy := pod("shy", "1", near("podAntiAffinity", "zone", "web", ""))
-	s := compile(t, scheduling.Cluster{Pools: []scheduling.Pool{p}, Nodes: []scheduling.Node{nodeLike(pool("old", "zone=a"), shy)}})
+	antiAffine := pod("anti-affine", "1", requiredTerm("podAntiAffinity", "zone", "web", ""))
+	s := compile(t, scheduling.Cluster{Pools: []scheduling.Pool{p}, Nodes: []scheduling.Node{nodeLike(pool("old", "zone=a"), antiAffine)}})
 	pods := []*corev1.Pod{pod("web", "1"), pod("other", "1")}
 	solution := solve(t, s, pods...)
 	for i, want := range [][]string{{"metadata.labels: another pod's anti-affinity selects this one, and the label zone is not known before a node exists"}, nil} {
@@ -125,10 +120,10 @@ func TestLargeBatchKeepsItsPreferencesOnHosts(t *testing.T) {
 	var pods []*corev1.Pod
 	for w := range 1000 {
 		name, size := fmt.Sprint("w", w), fmt.Sprintf("{requests: {cpu: %dm, memory: %dMi}}", 100+w%9*150, 256<<(w%5))
-		pods = append(pods, replicas(3, pod(name, "", wants(size), `affinity: {`+rather("podAntiAffinity", "HOST", name, 50)+`}`))...)
+		pods = append(pods, replicas(3, pod(name, "", withResources(size), `affinity: {`+preferredTerm("podAntiAffinity", "HOST", name, 50)+`}`))...)
 	}
 	// Without the preferences, these pods happen to pack on 132 nodes in place of 133.
-	for i, p := range solve(t, over(t, load.Pools()...), pods...).Pods {
+	for i, p := range solve(t, compilePools(t, load.Pools()...), pods...).Pods {
 		if p.Node == nil || len(p.Steps) > 0 {
 			t.Fatal(pods[i].Name, p.Node, p.Steps)
 		}

@@ -38,7 +38,7 @@ func shortfalls(solution *scheduling.Solution) []int {
 func TestEachPassIsNeeded(t *testing.T) {
 	type pools = []scheduling.Pool
 	type batch = [][]*corev1.Pod
-	twoSizes := selling(pool("p"), offering("small", 1, "cpu~2"), offering("large", 5, "cpu~8"))
+	twoSizes := withTypes(pool("p"), offering("small", 1, "cpu~2"), offering("large", 5, "cpu~8"))
 	overZones, overHosts := spreadWeb("zone", "DoNotSchedule", ""), spreadWeb("HOST", "DoNotSchedule", "")
 	anyPodOverHosts := `topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, topologyKey: HOST}]`
 	cases := map[string]struct {
@@ -47,15 +47,15 @@ func TestEachPassIsNeeded(t *testing.T) {
 		pods   batch
 	}{
 		"one-at-a-time": {
-			pools: pools{sized(pool("p"), 0, 2)},
+			pools: pools{withMinMax(pool("p"), 0, 2)},
 			pods: batch{
-				replicas(2, pod("loner", "500m", `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {}}]}}`)),
+				replicas(2, pod("exclusive", "500m", `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {}}]}}`)),
 				{pod("a", "0", strings.Replace(anyPodOverHosts, "HOST", "HOST, labelSelector: {matchExpressions: [{key: x, operator: DoesNotExist}]}", 1))},
 				{pod("b", "0", anyPodOverHosts)},
 			},
 		},
 		"most-constrained-first": {
-			pools: pools{sized(pool("a", "zone=a"), 0, 1), pool("soft", "s:PreferNoSchedule")},
+			pools: pools{withMinMax(pool("a", "zone=a"), 0, 1), pool("soft", "s:PreferNoSchedule")},
 			pods:  batch{{pod("bound", "2", `nodeSelector: {zone: a}`), pod("free", "3")}},
 		},
 		"largest-first": {
@@ -63,7 +63,7 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:  batch{{pod("web", "3")}, replicas(5, pod("db", "1", overZones))},
 		},
 		"largest-types": {
-			pools: pools{sized(inZone(twoSizes, "a"), 0, 2)},
+			pools: pools{withMinMax(inZone(twoSizes, "a"), 0, 2)},
 			pods:  batch{replicas(12, pod("db", "1", overZones))},
 		},
 		"across-priorities": {
@@ -71,37 +71,37 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:  batch{{pod("db", "3"), pod("app", "1", `priority: 1`)}},
 		},
 		"without-absent-nodes": {
-			pools:  pools{pool("a", "zone=a"), sized(inZone(twoSizes, "b"), 0, 1)},
+			pools:  pools{pool("a", "zone=a"), withMinMax(inZone(twoSizes, "b"), 0, 1)},
 			daemon: pod("web", "0"),
 			pods:   batch{replicas(5, pod("web", "500m", overZones))},
 		},
 		"without-nodes-ahead": {
-			pools: pools{sized(pool("a", "cpu~8"), 0, 1), sized(pool("b", "cpu~2"), 0, 1)},
+			pools: pools{withMinMax(pool("a", "cpu~8"), 0, 1), withMinMax(pool("b", "cpu~2"), 0, 1)},
 			pods:  batch{replicas(2, pod("web", "3", `priority: 1`)), replicas(2, pod("db", "2", overHosts))},
 		},
 		"on-all-nodes": {
 			pools: pools{pool("p")},
-			pods:  batch{{pod("db", "2")}, replicas(3, pod("web", "1", webRatherApart))},
+			pods:  batch{{pod("db", "2")}, replicas(3, pod("web", "1", webSoftAntiAffinity))},
 		},
 		"untainted-pools": {
 			pools: pools{
-				sized(pool("a", "zone=a", "s:PreferNoSchedule", "cpu~8"), 3, 3), sized(pool("b", "zone=b"), 0, 3), pool("c", "zone=a", "pods~3"),
+				withMinMax(pool("a", "zone=a", "s:PreferNoSchedule", "cpu~8"), 3, 3), withMinMax(pool("b", "zone=b"), 0, 3), pool("c", "zone=a", "pods~3"),
 			},
 			daemon: pod("web", "0"),
 			pods:   batch{{pod("free", "0"), pod("db", "8", overZones)}},
 		},
 		"unschedulable": {
-			pools:  pools{sized(pool("a", "zone=c"), 0, 1), pool("b", "zone=a")},
+			pools:  pools{withMinMax(pool("a", "zone=c"), 0, 1), pool("b", "zone=a")},
 			daemon: pod("web", "0", `nodeSelector: {zone: a}`),
 			pods:   batch{replicas(2, pod("web", "3", overZones)), replicas(5, pod("db", "1", `nodeSelector: {zone: a}`, overHosts))},
 		},
 		"cheaper-types": {
-			pools: pools{limitedTo(inZone(selling(pool("p"), offering("small", 1, "cpu~2"), offering("large", 2, "cpu~8")), "a"), "cpu", "8")},
-			pods:  batch{replicas(2, pod("web", "1500m", near("podAntiAffinity", "zone", "web", ""))), {pod("db", "3", near("podAffinity", "HOST", "none", ""))}},
+			pools: pools{withLimit(inZone(withTypes(pool("p"), offering("small", 1, "cpu~2"), offering("large", 2, "cpu~8")), "a"), "cpu", "8")},
+			pods:  batch{replicas(2, pod("web", "1500m", requiredTerm("podAntiAffinity", "zone", "web", ""))), {pod("db", "3", requiredTerm("podAffinity", "HOST", "none", ""))}},
 		},
 		"without-host-preferences": {
-			pools: pools{sized(pool("p"), 2, 9)},
-			pods:  batch{replicas(2, pod("web", "1", webRatherApart)), {pod("large", "4", `priority: -1`)}},
+			pools: pools{withMinMax(pool("p"), 2, 9)},
+			pods:  batch{replicas(2, pod("web", "1", webSoftAntiAffinity)), {pod("large", "4", `priority: -1`)}},
 		},
 	}
 	for _, pass := range binpack.Passes() {

@@ -4,43 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// offering builds an instance type from the words of pool.
-func offering(name string, price float64, words ...string) scheduling.InstanceType {
-	p := pool(name, words...)
-	return scheduling.InstanceType{Name: name, Labels: p.Labels, Allocatable: p.Allocatable, Price: price}
-}
-
-func selling(p scheduling.Pool, types ...scheduling.InstanceType) scheduling.Pool {
-	p.Allocatable, p.InstanceTypes = nil, types
-	return p
-}
-
-func inZone(p scheduling.Pool, zone string) scheduling.Pool {
-	p.Labels = maps.Clone(p.Labels)
-	p.Labels["zone"] = zone
-	return p
-}
-
-func limitedTo(p scheduling.Pool, name corev1.ResourceName, quantity string) scheduling.Pool {
-	p.Limits = corev1.ResourceList{name: resource.MustParse(quantity)}
-	return p
-}
-
-// bought counts the new nodes by instance type or, without one, by pool.
-func bought(solution *scheduling.Solution) counts {
+// newNodesByType counts the new nodes by instance type or, without one, by pool.
+func newNodesByType(solution *scheduling.Solution) counts {
 	result := counts{}
 	for _, n := range solution.Nodes {
 		switch {
@@ -54,18 +30,18 @@ func bought(solution *scheduling.Solution) counts {
 	return result
 }
 
-func TestWhatIsBought(t *testing.T) {
+func TestInstanceTypeChoice(t *testing.T) {
 	type pools = []scheduling.Pool
 	small, large := offering("small", 1, "cpu~2"), offering("large", 5, "cpu~8")
-	both := selling(pool("p"), small, large)
+	both := withTypes(pool("p"), small, large)
 	webs := func(n int, entries ...string) []*corev1.Pod { return replicas(n, pod("web", "1", entries...)) }
 	gpuJob := func(n int, name, cpu string) []*corev1.Pod {
-		return replicas(n, pod(name, "", wants(`{limits: {cpu: `+cpu+`, example.com/gpu: 1}}`)))
+		return replicas(n, pod(name, "", withResources(`{limits: {cpu: `+cpu+`, example.com/gpu: 1}}`)))
 	}
 	var pairs []*corev1.Pod
 	for i := range 4 {
 		cache := fmt.Sprint("cache", i)
-		pairs = append(pairs, pod(cache, "1"), pod(fmt.Sprint("web", i), "1", near("podAffinity", "HOST", cache, "")))
+		pairs = append(pairs, pod(cache, "1"), pod(fmt.Sprint("web", i), "1", requiredTerm("podAffinity", "HOST", cache, "")))
 	}
 	for name, c := range map[string]struct {
 		pools    pools
@@ -76,56 +52,56 @@ func TestWhatIsBought(t *testing.T) {
 	}{
 		"the cheapest for each core": {pools{both}, webs(8), counts{"small": 4}, 4, 0},
 		"a mix, for the last pods": {
-			pools{selling(pool("p"), small, offering("large", 3, "cpu~8"))}, webs(17), counts{"large": 2, "small": 1}, 7, 0},
+			pools{withTypes(pool("p"), small, offering("large", 3, "cpu~8"))}, webs(17), counts{"large": 2, "small": 1}, 7, 0},
 		"a type's own labels": {
-			pools{selling(pool("p", "arch=amd"), small, offering("arm", 9, "arch=arm"))}, webs(1, `nodeSelector: {arch: arm}`), counts{"arm": 1}, 9, 0},
+			pools{withTypes(pool("p", "arch=amd"), small, offering("arm", 9, "arch=arm"))}, webs(1, `nodeSelector: {arch: arm}`), counts{"arm": 1}, 9, 0},
 		"a preference before the price": {
-			pools{selling(pool("p"), small, offering("liked", 9, "t=a"))}, webs(1, prefers(`{key: t, operator: In, values: [a]}`)), counts{"liked": 1}, 9, 0},
+			pools{withTypes(pool("p"), small, offering("liked", 9, "t=a"))}, webs(1, prefers(`{key: t, operator: In, values: [a]}`)), counts{"liked": 1}, 9, 0},
 		"pool priority before the price": {
-			byPriority(selling(pool("first"), large), selling(pool("second"), small)), webs(1), counts{"large": 1}, 5, 0},
+			byPriority(withTypes(pool("first"), large), withTypes(pool("second"), small)), webs(1), counts{"large": 1}, 5, 0},
 		"no soft taint for a lower price": {
-			pools{selling(pool("clean"), large), selling(pool("soft", "s:PreferNoSchedule"), small)}, webs(1), counts{"large": 1}, 5, 0},
+			pools{withTypes(pool("clean"), large), withTypes(pool("soft", "s:PreferNoSchedule"), small)}, webs(1), counts{"large": 1}, 5, 0},
 		"a pool without prices is estimated in their unit": {
-			pools{selling(pool("p"), offering("huge", 0.5, "cpu~64")), pool("plain")}, webs(1), counts{"plain": 1}, 0, 0},
+			pools{withTypes(pool("p"), offering("huge", 0.5, "cpu~64")), pool("plain")}, webs(1), counts{"plain": 1}, 0, 0},
 		"no device for a pod that needs none": {
 			pools{pool("gpu", "example.com/gpu~1"), pool("plain", "cpu~8")}, webs(1), counts{"plain": 1}, 0, 0},
 		"no device is stranded": {
 			pools{pool("gpu", "cpu~96", "example.com/gpu~8")}, slices.Concat(gpuJob(10, "wide", "16"), gpuJob(6, "slim", "4")), counts{"gpu": 2}, 0, 0},
 
-		"few nodes must be large":      {pools{sized(both, 0, 2)}, webs(16), counts{"large": 2}, 10, 0},
-		"and no larger than they must": {pools{sized(both, 0, 2)}, webs(10), counts{"large": 1, "small": 1}, 6, 0},
-		"a limit on cores":             {pools{limitedTo(both, "cpu", "7")}, webs(9), counts{"small": 3}, 3, 3},
-		"counts the nodes that a pool starts with": {
-			pools{limitedTo(sized(both, 2, 9), "cpu", "7")}, webs(9), counts{"small": 1}, 1, 3},
-		"a limit on devices spares other types": {
-			pools{limitedTo(selling(pool("p"), small, offering("gpu", 4, "cpu~1", "example.com/gpu~1")), "example.com/gpu", "1")},
+		"few nodes must be large":             {pools{withMinMax(both, 0, 2)}, webs(16), counts{"large": 2}, 10, 0},
+		"few nodes are no larger than needed": {pools{withMinMax(both, 0, 2)}, webs(10), counts{"large": 1, "small": 1}, 6, 0},
+		"a limit on cores":                    {pools{withLimit(both, "cpu", "7")}, webs(9), counts{"small": 3}, 3, 3},
+		"a limit counts the nodes that a pool starts with": {
+			pools{withLimit(withMinMax(both, 2, 9), "cpu", "7")}, webs(9), counts{"small": 1}, 1, 3},
+		"a limit on devices does not limit other types": {
+			pools{withLimit(withTypes(pool("p"), small, offering("gpu", 4, "cpu~1", "example.com/gpu~1")), "example.com/gpu", "1")},
 			append(webs(4), gpuJob(2, "job", "1")...), counts{"small": 2, "gpu": 1}, 6, 1},
 
 		"small nodes, where one pod a node needs many": {
-			pools{selling(pool("p"), offering("small", 2, "cpu~8"), offering("large", 7, "cpu~32"))},
-			append(webs(12, webApart), replicas(12, pod("svc", "6"))...), counts{"small": 12}, 24, 0},
+			pools{withTypes(pool("p"), offering("small", 2, "cpu~8"), offering("large", 7, "cpu~32"))},
+			append(webs(12, webAntiAffinity), replicas(12, pod("svc", "6"))...), counts{"small": 12}, 24, 0},
 		"one pod a node, beside a spread over zones": {
 			pools{pool("a", "zone=a"), pool("b", "zone=b"), pool("c", "zone=c")},
-			slices.Concat(replicas(30, pod("db", "3", near("podAntiAffinity", "HOST", "db", ""))), webs(30, spreadWeb("zone", "DoNotSchedule", ""))),
+			slices.Concat(replicas(30, pod("db", "3", requiredTerm("podAntiAffinity", "HOST", "db", ""))), webs(30, spreadWeb("zone", "DoNotSchedule", ""))),
 			counts{"a": 10, "b": 10, "c": 10}, 0, 0},
 		"a spread over the zones of one type": {
-			pools{selling(pool("p"), offering("t", 1, "zone=a"), offering("t", 2, "zone=b"))},
+			pools{withTypes(pool("p"), offering("t", 1, "zone=a"), offering("t", 2, "zone=b"))},
 			webs(8, spreadWeb("zone", "DoNotSchedule", "")), counts{"t": 2}, 3, 0},
 
-		"each pod beside the one it requires": {pools{pool("p")}, pairs, counts{"p": 2}, 0, 0},
-		"on a node that holds both":           {pools{selling(pool("p"), offering("tiny", 0.1, "cpu~1"), small)}, pairs, counts{"small": 4}, 4, 0},
-		"and that both may use": {
+		"pod affinity shares a node":               {pools{pool("p")}, pairs, counts{"p": 2}, 0, 0},
+		"pod affinity gets a type that holds both": {pools{withTypes(pool("p"), offering("tiny", 0.1, "cpu~1"), small)}, pairs, counts{"small": 4}, 4, 0},
+		"pod affinity gets a pool that both select": {
 			pools{pool("a"), pool("b", "t=b")},
-			append(webs(1), pod("app", "1", `nodeSelector: {t: b}`, near("podAffinity", "HOST", "web", ""))), counts{"b": 1}, 0, 0},
-		"along a chain": {
-			pools{both}, append(webs(1), pod("app", "1", near("podAffinity", "HOST", "web", "")), pod("job", "1", near("podAffinity", "HOST", "app", ""))),
+			append(webs(1), pod("app", "1", `nodeSelector: {t: b}`, requiredTerm("podAffinity", "HOST", "web", ""))), counts{"b": 1}, 0, 0},
+		"pod affinity along a chain": {
+			pools{both}, append(webs(1), pod("app", "1", requiredTerm("podAffinity", "HOST", "web", "")), pod("job", "1", requiredTerm("podAffinity", "HOST", "app", ""))),
 			counts{"large": 1}, 5, 0},
-		"whatever its priority": {
-			pools{pool("p")}, append(webs(4), replicas(4, pod("app", "3", `priority: -1`, near("podAffinity", "HOST", "web", "")))...), counts{"p": 4}, 0, 0},
+		"pod affinity across priorities": {
+			pools{pool("p")}, append(webs(4), replicas(4, pod("app", "3", `priority: -1`, requiredTerm("podAffinity", "HOST", "web", "")))...), counts{"p": 4}, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			solution := solve(t, over(t, c.pools...), c.pods...)
-			equal(t, bought(solution), c.want)
+			solution := solve(t, compilePools(t, c.pools...), c.pods...)
+			equal(t, newNodesByType(solution), c.want)
 			equal(t, solution.Cost, c.cost)
 			equal(t, len(c.pods)-len(solution.Order), c.unplaced)
 		})
@@ -134,7 +110,7 @@ func TestWhatIsBought(t *testing.T) {
 
 func TestNodeOfAnInstanceType(t *testing.T) {
 	spot := offering("t", 1, "capacity=spot")
-	p := selling(pool("p", "capacity=any", "team=a"), offering("t", 3, "capacity=on-demand"), spot, offering("gpu", 2, "gpu=yes"))
+	p := withTypes(pool("p", "capacity=any", "team=a"), offering("t", 3, "capacity=on-demand"), spot, offering("gpu", 2, "gpu=yes"))
 	s := compile(t, scheduling.Cluster{
 		Pools: []scheduling.Pool{p}, DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("driver", "1", `nodeSelector: {gpu: "yes"}`))},
 	})
@@ -151,7 +127,7 @@ func TestNodeOfAnInstanceType(t *testing.T) {
 
 func TestExplainOverInstanceTypes(t *testing.T) {
 	types := []scheduling.InstanceType{offering("small", 1, "cpu~2"), offering("arm", 2, "arch=arm"), offering("large", 5, "cpu~8")}
-	s := over(t, selling(pool("a"), types[1:]...), selling(pool("b"), types...))
+	s := compilePools(t, withTypes(pool("a"), types[1:]...), withTypes(pool("b"), types...))
 	equal(t, names(explain(t, s, pod("web", "1")).Feasible), []string{"b", "a"})
 	equal(t, names(explain(t, s, pod("web", "6")).Feasible), []string{"a", "b"})
 	equal(t, explain(t, s, pod("web", "1", prefers(`{key: arch, operator: In, values: [arm]}`))).Feasible[0].Steps, nil)
@@ -165,7 +141,7 @@ func TestExplainOverInstanceTypes(t *testing.T) {
 }
 
 func TestLimitIsNamed(t *testing.T) {
-	p := limitedTo(pool("p"), "cpu", "10")
+	p := withLimit(pool("p"), "cpu", "10")
 	old := nodeLike(pool("old"))
 	old.Pool = "p"
 	solution := solve(t, compile(t, scheduling.Cluster{Pools: []scheduling.Pool{p}, Nodes: []scheduling.Node{old}}), replicas(3, pod("web", "4"))...)
@@ -176,11 +152,11 @@ func TestLimitIsNamed(t *testing.T) {
 }
 
 func TestEmptyNodesStayWithinTheLimits(t *testing.T) {
-	p := selling(sized(pool("p"), 3, 9), offering("spot", 1, "cpu~8"), offering("small", 2, "cpu~2"))
+	p := withTypes(withMinMax(pool("p"), 3, 9), offering("spot", 1, "cpu~8"), offering("small", 2, "cpu~2"))
 	old := nodeLike(pool("old", "cpu~8"))
 	old.Pool = "p"
 	start := func(limit string, nodes ...scheduling.Node) string {
-		s, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{limitedTo(p, "cpu", limit)}, Nodes: nodes})
+		s, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{withLimit(p, "cpu", limit)}, Nodes: nodes})
 		if len(errs) > 0 {
 			return errs[0].Error()
 		}
@@ -197,7 +173,7 @@ func TestEmptyNodesStayWithinTheLimits(t *testing.T) {
 }
 
 func TestNewRefusesBadInstanceTypes(t *testing.T) {
-	p := limitedTo(pool("p"), "cpu", "-1")
+	p := withLimit(pool("p"), "cpu", "-1")
 	p.InstanceTypes = []scheduling.InstanceType{offering("", 1), offering("a", -1), offering("b", math.NaN()), offering("c", math.Inf(1), "cpu~-1")}
 	_, errs := scheduling.New(scheduling.Cluster{Pools: []scheduling.Pool{p}})
 	equal(t, paths(errs), []string{
@@ -214,7 +190,7 @@ func TestAnswersIgnoreTheOrderOfInstanceTypes(t *testing.T) {
 			types = append(types, offering(oneOf(t, "x", "y"), price, oneOf(t, "cpu~2", "cpu~8"), oneOf(t, "zone=a", "zone=b", "t=a")))
 		}
 		describe := func(types []scheduling.InstanceType) (all []string) {
-			cluster.Pools[0] = selling(cluster.Pools[0], types...)
+			cluster.Pools[0] = withTypes(cluster.Pools[0], types...)
 			solution := solve(t, compile(t, cluster), pods...)
 			for i := range solution.Nodes {
 				n := &solution.Nodes[i]
@@ -226,8 +202,8 @@ func TestAnswersIgnoreTheOrderOfInstanceTypes(t *testing.T) {
 	})
 }
 
-// eachApartFromAllOthers returns workloads whose anti-affinity selects every pod but their own.
-func eachApartFromAllOthers(workloads, replicaCount int) (pods []*corev1.Pod) {
+// mutuallyAntiAffine returns workloads whose anti-affinity selects every pod but their own.
+func mutuallyAntiAffine(workloads, replicaCount int) (pods []*corev1.Pod) {
 	const rule = `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST,
 		labelSelector: {matchExpressions: [{key: app, operator: NotIn, values: [%s]}]}}]}}`
 	for i := range workloads {
@@ -237,25 +213,26 @@ func eachApartFromAllOthers(workloads, replicaCount int) (pods []*corev1.Pod) {
 	return pods
 }
 
-// TestCancellationAmongRulesThatSelectEveryPod has work that grows with the square of the batch before a pod is placed.
+// TestCancellationAmongRulesThatSelectEveryPod cancels a batch whose preparation is quadratic,
+// before any pod is placed.
 func TestCancellationAmongRulesThatSelectEveryPod(t *testing.T) {
 	const workloads = 640
-	pods := eachApartFromAllOthers(workloads, 1)
-	s := over(t, pool("p"))
-	looks := func(pods []*corev1.Pod, allowed int64) (int64, error) {
-		ctx := &countdown{Context: t.Context()}
+	pods := mutuallyAntiAffine(workloads, 1)
+	s := compilePools(t, pool("p"))
+	countCalls := func(pods []*corev1.Pod, allowed int64) (int64, error) {
+		ctx := &countdownContext{Context: t.Context()}
 		ctx.left.Store(allowed)
 		_, err := s.Solve(ctx, pods)
 		return allowed - ctx.left.Load(), err
 	}
-	all, _ := looks(pods, math.MaxInt32)
-	plain, _ := looks(replicas(workloads, pod("w", "1")), math.MaxInt32)
+	all, _ := countCalls(pods, math.MaxInt32)
+	plain, _ := countCalls(replicas(workloads, pod("w", "1")), math.MaxInt32)
 	if all-plain < 3*workloads/64 {
-		t.Errorf("the rules added only %d looks at the context", all-plain)
+		t.Errorf("the rules added only %d calls to Err", all-plain)
 	}
 	for _, allowed := range []int64{all / 2, all * 3 / 4, all - 2} {
-		if made, err := looks(pods, allowed); !errors.Is(err, context.Canceled) || made > allowed+10 {
-			t.Errorf("cancelled at look %d: %v after %d looks", allowed, err, made)
+		if made, err := countCalls(pods, allowed); !errors.Is(err, context.Canceled) || made > allowed+10 {
+			t.Errorf("cancelled at call %d: %v after %d calls", allowed, err, made)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func drawPool(t *rapid.T, name string) scheduling.Pool {
 	p.Priority, p.UnknownLabels = rapid.IntRange(0, 1).Draw(t, "priority"), maybe(t, "zone", "other", "another")
 	if rapid.Bool().Draw(t, "limited") {
 		least := rapid.IntRange(0, 2).Draw(t, "min")
-		p = attaching(sized(p, least, least+rapid.IntRange(0, 3).Draw(t, "growth")), 2)
+		p = withAttachLimit(withMinMax(p, least, least+rapid.IntRange(0, 3).Draw(t, "growth")), 2)
 	}
 	return p
 }
@@ -39,10 +39,10 @@ func drawPod(t *rapid.T, name string) *corev1.Pod {
 	key, app := oneOf(t, "zone", "HOST"), oneOf(t, "web", "db")
 	soft := `: {PREFERRED: [{weight: 9, podAffinityTerm: {topologyKey: ` + key + `, labelSelector: {matchLabels: {app: ` + app + `}}}}]}}`
 	p := pod(name, "", slices.Concat(
-		[]string{oneOf(t, wants(`{requests: {cpu: 100m}}`), wants(`{limits: {cpu: 1, memory: 5Gi}}`), wants(`{requests: {cpu: 3, memory: 1.5Gi}}`),
-			wants(`{limits: {example.com/gpu: 1}}`), listens(`{containerPort: 80, hostPort: 80}`))},
-		maybe(t, `nodeSelector: {t: a}`, `tolerations: [{operator: Exists}]`, `priority: 1`, ownVolume),
-		maybe(t, near("podAffinity", key, app, ""), near("podAntiAffinity", key, app, ""), near("podAntiAffinity", key, app, "matchLabelKeys: [version]"),
+		[]string{oneOf(t, withResources(`{requests: {cpu: 100m}}`), withResources(`{limits: {cpu: 1, memory: 5Gi}}`), withResources(`{requests: {cpu: 3, memory: 1.5Gi}}`),
+			withResources(`{limits: {example.com/gpu: 1}}`), withPorts(`{containerPort: 80, hostPort: 80}`))},
+		maybe(t, `nodeSelector: {t: a}`, `tolerations: [{operator: Exists}]`, `priority: 1`, ephemeralVolume),
+		maybe(t, requiredTerm("podAffinity", key, app, ""), requiredTerm("podAntiAffinity", key, app, ""), requiredTerm("podAntiAffinity", key, app, "matchLabelKeys: [version]"),
 			`affinity: {podAffinity`+soft, `affinity: {podAntiAffinity`+soft, prefers(`{key: zone, operator: In, values: [b]}`), requires(`{key: t, operator: DoesNotExist}`)),
 		maybe(t, spreadWeb(key, "DoNotSchedule", ""), spreadWeb(key, "DoNotSchedule", "minDomains: 2, matchLabelKeys: [version]"), spreadWeb(key, "ScheduleAnyway", "")))...)
 	p.Labels = map[string]string{"app": oneOf(t, "web", "db", "other"), "version": oneOf(t, "1", "2")}
@@ -173,7 +173,8 @@ func TestSolutionsAccountForEveryPod(t *testing.T) {
 			for _, p := range n.Pods {
 				equal(t, solution.Pods[p].Node == n, true)
 			}
-			if onNodes = append(onNodes, n.Pods...); n.New {
+			onNodes = append(onNodes, n.Pods...)
+			if n.New {
 				added[n.Pool]++
 			}
 		}

@@ -5,37 +5,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodekit/nodekit/scheduling"
 )
-
-const (
-	tAOrB          = `{nodeSelectorTerms: [{matchExpressions: [{key: t, operator: In, values: [a]}]}, {matchExpressions: [{key: t, operator: In, values: [b]}]}]}`
-	tBOrA          = `{nodeSelectorTerms: [{matchExpressions: [{key: t, operator: In, values: [b]}]}, {matchExpressions: [{key: t, operator: In, values: [a]}]}]}`
-	ownVolume      = `volumes: [{name: data, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: disk}}}}]`
-	webApart       = `affinity: {podAntiAffinity: {REQUIRED: [{topologyKey: HOST, labelSelector: {matchLabels: {app: web}}}]}}`
-	webRatherApart = `affinity: {podAntiAffinity: {PREFERRED: [{weight: 100, podAffinityTerm: {topologyKey: HOST, labelSelector: {matchLabels: {app: web}}}}]}}`
-)
-
-func prefers(requirement string) string {
-	return `affinity: {nodeAffinity: {PREFERRED: [{weight: 50, preference: {matchExpressions: [` + requirement + `]}}]}}`
-}
-
-// spreadWeb is a spread of the pods with app=web, with maxSkew 1.
-func spreadWeb(key, when, more string) string {
-	return `topologySpreadConstraints: [{maxSkew: 1, labelSelector: {matchLabels: {app: web}}, topologyKey: ` + key + `, whenUnsatisfiable: ` + when + `, ` + more + `}]`
-}
-
-func diskClass() []*storagev1.StorageClass {
-	return []*storagev1.StorageClass{{ObjectMeta: metav1.ObjectMeta{Name: "disk"}, Provisioner: "csi.example.com"}}
-}
-
-func attaching(p scheduling.Pool, limit int) scheduling.Pool {
-	p.AttachLimits = map[string]int{"csi.example.com": limit}
-	return p
-}
 
 // TestPublicReports has a case for each fault that users of other schedulers reported.
 func TestPublicReports(t *testing.T) {
@@ -85,12 +57,12 @@ func TestPublicReports(t *testing.T) {
 	}, {
 		name: "preferred anti-affinity adds no node", link: "https://github.com/kubernetes-sigs/karpenter/issues/1300",
 		pools:  byPriority(pool("only")),
-		pods:   replicas(10, pod("web", "100m", webRatherApart)),
+		pods:   replicas(10, pod("web", "100m", webSoftAntiAffinity)),
 		placed: counts{"only": 10}, nodes: counts{"only": 1},
 	}, {
 		name: "attach limits hold on new nodes", link: "https://github.com/kubernetes-sigs/karpenter/issues/2891",
-		pools:  byPriority(attaching(pool("only"), 2)),
-		pods:   replicas(6, pod("web", "100m", ownVolume)),
+		pools:  byPriority(withAttachLimit(pool("only"), 2)),
+		pods:   replicas(6, pod("web", "100m", ephemeralVolume)),
 		placed: counts{"only": 6}, nodes: counts{"only": 3},
 	}, {
 		name: "the pool is chosen for the batch", link: "https://github.com/aws/karpenter-provider-aws/issues/5908",
@@ -111,7 +83,7 @@ func TestPublicReports(t *testing.T) {
 		placed: counts{"z1": 1}, nodes: counts{"z1": 1},
 	}, {
 		name: "a preferred zone that is unavailable", link: "https://github.com/kubernetes/autoscaler/issues/7314",
-		pools:  byPriority(pool("z0", "zone=z0"), sized(pool("z1", "zone=z1"), 0, 0)),
+		pools:  byPriority(pool("z0", "zone=z0"), withMinMax(pool("z1", "zone=z1"), 0, 0)),
 		pods:   replicas(1, pod("web", "1", prefers(`{key: zone, operator: In, values: [z1]}`))),
 		placed: counts{"z0": 1}, nodes: counts{"z0": 1},
 	}, {

@@ -13,20 +13,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodekit/nodekit/scheduling"
 )
-
-func check(t tester, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// errorOf drops the first of two results.
-func errorOf(_ any, err error) error { return err }
 
 func canDrain(t tester, m *scheduling.Simulation, nodes ...string) scheduling.Drain {
 	t.Helper()
@@ -35,8 +24,8 @@ func canDrain(t tester, m *scheduling.Simulation, nodes ...string) scheduling.Dr
 	return d
 }
 
-// story tells a drain in lines.
-func story(d scheduling.Drain) (lines []string) {
+// describeDrain returns a line for each step, blocker and pod that is not re-created.
+func describeDrain(d scheduling.Drain) (lines []string) {
 	for _, step := range d.Steps {
 		if step.Pod == nil {
 			lines = append(lines, fmt.Sprint(step.Action, " ", step.Node))
@@ -101,7 +90,7 @@ func TestDrains(t *testing.T) {
 			}
 			nodes := []scheduling.Node{nodeLike(pool("a", "zone=a", "cpu~8"), c.pods...), nodeLike(pool("b", "zone=b", "cpu~2"))}
 			m := compile(t, scheduling.Cluster{Nodes: nodes, PodDisruptionBudgets: c.budgets, DaemonSets: c.daemons}).Simulate()
-			equal(t, story(canDrain(t, m, "a")), c.want)
+			equal(t, describeDrain(canDrain(t, m, "a")), c.want)
 			equal(t, m.Node("a"), nodes[0].Object)
 			equal(t, m.NodeOf(c.pods[0]), "a")
 		})
@@ -109,7 +98,7 @@ func TestDrains(t *testing.T) {
 }
 
 func TestADrainSaysWhatItDidNotEvaluate(t *testing.T) {
-	db, web := owned(claiming("db", "not-given"), "StatefulSet"), owned(pod("web", "1"), "ReplicaSet")
+	db, web := owned(podWithClaim("db", "not-given"), "StatefulSet"), owned(pod("web", "1"), "ReplicaSet")
 	nodes := []scheduling.Node{nodeLike(pool("a", "zone=a"), db, web), nodeLike(pool("b", "zone=b"))}
 	d := canDrain(t, compile(t, scheduling.Cluster{Nodes: nodes}).Simulate(), "a")
 	equal(t, len(d.Blockers), 0)
@@ -122,8 +111,8 @@ func TestADrainSaysWhatItDidNotEvaluate(t *testing.T) {
 	equal(t, caveats, []string{"place db " + string(scheduling.CaveatVolume)})
 }
 
-func TestEachWayToPlaceAnswersAlike(t *testing.T) {
-	m := over(t, sized(pool("p"), 1, 2)).Simulate()
+func TestPlacePlaceOnAndGrowAgree(t *testing.T) {
+	m := compilePools(t, withMinMax(pool("p"), 1, 2)).Simulate()
 	for name, place := range map[string]func(*corev1.Pod) (scheduling.Binding, error){
 		"Place":   m.Place,
 		"PlaceOn": func(p *corev1.Pod) (scheduling.Binding, error) { return m.PlaceOn(p, "p-sim-1") },
@@ -131,7 +120,7 @@ func TestEachWayToPlaceAnswersAlike(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			equal(t, errors.Is(errorOf(place(pod("large", "5"))), scheduling.ErrUnschedulable), true)
-			db := claiming("db", "not-given")
+			db := podWithClaim("db", "not-given")
 			binding, err := place(db)
 			check(t, err)
 			equal(t, []string{binding.Pool, binding.Node}, []string{"p", m.NodeOf(db)})
@@ -140,9 +129,9 @@ func TestEachWayToPlaceAnswersAlike(t *testing.T) {
 	}
 }
 
-func TestRejectionsOutliveChanges(t *testing.T) {
-	web := replicas(2, pod("web", "3", near("podAntiAffinity", "zone", "web", "")))
-	m := over(t, sized(pool("p", "zone=a"), 2, 2)).Simulate()
+func TestRejectionsStayTheSameAfterChanges(t *testing.T) {
+	web := replicas(2, pod("web", "3", requiredTerm("podAntiAffinity", "zone", "web", "")))
+	m := compilePools(t, withMinMax(pool("p", "zone=a"), 2, 2)).Simulate()
 	check(t, errorOf(m.PlaceOn(web[0], "p-sim-1")))
 	onNodes, _ := m.ExplainNodes(web[1])
 	m.Delete(web[0])
@@ -156,7 +145,7 @@ func TestRejectionsOutliveChanges(t *testing.T) {
 
 func TestAPlacedPodIsHealthyOnlyWhileReady(t *testing.T) {
 	web := replicas(2, owned(pod("web", "1"), "ReplicaSet"))
-	cluster := scheduling.Cluster{Pools: []scheduling.Pool{sized(pool("p"), 1, 1)}}
+	cluster := scheduling.Cluster{Pools: []scheduling.Pool{withMinMax(pool("p"), 1, 1)}}
 	cluster.PodDisruptionBudgets = append(cluster.PodDisruptionBudgets, budget("web", "1"))
 	m := compile(t, cluster).Simulate(web...)
 	check(t, errorOf(m.Place(web[0])))
@@ -170,7 +159,7 @@ func TestAPlacedPodIsHealthyOnlyWhileReady(t *testing.T) {
 
 func TestSimulationRefusesBadInput(t *testing.T) {
 	web := pod("web", "1")
-	m := over(t, sized(pool("p", "k=v:NoSchedule"), 1, 1), sized(pool("q"), 1, 1)).Simulate(nil)
+	m := compilePools(t, withMinMax(pool("p", "k=v:NoSchedule"), 1, 1), withMinMax(pool("q"), 1, 1)).Simulate(nil)
 	check(t, errorOf(m.PlaceOn(web, "q-sim-1")))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -202,30 +191,26 @@ func TestSimulationRefusesBadInput(t *testing.T) {
 		PodDisruptionBudgets: []*policyv1.PodDisruptionBudget{budget("web", "101%"), budget("web", "1"), nil},
 		Controllers:          []scheduling.Controller{{Name: "web", Replicas: -1}, {Name: "web", Namespace: "default"}},
 	})
-	var fields []string
-	for _, err := range errs {
-		fields = append(fields, err.Field)
-	}
-	equal(t, fields, []string{
+	equal(t, paths(errs), []string{
 		"podDisruptionBudgets[0].spec.maxUnavailable", "controllers[0].replicas", "controllers[1].name",
 		"podDisruptionBudgets[2]", "podDisruptionBudgets[1].metadata.name",
 	})
 }
 
-func TestClonesRunAtOnce(t *testing.T) {
+func TestClonesRunConcurrently(t *testing.T) {
 	m := compile(t, runningCluster(12, 10, 20_000)).Simulate()
-	stories := make([][]string, 4)
+	drains := make([][]string, 4)
 	var group sync.WaitGroup
-	for i := range stories {
+	for i := range drains {
 		clone := m.Clone()
 		group.Go(func() {
-			equal(t, errorOf(clone.Grow(owned(pod("w2", "1", near("podAntiAffinity", "HOST", "w1", "")), "ReplicaSet"))), nil)
-			stories[i] = story(canDrain(t, clone, "node-0", "node-1"))
+			equal(t, errorOf(clone.Grow(owned(pod("w2", "1", requiredTerm("podAntiAffinity", "HOST", "w1", "")), "ReplicaSet"))), nil)
+			drains[i] = describeDrain(canDrain(t, clone, "node-0", "node-1"))
 		})
 	}
 	group.Wait()
-	for _, got := range stories {
-		equal(t, got, stories[0])
+	for _, got := range drains {
+		equal(t, got, drains[0])
 	}
 }
 
@@ -255,8 +240,8 @@ func TestFromObjects(t *testing.T) {
 	equal(t, fmt.Sprint(err), "objects[0]: the object is nil")
 }
 
-// runningCluster has nodes of 32 CPUs in three zones, each with so many pods
-// that together request the given millicores. Workloads have ten replicas and a
+// runningCluster has nodes of 32 CPUs in three zones. The pods of a node
+// together request about the given millicores. Workloads have ten replicas and a
 // budget. A third of them spread over the zones, and another third over the hosts.
 func runningCluster(nodes, podsPerNode, millicores int) (c scheduling.Cluster) {
 	const replicaCount = 10
@@ -286,16 +271,4 @@ func runningCluster(nodes, podsPerNode, millicores int) (c scheduling.Cluster) {
 		c.PodDisruptionBudgets = append(c.PodDisruptionBudgets, budget(name, "1"))
 	}
 	return c
-}
-
-func owned(p *corev1.Pod, kind string) *corev1.Pod {
-	p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: p.Name, Controller: new(true)}}
-	return p
-}
-
-func budget(app, maxUnavailable string) *policyv1.PodDisruptionBudget {
-	return &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
-		MaxUnavailable: new(intstr.Parse(maxUnavailable)),
-	}}
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// At each stage of a node's start, the pod that it was bought for must wait for it.
-func TestAStartingNodeIsNotBoughtAgain(t *testing.T) {
+// At each stage of a node's start, the pod that it was added for must wait for it.
+func TestAStartingNodeIsNotAddedAgain(t *testing.T) {
 	gpus := pool("gpus", "kind=gpu", "example.com/gpu~1", "dedicated:NoSchedule")
 	gpus.StartupTaints, gpus.UnknownLabels = pool("", "cni:NoExecute").Taints, []string{"zone"}
-	waiting := pod("train", "", wants(`{limits: {example.com/gpu: 1}}`), `nodeSelector: {kind: gpu, zone: a}, tolerations: [{key: dedicated}]`)
+	waiting := pod("train", "", withResources(`{limits: {example.com/gpu: 1}}`), `nodeSelector: {kind: gpu, zone: a}, tolerations: [{key: dedicated}]`)
 	newNodes := func(node scheduling.Node) int {
 		node.Pool = gpus.Name
 		return solve(t, compile(t, scheduling.Cluster{Pools: []scheduling.Pool{gpus}, Nodes: []scheduling.Node{node}}), waiting).NewNodes[gpus.Name]
@@ -67,7 +67,7 @@ func TestTheTypeOfAStartingNode(t *testing.T) {
 }
 
 func TestAStartingNodeOfSeveralPossibleTypes(t *testing.T) {
-	gpus := selling(pool("p", "zone=a"),
+	gpus := withTypes(pool("p", "zone=a"),
 		offering("one", 1, "kind=gpu", "example.com/gpu~1"), offering("four", 4, "kind=gpu", "zone=b", "example.com/gpu~4", "cpu~16"))
 	node := nodeLike(pool("n", "karpenter.sh/unregistered:NoExecute"))
 	node.Pool, node.Object.Status.Allocatable = "p", nil

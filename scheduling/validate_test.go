@@ -9,24 +9,16 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodekit/nodekit/scheduling"
 )
-
-func paths(errs field.ErrorList) (result []string) {
-	for _, err := range errs {
-		result = append(result, err.Field)
-	}
-	return result
-}
 
 func TestValidate(t *testing.T) {
 	const term = "affinity.nodeAffinity.REQUIRED.nodeSelectorTerms[0]."
 	matchFields := func(r string) string {
 		return `affinity: {nodeAffinity: {REQUIRED: {nodeSelectorTerms: [{matchFields: [` + r + `]}]}}}`
 	}
-	s := over(t, pool("p"))
+	s := compilePools(t, pool("p"))
 	for _, c := range [][2]string{
 		{`nodeName: Not_A_Name`, "nodeName"},
 		{`nodeSelector: {"bad key": "bad value"}`, "nodeSelector nodeSelector"},
@@ -47,39 +39,39 @@ func TestValidate(t *testing.T) {
 		{matchFields(`{key: metadata.name, operator: In, values: [a, b]}`), term + "matchFields[0].values"},
 		{matchFields(`{key: metadata.uid, operator: In, values: [a]}`), term + "matchFields[0].key"},
 		{matchFields(`{key: metadata.name, operator: Exists}`), term + "matchFields[0].operator"},
-		{near("podAffinity", `""`, "web", ""), "affinity.podAffinity.REQUIRED[0].topologyKey"},
-		{near("podAntiAffinity", "zone", "web", "matchLabelKeys: [app]"), "affinity.podAntiAffinity.REQUIRED[0].matchLabelKeys[0]"},
-		{near("podAntiAffinity", "zone", "web", "matchLabelKeys: [v], mismatchLabelKeys: [v]"), "affinity.podAntiAffinity.REQUIRED[0].matchLabelKeys[0]"},
+		{requiredTerm("podAffinity", `""`, "web", ""), "affinity.podAffinity.REQUIRED[0].topologyKey"},
+		{requiredTerm("podAntiAffinity", "zone", "web", "matchLabelKeys: [app]"), "affinity.podAntiAffinity.REQUIRED[0].matchLabelKeys[0]"},
+		{requiredTerm("podAntiAffinity", "zone", "web", "matchLabelKeys: [v], mismatchLabelKeys: [v]"), "affinity.podAntiAffinity.REQUIRED[0].matchLabelKeys[0]"},
 		{`affinity: {podAffinity: {PREFERRED: [{weight: 101, podAffinityTerm: {topologyKey: z, matchLabelKeys: [v]}}]}}`,
 			"affinity.podAffinity.PREFERRED[0].weight affinity.podAffinity.PREFERRED[0].podAffinityTerm.matchLabelKeys"},
-		{near("podAffinity", "zone", "web", "matchLabelKeys: [v, v]"), ""},
+		{requiredTerm("podAffinity", "zone", "web", "matchLabelKeys: [v, v]"), ""},
 		{`affinity: {podAffinity: {REQUIRED: [{topologyKey: z, labelSelector: {}, matchLabelKeys: [app, app]}]}}`, "affinity.podAffinity.REQUIRED[0].matchLabelKeys[0]"},
 		{spreadWeb("zone", "ScheduleAnyway", "minDomains: 2"), "topologySpreadConstraints[0].minDomains"},
 		{spreadWeb("zone", "Maybe", "nodeTaintsPolicy: Obey"), "topologySpreadConstraints[0].whenUnsatisfiable topologySpreadConstraints[0].nodeTaintsPolicy"},
 		{`topologySpreadConstraints: [{topologyKey: z, whenUnsatisfiable: DoNotSchedule}, {maxSkew: 1, topologyKey: z, whenUnsatisfiable: DoNotSchedule}]`,
 			"topologySpreadConstraints[0].maxSkew topologySpreadConstraints[0].{topologyKey, whenUnsatisfiable}"},
-		{wants(`{requests: {example.com/gpu: 1}}`), "containers[0].resources.limits"},
-		{wants(`{requests: {example.com/gpu: 1}, limits: {example.com/gpu: 2}}`), "containers[0].resources.requests"},
-		{wants(`{limits: {example.com/gpu: 500m}}`), "containers[0].resources.limits[example.com/gpu]"},
-		{wants(`{requests: {cpu: 2}, limits: {cpu: 1}}`), "containers[0].resources.requests"},
-		{wants(`{requests: {gpu: 1, memory: -1}}`), "containers[0].resources.requests[gpu] containers[0].resources.requests[memory]"},
-		{wants(`{limits: {hugepages-2Mi: 2Mi}}`), "containers[0].resources"},
+		{withResources(`{requests: {example.com/gpu: 1}}`), "containers[0].resources.limits"},
+		{withResources(`{requests: {example.com/gpu: 1}, limits: {example.com/gpu: 2}}`), "containers[0].resources.requests"},
+		{withResources(`{limits: {example.com/gpu: 500m}}`), "containers[0].resources.limits[example.com/gpu]"},
+		{withResources(`{requests: {cpu: 2}, limits: {cpu: 1}}`), "containers[0].resources.requests"},
+		{withResources(`{requests: {gpu: 1, memory: -1}}`), "containers[0].resources.requests[gpu] containers[0].resources.requests[memory]"},
+		{withResources(`{limits: {hugepages-2Mi: 2Mi}}`), "containers[0].resources"},
 		{`resources: {requests: {cpu: 500m}}`, "resources.requests[cpu]"},
 		{`resources: {limits: {cpu: 500m}}`, "resources.requests"},
 		{`resources: {limits: {ephemeral-storage: 1}}`, "resources.limits[ephemeral-storage]"},
-		{wants(`{limits: {cpu: 1, hugepages-2Mi: 4Mi}}`), ""},
-		{wants(`{limits: {cpu: 1, hugepages-2Mi: 3Mi}}`), "containers[0].resources.limits[hugepages-2Mi]"},
-		{wants(`{limits: {cpu: 1, hugepages-1.5e-999999999: 0}}`), "containers[0].resources.limits[hugepages-1.5e-999999999]"},
+		{withResources(`{limits: {cpu: 1, hugepages-2Mi: 4Mi}}`), ""},
+		{withResources(`{limits: {cpu: 1, hugepages-2Mi: 3Mi}}`), "containers[0].resources.limits[hugepages-2Mi]"},
+		{withResources(`{limits: {cpu: 1, hugepages-1.5e-999999999: 0}}`), "containers[0].resources.limits[hugepages-1.5e-999999999]"},
 		{`resources: {limits: {cpu: 1}}, containers: [{name: a, resources: {requests: {cpu: "0.4996"}}}, {name: b, resources: {requests: {cpu: "0.0004"}}}]`, "resources.requests[cpu]"},
 		{`resources: {limits: {cpu: 1}}, containers: [{name: a, resources: {requests: {cpu: "0.4996"}}}, {name: b, resources: {requests: {cpu: "0.0005"}}}]`, ""},
-		{listens(`{hostPort: 80}`), "containers[0].ports[0].containerPort"},
-		{listens(`{containerPort: 80}, {containerPort: 70000, protocol: tcp}`), "containers[0].ports[1].containerPort containers[0].ports[1].protocol"},
-		{`resources: {limits: {hugepages-2Mi: 2Mi}}, ` + wants(`{}`), "resources"},
+		{withPorts(`{hostPort: 80}`), "containers[0].ports[0].containerPort"},
+		{withPorts(`{containerPort: 80}, {containerPort: 70000, protocol: tcp}`), "containers[0].ports[1].containerPort containers[0].ports[1].protocol"},
+		{`resources: {limits: {hugepages-2Mi: 2Mi}}, ` + withResources(`{}`), "resources"},
 		{`resources: {limits: {hugepages-2Mi: 2Mi}}`, ""},
 		{`overhead: {cpu: -1}`, "overhead[cpu]"},
-		{listens(`{containerPort: 1, hostPort: 70000}`), "containers[0].ports[0].hostPort"},
-		{listens(`{containerPort: 1, hostPort: 80}, {containerPort: 2, hostPort: 80}`), "containers[0].ports[1].hostPort"},
-		{`hostNetwork: true, ` + listens(`{containerPort: 1, hostPort: 80}`), "containers[0].ports[0].hostPort"},
+		{withPorts(`{containerPort: 1, hostPort: 70000}`), "containers[0].ports[0].hostPort"},
+		{withPorts(`{containerPort: 1, hostPort: 80}, {containerPort: 2, hostPort: 80}`), "containers[0].ports[1].hostPort"},
+		{`hostNetwork: true, ` + withPorts(`{containerPort: 1, hostPort: 80}`), "containers[0].ports[0].hostPort"},
 	} {
 		t.Run(c[0], func(t *testing.T) {
 			p := pod("web", "1", c[0])
@@ -91,7 +83,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestNewReportsEveryFault(t *testing.T) {
-	negative := attaching(sized(pool("a", "cpu~-1", "k:Never", ":NoSchedule"), 2, 1), -1)
+	negative := withAttachLimit(withMinMax(pool("a", "cpu~-1", "k:Never", ":NoSchedule"), 2, 1), -1)
 	stray := nodeLike(pool("n"), nil)
 	stray.Pool = "gone"
 	s, errs := scheduling.New(scheduling.Cluster{
@@ -128,15 +120,15 @@ func TestAdmit(t *testing.T) {
 	equal(t, s.Admit(template), want)
 	equal(t, names(explain(t, s, template).Feasible), []string{"sandboxed"})
 
-	pages := s.Admit(pod("pages", "", `resources: {requests: {cpu: 1}}`, wants(`{limits: {memory: 1Gi, hugepages-2Mi: 4Mi}}`)))
+	pages := s.Admit(pod("pages", "", `resources: {requests: {cpu: 1}}`, withResources(`{limits: {memory: 1Gi, hugepages-2Mi: 4Mi}}`)))
 	equal(t, pages.Spec.Resources, pod("pages", "1", `resources: {requests: {cpu: 1, memory: 1Gi, hugepages-2Mi: 4Mi}, limits: {hugepages-2Mi: 4Mi}}`).Spec.Resources)
 
 	// Each container is rounded up before the sum.
-	dust := pod("dust", "", `containers: [{name: a, resources: {requests: {cpu: "0.0004"}}}, {name: b, resources: {requests: {cpu: "0.0004"}}}]`)
-	equal(t, names(explain(t, over(t, pool("one", "cpu~1m"), pool("two", "cpu~2m")), dust).Feasible), []string{"two"})
+	tiny := pod("tiny", "", `containers: [{name: a, resources: {requests: {cpu: "0.0004"}}}, {name: b, resources: {requests: {cpu: "0.0004"}}}]`)
+	equal(t, names(explain(t, compilePools(t, pool("one", "cpu~1m"), pool("two", "cpu~2m")), tiny).Feasible), []string{"two"})
 }
 
-func TestASchedulerDespiteAnInvalidDaemonSet(t *testing.T) {
+func TestWithoutInvalidDaemonSets(t *testing.T) {
 	valid := daemonSet(pod("valid", "1"))
 	cluster, errs := scheduling.Cluster{
 		Pools: []scheduling.Pool{pool("p")}, DaemonSets: []*appsv1.DaemonSet{daemonSet(pod("invalid", "-1")), valid},

@@ -17,10 +17,6 @@ func withStorage(t *testing.T, c scheduling.Cluster, lists string) scheduling.Cl
 	return c
 }
 
-func claiming(name, claim string) *corev1.Pod {
-	return pod(name, "1", `volumes: [{name: data, persistentVolumeClaim: {claimName: `+claim+`}}]`)
-}
-
 const storage = `
 persistentVolumeClaims:
 - {metadata: {name: bound}, spec: {volumeName: in-b}}
@@ -90,7 +86,7 @@ func TestVolumesAreHardRules(t *testing.T) {
 		"missing":            {unchecked + ", nor its attach limit, as its driver is not known"},
 	} {
 		t.Run(claim, func(t *testing.T) {
-			e := explain(t, s, claiming("db", claim))
+			e := explain(t, s, podWithClaim("db", claim))
 			equal(t, append(texts(e.Rejected), texts(e.NotEvaluated)...), want)
 			for _, r := range e.Rejected {
 				equal(t, r.Reason, scheduling.ReasonVolumeTopology)
@@ -100,15 +96,15 @@ func TestVolumesAreHardRules(t *testing.T) {
 }
 
 func TestVolumeOnAPoolThatCannotKnowItsZone(t *testing.T) {
-	unsure := pool("unsure")
-	unsure.UnknownLabels, unsure.Priority = []string{"zone"}, 1
-	s := compile(t, withStorage(t, scheduling.Cluster{Pools: []scheduling.Pool{unsure, pool("b", "zone=b")}}, storage))
-	e := explain(t, s, claiming("db", "bound"))
+	undecided := pool("unsure")
+	undecided.UnknownLabels, undecided.Priority = []string{"zone"}, 1
+	s := compile(t, withStorage(t, scheduling.Cluster{Pools: []scheduling.Pool{undecided, pool("b", "zone=b")}}, storage))
+	e := explain(t, s, podWithClaim("db", "bound"))
 	equal(t, fmt.Sprint(e.Feasible, e.NotEvaluated), "[{b  []} {unsure  []}] [spec.volumes[0]: the label zone is not known before a node exists]")
 }
 
 func TestEachReplicaFollowsItsOwnVolume(t *testing.T) {
 	pools := byPriority(pool("a", "zone=a", "cpu~1"), pool("b", "zone=b", "cpu~1"))
 	s := compile(t, withStorage(t, scheduling.Cluster{Pools: pools}, storage))
-	equal(t, placed(solve(t, s, claiming("db-0", "bound"), claiming("db-1", "labelled"), claiming("db-2", "reserved"))), counts{"a": 1, "b": 2})
+	equal(t, placed(solve(t, s, podWithClaim("db-0", "bound"), podWithClaim("db-1", "labelled"), podWithClaim("db-2", "reserved"))), counts{"a": 1, "b": 2})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// Kind names a load. Each has 100 workloads, whose pods take turns in the batch.
+// Kind names a load. Each has 100 workloads, whose pods are interleaved in the batch.
 type Kind string
 
 const (
@@ -69,7 +69,7 @@ func Pools() (pools []scheduling.Pool) {
 func zone(i int) string { return fmt.Sprintf("zone-%d", i) }
 
 // Pods returns n pods. Each is decoded from its own bytes, as an informer's
-// are, so that no two share so much as a string.
+// are, so that no two share any memory.
 func Pods(kind Kind, n int) ([]*corev1.Pod, error) {
 	pods := make([]*corev1.Pod, n)
 	for i := range pods {
