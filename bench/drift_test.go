@@ -32,7 +32,7 @@ var edits = flag.Int("edits", 300, "how many edits to NodePools Karpenter's cont
 // absent stands for no label.
 const absent = "(absent)"
 
-// launchValues has a value on each side of everything that a generated requirement can name.
+// launchValues has, for each label, values that meet and that fail every generated requirement.
 var launchValues = map[string][]string{
 	corev1.LabelTopologyZone:    {"a", "b", "c", "other"},
 	corev1.LabelArchStable:      {"amd64", "arm64"},
@@ -146,7 +146,8 @@ func launch(g generator, pool *karpv1.NodePool) (claims []*karpv1.NodeClaim) {
 		claim.APIVersion, claim.Kind, claim.Name, claim.CreationTimestamp = "karpenter.sh/v1", "NodeClaim", fmt.Sprint("claim-", i), metav1.NewTime(now)
 		claim.Labels[corev1.LabelInstanceTypeStable] = "type"
 		for key, values := range allowed {
-			if claim.Labels[key] = values[i%len(values)]; claim.Labels[key] == absent {
+			claim.Labels[key] = values[i%len(values)]
+			if claim.Labels[key] == absent {
 				delete(claim.Labels, key)
 			}
 		}
@@ -165,7 +166,7 @@ func driftedClaims(ctx context.Context, t *testing.T, pool *karpv1.NodePool, cla
 			t.Fatal(err)
 		}
 	}
-	// Without the version, the hash controller would stamp the claims anew.
+	// Without the version, the hash controller would overwrite the hashes of the claims.
 	pool.Annotations = map[string]string{karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion}
 	pool.ResourceVersion = "1"
 	scheme, version := runtime.NewScheme(), schema.GroupVersion{Group: "karpenter.sh", Version: "v1"}

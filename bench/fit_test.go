@@ -36,7 +36,7 @@ func TestFit(t *testing.T) {
 	ctx := injection.WithControllerName(options.ToContext(t.Context(), &options.Options{IgnoreDRARequests: true}), "test")
 	client := fakeclient.NewFakeClient()
 	cluster := state.NewCluster(clock.RealClock{}, client, fakecloud.NewCloudProvider())
-	takes := func(pool *karpv1.NodePool, types []*cloudprovider.InstanceType, pod *corev1.Pod) bool {
+	karpenterSchedules := func(pool *karpv1.NodePool, types []*cloudprovider.InstanceType, pod *corev1.Pod) bool {
 		pools, byPool, pods := []*karpv1.NodePool{pool}, map[string][]*cloudprovider.InstanceType{pool.Name: types}, []*corev1.Pod{pod}
 		topology, err := provisioning.NewTopology(ctx, client, cluster, nil, pools, byPool, pods)
 		if err != nil {
@@ -68,8 +68,9 @@ func TestFit(t *testing.T) {
 			if err := json.Unmarshal(toJSON(t, written), pod); err != nil {
 				t.Fatal(err)
 			}
-			theirs, ours := takes(pool, types, pod), weTake(ctx, t, spec, catalog, written)
-			if outcomes[theirs]++; theirs != ours {
+			theirs, ours := karpenterSchedules(pool, types, pod), nodekitSchedules(ctx, t, spec, catalog, written)
+			outcomes[theirs]++
+			if theirs != ours {
 				t.Fatalf("seed %d: Karpenter takes the pod: %v; nodekit: %v\npool: %s\npod: %s\ntypes: %s",
 					seed, theirs, ours, toJSON(t, spec), toJSON(t, written), toJSON(t, catalog))
 			}
@@ -81,7 +82,7 @@ func TestFit(t *testing.T) {
 	}
 }
 
-func weTake(ctx context.Context, t *testing.T, spec object, catalog instancetype.Catalog, pod object) bool {
+func nodekitSchedules(ctx context.Context, t *testing.T, spec object, catalog instancetype.Catalog, pod object) bool {
 	t.Helper()
 	set, err := workloads.Read(ctx, parse(t, pod), workloads.Options{})
 	if err != nil || len(set.Findings) > 0 {

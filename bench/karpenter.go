@@ -32,7 +32,7 @@ func karpenterSolver(pools []scheduling.Pool) solver {
 	instanceTypes := map[string][]*cloudprovider.InstanceType{}
 	for _, pool := range pools {
 		// Karpenter compares prices only within a NodePool, so all priced types share one.
-		// It cannot cap the nodes of one type there, and is spared those caps.
+		// A NodePool cannot limit the nodes of one type, so Karpenter runs without those limits.
 		name := pool.Name
 		if len(pool.InstanceTypes) > 0 {
 			name = "priced"
@@ -63,7 +63,7 @@ func karpenterSolver(pools []scheduling.Pool) solver {
 			nil, recorder, clock.RealClock{}, nil, nil)
 		results, err := scheduler.Solve(ctx, pods)
 		return func() (nodes []node, _ error) {
-			empty := catalogue(pools)
+			empty := catalog(pools)
 			for _, claim := range results.NewNodeClaims {
 				// A claim leaves the choice among its types to the cloud, which launches the cheapest.
 				cheapest := slices.MinFunc(claim.InstanceTypeOptions, func(a, b *cloudprovider.InstanceType) int {

@@ -19,19 +19,18 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-const gpu corev1.ResourceName = "nvidia.com/gpu"
-
 const (
-	modelLabel = "example.com/gpu-model"
+	gpu        corev1.ResourceName = "nvidia.com/gpu"
+	modelLabel                     = "example.com/gpu-model"
 )
 
-// A loadFile is a priced catalogue, and a batch of pods for an empty cluster.
+// A loadFile is a priced catalog, and a batch of pods for an empty cluster.
 type loadFile struct {
 	Types []nodeType `json:"types"`
 	Pods  []workload `json:"pods"`
 	// LowerBound is a proven bound on the total price. Without it, a weaker one is computed.
 	LowerBound float64 `json:"lowerBound"`
-	// BestKnown and Karpenter are earlier results, which are not used.
+	// BestKnown and Karpenter are earlier results, which a file may have. They are ignored.
 	BestKnown float64 `json:"bestKnown"`
 	Karpenter float64 `json:"karpenter"`
 }
@@ -211,9 +210,9 @@ func (w workload) template(name string) *corev1.Pod {
 	return pod
 }
 
-// resourceBound returns a lower bound on the price that takes pods to be
-// divisible. Give each resource any value: no node holds more value for its
-// price than the best type does. The bound is the highest over a grid of values.
+// resourceBound returns a lower bound on the price that treats pods as divisible.
+// For any weights of the resources, the pods cost at least their weighted total divided by
+// the best weighted size per price of any type. The bound is the highest over a grid of weights.
 func (f *loadFile) resourceBound() (bound float64) {
 	var total size
 	for _, w := range f.Pods {

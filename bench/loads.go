@@ -24,7 +24,7 @@ func syntheticLoads() (problems []problem) {
 	return problems
 }
 
-// pricedLoads have a made-up catalogue, and workloads of random sizes.
+// pricedLoads have a made-up catalog, and workloads of random sizes.
 func pricedLoads() (problems []problem) {
 	for _, n := range []int{50, 1000, 5000} {
 		for _, name := range []string{"services", "one-per-node", "gpus"} {

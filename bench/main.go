@@ -4,7 +4,7 @@
 // nodekit pays more.
 //
 // With -loads it runs the priced loads of a folder, in the format of [loadFile].
-// Without, it runs the synthetic loads, and priced ones of its own making.
+// Without, it runs the synthetic loads, and priced ones that it generates.
 package main
 
 import (
@@ -39,11 +39,11 @@ type problem struct {
 type settings struct {
 	// compareUpTo is the largest batch that Karpenter is given.
 	compareUpTo int
-	// least is the CPU time that each solver gets for each row, at the least.
-	least time.Duration
-	// podsInTurn is the number of pods that the runs of a row take turns on.
-	// With as many for every size, a small batch gains nothing from the CPU's cache.
-	podsInTurn int
+	// minCPUTime is the least CPU time that each solver runs for on each load.
+	minCPUTime time.Duration
+	// podsPerLoad is the total size of the copies of a load that the runs cycle through.
+	// It is the same for every load, so that a small batch gains nothing from the CPU's cache.
+	podsPerLoad int
 }
 
 func main() {
@@ -55,13 +55,13 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	s := settings{compareUpTo: 10_000, podsInTurn: 100_000}
+	s := settings{compareUpTo: 10_000, podsPerLoad: 100_000}
 	folder := flag.String("loads", "", "run the loads in this `folder`'s JSON files")
 	only := flag.String("run", "", "run only the loads whose name/pods, such as topo/1000, matches this `regexp`")
 	alone := flag.Bool("alone", false, "leave Karpenter out, which takes minutes")
 	smoke := flag.Bool("smoke", false, "run only loads of up to 1,000 pods, once each")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
-	flag.DurationVar(&s.least, "time", 3*time.Second, "CPU time for each solver and load, at the least; 0 runs each once")
+	flag.DurationVar(&s.minCPUTime, "time", 3*time.Second, "CPU time for each solver and load, at the least; 0 runs each once")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q: give a folder with -loads", flag.Arg(0))
@@ -70,8 +70,8 @@ func run(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("-run: %w", err)
 	}
-	if *smoke || s.least == 0 {
-		s.least, s.podsInTurn = 0, 0
+	if *smoke || s.minCPUTime == 0 {
+		s.minCPUTime, s.podsPerLoad = 0, 0
 	}
 	if *alone {
 		s.compareUpTo = 0
@@ -116,13 +116,13 @@ func startProfile(path string) (stop func() error, err error) {
 
 // compare measures both sides. Karpenter's result is nil if it was left out.
 func compare(ctx context.Context, p problem, s settings) (ours result, theirs *result, err error) {
-	batches := make([][]*corev1.Pod, max(1, s.podsInTurn/p.size))
+	batches := make([][]*corev1.Pod, max(1, s.podsPerLoad/p.size))
 	for i := range batches {
 		if batches[i], err = p.pods(); err != nil {
 			return ours, nil, err
 		}
 	}
-	ours, err = measure(ctx, nodekitSolver(p.pools), batches, s.least)
+	ours, err = measure(ctx, nodekitSolver(p.pools), batches, s.minCPUTime)
 	if err == nil {
 		err = errors.Join(checkPods(ours.nodes, p), checkMaxNodes(ours.nodes, p.pools))
 	}
@@ -132,7 +132,7 @@ func compare(ctx context.Context, p problem, s settings) (ours result, theirs *r
 	if p.size > s.compareUpTo {
 		return ours, nil, nil
 	}
-	other, err := measure(ctx, karpenterSolver(p.pools), batches, s.least)
+	other, err := measure(ctx, karpenterSolver(p.pools), batches, s.minCPUTime)
 	if err == nil {
 		err = checkPods(other.nodes, p)
 	}

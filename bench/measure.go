@@ -32,9 +32,9 @@ func typesOf(pool *scheduling.Pool) []scheduling.InstanceType {
 	return []scheduling.InstanceType{{Name: pool.Name, Allocatable: pool.Allocatable, Price: 1}}
 }
 
-// catalogue returns an empty node of each instance type, by the type's name.
-// Sizes and prices are taken from there, and not on a solver's word.
-func catalogue(pools []scheduling.Pool) map[string]node {
+// catalog returns an empty node of each instance type, by the type's name.
+// Sizes and prices come from here, never from a solver's output.
+func catalog(pools []scheduling.Pool) map[string]node {
 	nodes := map[string]node{}
 	for i := range pools {
 		for _, t := range typesOf(&pools[i]) {
@@ -52,7 +52,7 @@ func nodekitSolver(pools []scheduling.Pool) solver {
 		}
 		solution, err := s.Solve(ctx, pods)
 		return func() (nodes []node, _ error) {
-			empty := catalogue(pools)
+			empty := catalog(pools)
 			for _, planned := range solution.Nodes {
 				n, ok := empty[cmp.Or(planned.InstanceType, planned.Pool)]
 				if !ok || n.pool.Name != planned.Pool {
@@ -93,7 +93,7 @@ func (r *result) cost() (cost float64) {
 // given CPU time. That is the whole process's, so it includes the garbage
 // collector. Unless the time is zero, the runs begin and end with a collection,
 // so that neither solver is charged for a cycle more or less than it causes.
-func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least time.Duration) (result, error) {
+func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, minCPUTime time.Duration) (result, error) {
 	var before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&before)
@@ -111,7 +111,7 @@ func measure(ctx context.Context, solve solver, batches [][]*corev1.Pod, least t
 		if err != nil {
 			return result{}, err
 		}
-		if least == 0 || now-start >= least && gcCycles() > cycles {
+		if minCPUTime == 0 || now-start >= minCPUTime && gcCycles() > cycles {
 			runtime.ReadMemStats(&after)
 			nodes, err := list()
 			return result{

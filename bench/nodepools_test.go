@@ -110,7 +110,7 @@ func (g generator) budget() any {
 	return budget
 }
 
-// nodePool returns the spec of one.
+// nodePool returns the spec of a NodePool.
 func (g generator) nodePool() object {
 	spec := object{"template": object{"metadata": object{}, "spec": object{
 		"nodeClassRef": object{"group": "karpenter.test.sh", "kind": "TestNodeClass", "name": "default"}, "requirements": []any{},
@@ -125,7 +125,8 @@ func (g generator) nodePool() object {
 func (g generator) edit(spec object) {
 	metadata, template := spec["template"].(object)["metadata"].(object), spec["template"].(object)["spec"].(object)
 	set := func(in object, name string, value any) {
-		if in[name] = value; g.IntN(4) == 0 {
+		in[name] = value
+		if g.IntN(4) == 0 {
 			delete(in, name)
 		}
 	}

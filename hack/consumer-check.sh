@@ -50,13 +50,13 @@ check_cozystack() {
   go build -o /dev/null .
 }
 
-# first_fetched gets the first of some versions that is served and that this Go accepts.
-first_fetched() {
+# get_first VERSIONS MODULE... gets the modules at the first of the versions that exists and that this Go accepts.
+get_first() {
   local versions=$1 version
   shift
   for version in $versions; do
     if go get "${@/%/@$version}" 2>"$work/log"; then return; fi
-    echo "Passing over $1 $version: $(tail -n 1 "$work/log")"
+    echo "Skipping $1 $version: $(tail -n 1 "$work/log")"
   done
   echo "No newer $1 could be fetched." >&2
   return 1
@@ -66,9 +66,9 @@ check_newest() {
   # Importing these keeps their modules at the newest through go mod tidy.
   # plan/clusterapi is the one public package that needs go.mod's release of Cluster API.
   public=$(grep -v /plan/clusterapi <<<"$public") start sigs.k8s.io/cluster-api/util/labels k8s.io/component-helpers/resource
-  # Since v1.14 its types are a module apart, which it requires at a placeholder version.
-  first_fetched "${CLUSTER_API_VERSION:-$(newer_than_ours sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api sigs.k8s.io/cluster-api/api
-  first_fetched "${KUBERNETES_VERSION:-$(newer_than_ours k8s.io/api)}" "${kubernetes[@]}"
+  # Since v1.14 Cluster API's types are a separate module, which it requires at a placeholder version.
+  get_first "${CLUSTER_API_VERSION:-$(newer_than_ours sigs.k8s.io/cluster-api)}" sigs.k8s.io/cluster-api sigs.k8s.io/cluster-api/api
+  get_first "${KUBERNETES_VERSION:-$(newer_than_ours k8s.io/api)}" "${kubernetes[@]}"
   go mod tidy # which also resolves what the public packages' tests import
   go build -o /dev/null .
   versions "${kubernetes[@]}" sigs.k8s.io/cluster-api sigs.k8s.io/cluster-api/api

@@ -10,7 +10,7 @@ fi
 PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PWD/.tools/bin:$PATH
 command -v helm >/dev/null || hack/tools.sh test
 
-# Built aside, so that a failure leaves no half of a release.
+# Build in a temporary folder, so that a failure leaves no partial release.
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir "$stage/dist"

@@ -14,7 +14,7 @@ if [ -n "$unformatted" ]; then
   printf 'Run gofmt on:\n%s\n' "$unformatted" >&2
   exit 1
 fi
-# With the action's inputs, which the first workflow uses.
+# This checks action.yml's inputs too, since a workflow here uses the local action.
 actionlint .github/workflows/*.yaml examples/shop/workflow.yaml
 for module in "$@"; do
   echo "Linting $module"

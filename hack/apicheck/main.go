@@ -1,4 +1,4 @@
-// Command apicheck holds the public packages to their record in api/, with apidiff.
+// Command apicheck compares the public packages with their record in api/, with apidiff.
 // The record is Go declarations, since apidiff's own binary files cannot be reviewed.
 package main
 

@@ -24,7 +24,7 @@ type Options struct {
 	APIServerFlags map[string]string
 	// CRDs are files or folders of CustomResourceDefinitions to install.
 	CRDs []string
-	// Configure, if set, has the last word before the cluster starts, as to add webhooks.
+	// Configure, if set, may edit the environment before the cluster starts, for example to add webhooks.
 	Configure func(*envtest.Environment)
 }
 

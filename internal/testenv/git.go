@@ -15,7 +15,7 @@ func Git(t *testing.T) func(args ...string) string {
 	git := Binary(t, "git")
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "GIT_") {
-			t.Setenv(name, "") // for the sake of its cleanup
+			t.Setenv(name, "") // so that the test's cleanup restores it
 			if err := os.Unsetenv(name); err != nil {
 				t.Fatal(err)
 			}

@@ -17,7 +17,7 @@ base() {
   fi
   # In a run by hand or on a schedule, nodekit.yaml says what to compare with.
   if [ -z "$against${INPUT_POOLS:-}" ]; then return 0; fi
-  # The first push to a branch has forty zeros before it.
+  # For the first push to a branch, the event's previous commit is forty zeros.
   if [[ $against =~ ^0*$ ]]; then against=origin/${DEFAULT_BRANCH:-HEAD}; fi
   if is_shallow; then git fetch --quiet --no-tags --unshallow origin "$head" >&2 || return; fi
   if ! has_commit "$against"; then
@@ -39,7 +39,7 @@ has_commit() { git rev-parse --verify --quiet --end-of-options "$1^{commit}" >/d
 comment() {
   local api=repos/$GITHUB_REPOSITORY/issues marker id author
   marker="<!-- nodekit plan $(printf '%s\n' "${GITHUB_WORKFLOW:-}" "${GITHUB_JOB:-}" "${INPUT_NAME:-}" "${INPUT_POOLS:-}" | git hash-object --stdin) -->"
-  # Anyone can paste the marker, so the author counts too. Only a person's token can ask whose it is.
+  # Anyone can paste the marker, so match the author too. Only a user's token may read /user; a workflow's posts as a bot.
   author=$(gh api user --jq .login 2>/dev/null) || author=
   id=$(MARKER=$marker AUTHOR=$author gh api --paginate "$api/$PULL_REQUEST/comments" --jq '.[]
     | select(if env.AUTHOR == "" then .user.type == "Bot" else .user.login == env.AUTHOR end)
@@ -73,7 +73,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 status=0
 plan || status=$?
-# An earlier run's verdict must not stay up.
+# Replace an earlier run's comment even if this run has no plan.
 if [ ! -s "$work/plan.md" ]; then
   echo "### nodekit plan could not run" >"$work/plan.md"
   printf '\nThe log of the job says why.\n' >>"$work/plan.md"

@@ -24,20 +24,21 @@ import (
 	"github.com/nodekit/nodekit/internal/testenv/capienv"
 )
 
-// realCluster is the Cluster c1 in a namespace of its own. It never waits for quiet: each wait is for a generation.
+// realCluster is the Cluster c1 in a namespace of its own.
+// It waits for an observedGeneration, never for a time without changes.
 type realCluster struct {
 	t            *testing.T
 	env          *capienv.Env
 	namespace    string
 	withMachines bool
-	nudges       int
+	generations  int
 }
 
 func (c *realCluster) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: c.namespace, Name: name}
 }
 
-func (c *realCluster) until(what string, done func(ctx context.Context) bool) {
+func (c *realCluster) waitFor(what string, done func(ctx context.Context) bool) {
 	c.t.Helper()
 	err := wait.PollUntilContextTimeout(c.t.Context(), 100*time.Millisecond, 5*time.Minute, true,
 		func(ctx context.Context) (bool, error) { return done(ctx), nil })
@@ -80,8 +81,8 @@ func isRefusal(err error) bool {
 		strings.Contains(err.Error(), "failed to create typed patch object") || strings.Contains(err.Error(), "invalid duration"))
 }
 
-// whileBusy repeats a request that a starved server gives up on.
-func whileBusy(request func() error) error {
+// retryIfOverloaded repeats a request that times out or fails on a busy machine.
+func retryIfOverloaded(request func() error) error {
 	busy := func(err error) bool {
 		return apierrors.IsTimeout(err) || apierrors.IsInternalError(err) && !isRefusal(err)
 	}
@@ -95,7 +96,7 @@ func changed(before, after objects) objects {
 	})
 }
 
-// apply applies what differs. As a GitOps tool would, it tries again what is refused, while others get through.
+// apply applies the objects that differ. Like a GitOps tool, it retries refused ones as long as others succeed.
 func (c *realCluster) apply(before, after objects) (refusal error) {
 	pending := changed(before, after)
 	for count := -1; len(pending) > 0 && len(pending) != count; {
@@ -122,14 +123,14 @@ func (c *realCluster) applyOne(object *unstructured.Unstructured) error {
 	if object.GetKind() == "Cluster" && c.withMachines {
 		object.SetLabels(map[string]string{clusterv1.WatchLabel: capienv.WithMachines})
 	}
-	if err := whileBusy(func() error { return c.env.ApplyObject(c.t.Context(), object) }); err != nil {
+	if err := retryIfOverloaded(func() error { return c.env.ApplyObject(c.t.Context(), object) }); err != nil {
 		return err
 	}
-	c.untilSeen(object)
+	c.waitForCache(object)
 	return nil
 }
 
-func (c *realCluster) untilSeen(object *unstructured.Unstructured) {
+func (c *realCluster) waitForCache(object *unstructured.Unstructured) {
 	class := &clusterv1.ClusterClass{}
 	cached := map[string]client.Object{
 		"Cluster": &clusterv1.Cluster{}, "ClusterClass": class, "MachineDeployment": &clusterv1.MachineDeployment{},
@@ -137,7 +138,7 @@ func (c *realCluster) untilSeen(object *unstructured.Unstructured) {
 	if cached == nil {
 		cached = object.DeepCopy()
 	}
-	c.until("the cache", func(ctx context.Context) bool {
+	c.waitFor("the cache", func(ctx context.Context) bool {
 		if c.env.Cache.Get(ctx, client.ObjectKeyFromObject(object), cached) != nil {
 			return false
 		}
@@ -151,20 +152,21 @@ func (c *realCluster) untilSeen(object *unstructured.Unstructured) {
 	})
 }
 
-// nudge pauses or unpauses the topology controller, and gives the Cluster a new generation. That controller watches no template.
-func (c *realCluster) nudge(paused string) error {
-	c.nudges++
+// setPaused sets the Cluster's paused annotation to a JSON value, where null removes it. It also gives the
+// Cluster a new generation, since the topology controller does not watch templates.
+func (c *realCluster) setPaused(paused string) error {
+	c.generations++
 	cluster := &unstructured.Unstructured{}
 	cluster.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("Cluster"))
 	cluster.SetNamespace(c.namespace)
 	cluster.SetName("c1")
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}},"spec":{"controlPlaneEndpoint":{"port":%d}}}`, clusterv1.PausedAnnotation, paused, c.nudges)
-	err := whileBusy(func() error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}},"spec":{"controlPlaneEndpoint":{"port":%d}}}`, clusterv1.PausedAnnotation, paused, c.generations)
+	err := retryIfOverloaded(func() error {
 		return c.env.Client.Patch(c.t.Context(), cluster, client.RawPatch(types.MergePatchType, patch))
 	})
 	if !isRefusal(err) {
 		must(c.t, err)
-		c.untilSeen(cluster)
+		c.waitForCache(cluster)
 	}
 	return err
 }
@@ -175,18 +177,18 @@ func (c *realCluster) applyAtOnce(before, after objects) error {
 		return c.apply(before, after)
 	}
 	if len(changed(before, after)) > 1 {
-		must(c.t, c.nudge(`""`))
-		_ = c.settle() // it is paused
+		must(c.t, c.setPaused(`""`))
+		_ = c.waitForReconcile() // it is paused
 	}
 	if err := c.apply(before, after); err != nil {
 		return err
 	}
-	return c.nudge("null")
+	return c.setPaused("null")
 }
 
-// settle waits until the controllers have acted, and returns what stops them.
-func (c *realCluster) settle() (failure error) {
-	c.until("the topology", func(context.Context) bool {
+// waitForReconcile waits until the controllers have acted. It returns the error that they are stuck on, if any.
+func (c *realCluster) waitForReconcile() (failure error) {
+	c.waitFor("the topology", func(context.Context) bool {
 		cluster := c.cluster()
 		condition := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition)
 		if !cluster.Spec.Topology.IsDefined() {
@@ -197,8 +199,8 @@ func (c *realCluster) settle() (failure error) {
 		}
 		switch condition.Reason {
 		case clusterv1.ClusterTopologyReconciledFailedReason:
-			for _, lasting := range []string{"failed to apply patches", "is invalid", "denied the request", "error reading the ClusterClass", "is not successfully reconciled: status of"} {
-				if strings.Contains(condition.Message, lasting) {
+			for _, permanent := range []string{"failed to apply patches", "is invalid", "denied the request", "error reading the ClusterClass", "is not successfully reconciled: status of"} {
+				if strings.Contains(condition.Message, permanent) {
 					failure = fmt.Errorf("the topology: %s", condition.Message)
 				}
 			}
@@ -211,7 +213,7 @@ func (c *realCluster) settle() (failure error) {
 		}
 		return condition.Status == metav1.ConditionTrue
 	})
-	c.until("the MachineDeployments", func(ctx context.Context) bool {
+	c.waitFor("the MachineDeployments", func(ctx context.Context) bool {
 		var stored clusterv1.MachineDeploymentList
 		must(c.t, c.env.Client.List(ctx, &stored, client.InNamespace(c.namespace)))
 		cluster := c.cluster()
@@ -239,7 +241,8 @@ func (c *realCluster) settle() (failure error) {
 	return failure
 }
 
-// classLacksATemplate reports whether the class's controller has failed to read one, which keeps its observedGeneration back.
+// classLacksATemplate reports whether the class's controller cannot read one of its templates.
+// The class's observedGeneration then stays behind.
 func (c *realCluster) classLacksATemplate(cluster *clusterv1.Cluster) bool {
 	class := &clusterv1.ClusterClass{}
 	must(c.t, client.IgnoreNotFound(c.env.Cache.Get(c.t.Context(), cluster.GetClassKey(), class)))
@@ -254,8 +257,8 @@ func (c *realCluster) classLacksATemplate(cluster *clusterv1.Cluster) bool {
 	})
 }
 
-// released returns the objects without anything that holds a rollout back.
-func released(t testing.TB, all objects) objects {
+// withoutHolds returns the objects without anything that holds a rollout back.
+func withoutHolds(t testing.TB, all objects) objects {
 	now := time.Now().Add(-time.Second).UTC().Format(time.RFC3339)
 	var release func(value any)
 	release = func(value any) {
@@ -292,26 +295,27 @@ func released(t testing.TB, all objects) objects {
 	return result
 }
 
-// create leaves each pool with one MachineSet, which a paused pool would not get.
+// create applies the objects and waits until each pool has a MachineSet.
+// It pauses only after that, since a paused pool would get none.
 func (c *realCluster) create(all objects) {
 	must(c.t, c.env.Client.Create(c.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}))
 	unpaused := all.edit(c.t, "Cluster/c1/spec/paused")
 	if all.index("MachineDeployment", "md") >= 0 {
 		unpaused = unpaused.edit(c.t, "$md/spec/paused", "$md/$paused")
 		must(c.t, c.apply(nil, unpaused.edit(c.t, "$md")))
-		c.untilInitialized()
+		c.waitForControlPlane()
 		must(c.t, c.apply(unpaused.edit(c.t, "$md"), unpaused))
 	} else {
 		must(c.t, c.apply(nil, unpaused))
 	}
-	must(c.t, c.settle())
-	c.until("the MachineSets", func(context.Context) bool { return len(c.machineSets()) == len(c.deployments()) })
+	must(c.t, c.waitForReconcile())
+	c.waitFor("the MachineSets", func(context.Context) bool { return len(c.machineSets()) == len(c.deployments()) })
 	must(c.t, c.apply(unpaused, all))
-	must(c.t, c.settle())
+	must(c.t, c.waitForReconcile())
 }
 
-func (c *realCluster) untilInitialized() {
-	c.until("the control plane", func(context.Context) bool {
+func (c *realCluster) waitForControlPlane() {
+	c.waitFor("the control plane", func(context.Context) bool {
 		return !c.withMachines || meta.IsStatusConditionTrue(c.cluster().Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition)
 	})
 }
@@ -326,15 +330,15 @@ func (c *realCluster) update(before, after objects) (outcomes, error) {
 		if err := c.applyAtOnce(from, to); err != nil {
 			return err
 		}
-		return c.settle()
+		return c.waitForReconcile()
 	}
 	if err := step(before, after); err != nil {
 		return outcomes{"": stopped}, err
 	}
 	result := c.rollouts(oldSets)
-	if !reflect.DeepEqual(released(c.t, after), after) {
-		time.Sleep(2 * time.Second) // a date that is brought forward must follow the MachineSet's
-		if err := step(after, released(c.t, after)); err != nil {
+	if !reflect.DeepEqual(withoutHolds(c.t, after), after) {
+		time.Sleep(2 * time.Second) // rollout.after, set to now, must be later than the MachineSet's creation
+		if err := step(after, withoutHolds(c.t, after)); err != nil {
 			return outcomes{"": stopped}, err
 		}
 		for name, later := range c.rollouts(oldSets) {
@@ -362,7 +366,7 @@ func (c *realCluster) rollouts(oldSets sets.Set[string]) outcomes {
 	result := outcomes{}
 	for name, md := range c.deployments() {
 		result[name] = kept
-		c.until("a new MachineSet to act", func(context.Context) bool {
+		c.waitFor("a new MachineSet to act", func(context.Context) bool {
 			for _, set := range c.machineSets() {
 				if oldSets.Has(set.Name) || !metav1.IsControlledBy(&set, md) {
 					continue

@@ -44,11 +44,11 @@ func planned(report plan.Report) outcomes {
 			return (pool == "" || f.Pool == pool) && f.Severity == severity && slices.Contains(rules, f.Rule)
 		})
 	}
-	// The pool's own checks stand in for the webhook's where both find the same fault.
+	// Where nodekit's own rules and the webhook find the same fault, plan reports only its own rule.
 	if has("", plan.SeverityError, "edit-refused", "reference-missing", "taint-key", "taint-effect", "label-value", "wrong-type") {
 		return outcomes{"": stopped}
 	}
-	if says(report.Findings, "under server-side apply") { // which is how the test applies
+	if hasMessage(report.Findings, "under server-side apply") { // which is how the test applies
 		return outcomes{"": stopped}
 	}
 	result := outcomes{}
@@ -63,7 +63,9 @@ func planned(report plan.Report) outcomes {
 			if has(pool.Name, plan.SeverityWarning, "rollout-held") || has(pool.Name, plan.SeverityError, "version-skew") {
 				result[pool.Name] = held
 			}
-		default: // unknown is for the end of a hold, and an edit under the old name; in a new pool neither replaces a node
+		default:
+			// Plan says unknown for the end of a hold, and for a template that is edited under its old name.
+			// In a pool that was just created, neither replaces a node.
 			result[pool.Name] = kept
 		}
 	}
@@ -119,11 +121,11 @@ func compare(t *testing.T, env *capienv.Env, s scenario) outcomes {
 		}
 	}()
 	before := load(t, s.base).edit(t, s.before...)
-	// Only Machines show a preflight check at work.
+	// A preflight check acts only when Machines are created.
 	cluster := &realCluster{t: t, env: env, namespace: s.name, withMachines: otherMinor.MatchString(edits)}
 	cluster.create(before)
 	if strings.Contains(edits, "$now") {
-		time.Sleep(2 * time.Second) // dates have whole seconds, and this one must follow the MachineSet's
+		time.Sleep(2 * time.Second) // dates have whole seconds, and this one must be later than the MachineSet's creation
 		edits = strings.ReplaceAll(edits, "$now", time.Now().Add(-time.Second).UTC().Format(time.RFC3339))
 	}
 	after := before.edit(t, edits)

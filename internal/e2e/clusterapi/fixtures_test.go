@@ -1,4 +1,4 @@
-// Package clusterapi_test checks plan on Cluster API's objects, and holds it to the real controllers.
+// Package clusterapi_test checks plan on Cluster API's objects, and compares it with the real controllers.
 package clusterapi_test
 
 import (

@@ -12,15 +12,15 @@ type scenario struct {
 	before, after []string
 }
 
-// toV1Beta1 respells the MachineDeployment of the base.
+// toV1Beta1 rewrites the MachineDeployment of the base as v1beta1.
 const toV1Beta1 = `$md/apiVersion = cluster.x-k8s.io/v1beta1` +
 	` ; $machine/infrastructureRef/apiGroup ; $machine/infrastructureRef/apiVersion = $infrastructure/v1beta2` +
 	` ; $machine/bootstrap/configRef/apiGroup ; $machine/bootstrap/configRef/apiVersion = bootstrap.cluster.x-k8s.io/v1beta2`
 
-// editPool holds edits in which «a|b» stands for either. Those that are valid may also shape BEFORE.
-type editPool struct{ valid, others []string }
+// editSet holds edits in which «a|b» is a random choice. The valid ones are also used to make BEFORE.
+type editSet struct{ valid, others []string }
 
-var anyVersion = editPool{
+var anyVersion = editSet{
 	valid: []string{
 		`$md/spec/replicas = «1|2»`,
 		`$machine/failureDomain = «a|b»`,
@@ -57,7 +57,7 @@ var anyVersion = editPool{
 	},
 }
 
-var v1beta2Only = editPool{
+var v1beta2Only = editSet{
 	valid: []string{
 		`$md/spec/rollout/strategy = {type: «OnDelete|RollingUpdate»}`,
 		`$md/spec/rollout/strategy = {type: RollingUpdate, rollingUpdate: {maxSurge: «1|2|50%», maxUnavailable: «0|1»}}`,
@@ -78,7 +78,7 @@ var v1beta2Only = editPool{
 	},
 }
 
-var v1beta1Only = editPool{
+var v1beta1Only = editSet{
 	valid: []string{
 		`$md/spec/strategy = {type: «OnDelete|RollingUpdate»}`,
 		`$md/spec/strategy = {rollingUpdate: {maxSurge: «1|2», deletePolicy: «Oldest|Random»}}`,
@@ -98,7 +98,7 @@ const readsBuiltin = `$class/patches/- = {name: builtin, $onGPU: [{op: add, path
 	`«machineDeployment.replicas|machineDeployment.name|machineDeployment.version|machineDeployment.metadata|cluster.metadata.labels.team|cluster.topology.classRef.name»` +
 	` }}"'}}]}]}`
 
-var topologyEdits = editPool{
+var topologyEdits = editSet{
 	valid: []string{
 		`$topology/variables = [{name: size, value: «small|medium|large»}]`,
 		`$topology/variables = [{name: spot, value: «true|false»}, {name: unused, value: «x|z»}]`,
@@ -147,16 +147,16 @@ var topologyEdits = editPool{
 
 func generate(seed uint64) scenario {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s, pools := scenario{name: fmt.Sprint("seed-", seed), base: "topology"}, []editPool{topologyEdits}
+	s, sets := scenario{name: fmt.Sprint("seed-", seed), base: "topology"}, []editSet{topologyEdits}
 	switch seed % 5 {
 	case 0, 2:
-		s.base, pools = "deployment", []editPool{anyVersion, v1beta2Only}
+		s.base, sets = "deployment", []editSet{anyVersion, v1beta2Only}
 	case 4:
-		s.base, s.before, pools = "deployment", []string{toV1Beta1}, []editPool{anyVersion, v1beta1Only}
+		s.base, s.before, sets = "deployment", []string{toV1Beta1}, []editSet{anyVersion, v1beta1Only}
 	}
 	var valid, all []string
-	for _, pool := range pools {
-		valid, all = append(valid, pool.valid...), append(append(all, pool.valid...), pool.others...)
+	for _, set := range sets {
+		valid, all = append(valid, set.valid...), append(append(all, set.valid...), set.others...)
 	}
 	for _, i := range random.Perm(len(valid))[:random.IntN(4)] {
 		s.before = append(s.before, choose(random, valid[i]))

@@ -7,8 +7,8 @@ import (
 	"github.com/nodekit/nodekit/plan"
 )
 
-// as gives the base's MachinePool another provider's object.
-func as(kind, spec string) string {
+// withProvider gives the base's MachinePool another provider's object.
+func withProvider(kind, spec string) string {
 	return "AWSMachinePool/a/spec = " + spec + " ; AWSMachinePool/a/kind = " + kind + " ; $mp/$spec/infrastructureRef/kind = " + kind
 }
 
@@ -18,7 +18,7 @@ func TestMachinePool(t *testing.T) {
 		rename  = "KubeadmConfig/a > b ; $mp/$spec/bootstrap/configRef/name = b"
 		unknown = "mp:unknown warning:not-evaluated"
 	)
-	azure, aks := as("AzureMachinePool", "{template: {vmSize: Standard_D4s_v3}}"), as("AzureManagedMachinePool", "{sku: Standard_D4s_v3}")
+	azure, aks := withProvider("AzureMachinePool", "{template: {vmSize: Standard_D4s_v3}}"), withProvider("AzureManagedMachinePool", "{sku: Standard_D4s_v3}")
 	check(t, "machinepool", []edit{
 		{"", upgrade, "mp:replace"},
 		{"", rename, "mp:replace"},
@@ -35,7 +35,7 @@ func TestMachinePool(t *testing.T) {
 		{azure, rename, unknown},
 		{aks, "AzureManagedMachinePool/a/spec/nodeLabels/team = a", "mp:in-place"},
 		{aks, "AzureManagedMachinePool/a/spec/sku = Standard_D8s_v3", refused},
-		{as("OtherMachinePool", "{size: 1}"), upgrade, unknown},
+		{withProvider("OtherMachinePool", "{size: 1}"), upgrade, unknown},
 		{azure + " ; $mp/spec/failureDomains = ['1', '2']", "$mp/spec/failureDomains = ['2', '3']", "mp:replace warning:not-evaluated"},
 		{azure + " ; $mp/spec/failureDomains = ['1', '2']", "$mp/spec/failureDomains/- = '3'", "mp:replace"},
 	})
@@ -52,8 +52,8 @@ func TestEKSNodeGroup(t *testing.T) {
 		eksCluster = " ; KubeadmConfig/a > cp ; KubeadmConfig/cp/spec = {version: v1.33.0} ; KubeadmConfig/cp/kind = AWSManagedControlPlane" +
 			" ; $mp > c1 ; MachinePool/c1/spec = {controlPlaneRef: {kind: AWSManagedControlPlane, name: cp}} ; MachinePool/c1/kind = Cluster"
 	)
-	plain := noLabels + as("AWSManagedMachinePool", "{instanceType: m5.large}")
-	launched := as("AWSManagedMachinePool", "{awsLaunchTemplate: {instanceType: m5.large}}")
+	plain := noLabels + withProvider("AWSManagedMachinePool", "{instanceType: m5.large}")
+	launched := withProvider("AWSManagedMachinePool", "{awsLaunchTemplate: {instanceType: m5.large}}")
 	check(t, "machinepool", []edit{
 		{plain, "$mp/$spec/version = v1.34.0", "mp:replace"},
 		{plain, "$mp/$spec/version = v1.32.0", unknown},
@@ -90,7 +90,7 @@ func TestDeletingAPoolOfSeveralZones(t *testing.T) {
 	two := "AWSMachinePool/a/spec/availabilityZones = [z1, z2] ; AWSMachinePool/a > b ; $mp > other ; MachinePool/other/$spec/infrastructureRef/name = b"
 	for zones, warns := range map[string]bool{"[z1, z2, z3]": false, "[z2, z3]": true} {
 		before := load(t, "machinepool").edit(t, two, "AWSMachinePool/b/spec/availabilityZones = "+zones)
-		if findings := analyze(t, before, before.edit(t, "$mp")).Findings; says(findings, `the zone "z1"`) != warns {
+		if findings := analyze(t, before, before.edit(t, "$mp")).Findings; hasMessage(findings, `the zone "z1"`) != warns {
 			t.Errorf("%s: %+v", zones, findings)
 		}
 	}
@@ -99,7 +99,7 @@ func TestDeletingAPoolOfSeveralZones(t *testing.T) {
 func TestMixedInstanceTypes(t *testing.T) {
 	for second, warns := range map[string]bool{"r6i.xlarge": false, "c5.xlarge": true, "m6g.xlarge": true} {
 		after := load(t, "machinepool").edit(t, "AWSMachinePool/a/spec/mixedInstancesPolicy/overrides = [{instanceType: m5.xlarge}, {instanceType: "+second+"}]")
-		if findings := analyze(t, nil, after).Findings; says(findings, "smaller or of another architecture") != warns {
+		if findings := analyze(t, nil, after).Findings; hasMessage(findings, "smaller or of another architecture") != warns {
 			t.Errorf("%s: %+v", second, findings)
 		}
 	}
@@ -112,8 +112,8 @@ func podOn(t *testing.T, selector string) plan.Input {
 }
 
 func TestACloudsOwnLabelsAndTaintsAreKnown(t *testing.T) {
-	aks := as("AzureManagedMachinePool", "{sku: Standard_D4s_v3, mode: User}")
-	eks := as("AWSManagedMachinePool", "{instanceType: m5.xlarge, eksNodegroupName: a}")
+	aks := withProvider("AzureManagedMachinePool", "{sku: Standard_D4s_v3, mode: User}")
+	eks := withProvider("AWSManagedMachinePool", "{instanceType: m5.xlarge, eksNodegroupName: a}")
 	for _, tt := range []struct {
 		pool, successor, selector string
 		strands                   bool

@@ -273,7 +273,7 @@ func TestNotesNameTheCauseAtItsLine(t *testing.T) {
 
 func TestTheControlPlaneIsNotedBehindAnExternalPatch(t *testing.T) {
 	before := load(t, "topology").edit(t, "$class/patches/- = {name: ext, external: {generatePatchesExtension: e}}")
-	if findings := analyze(t, before, before.edit(t, "GenericControlPlaneTemplate/std/$spec/flavour = other")).Findings; !says(findings, "not simulated") {
+	if findings := analyze(t, before, before.edit(t, "GenericControlPlaneTemplate/std/$spec/flavour = other")).Findings; !hasMessage(findings, "not simulated") {
 		t.Errorf("%+v", findings)
 	}
 }
@@ -296,7 +296,7 @@ func TestVariablesStayOutOfTheReport(t *testing.T) {
 	}
 }
 
-func says(findings []plan.Finding, text string) bool {
+func hasMessage(findings []plan.Finding, text string) bool {
 	return slices.ContainsFunc(findings, func(f plan.Finding) bool { return strings.Contains(f.Message, text) })
 }
 

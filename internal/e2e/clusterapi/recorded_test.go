@@ -14,7 +14,7 @@ const (
 	otherConfig  = "KubeadmConfigTemplate/a > b ; $machine/bootstrap/configRef/name = b ; KubeadmConfigTemplate/b/$spec"
 )
 
-// kubeadmAt respells the class's kubeadm template, and classAsksFor the references to it.
+// kubeadmAt sets the apiVersion of the class's kubeadm template, and classAsksFor that of the references to it.
 func kubeadmAt(version string) string {
 	return "KubeadmConfigTemplate/std/apiVersion = bootstrap.cluster.x-k8s.io/" + version
 }
@@ -29,7 +29,7 @@ var (
 	classAtV1Beta1 = "$class/patches/2 ; " + kubeadmAt("v1beta1") + " ; " + classAsksFor("v1beta1") + " ; " + arguments + ` = {w: "1", v: "1"}`
 	classAtV1Beta2 = kubeadmAt("v1beta2") + " ; " + classAsksFor("v1beta2")
 
-	// longName is valid alone, and too long for a label behind the name of its cluster.
+	// longName is valid alone, and too long for a label once the cluster's name is put before it.
 	longName = strings.Repeat("n", 63)
 
 	isStopped = outcomes{"": stopped}
@@ -37,8 +37,8 @@ var (
 
 func ofTopology(general, gpu outcome) outcomes { return outcomes{"c1-general": general, "c1-gpu": gpu} }
 
-// recorded are edits on which plan was once wrong, or nearly, with what the real controllers do.
-// "make clusterapi-differential" gives them to those again.
+// recorded are edits that are easy to get wrong, with what the real controllers do.
+// "make clusterapi-differential" runs them on the controllers again.
 var recorded = map[string]struct {
 	base, before, after string
 	want                outcomes

@@ -20,7 +20,7 @@ import (
 const beforeAdoption = "testdata/before-adoption"
 
 // applyStep applies the diff of a numbered step in docs/guides/cozystack.md to a file.
-// Its hunks, parted by "...", must match in order.
+// Its hunks, separated by "...", must match in order.
 func applyStep(t *testing.T, step, file string) {
 	t.Helper()
 	_, diff, _ := strings.Cut(string(readFile(t, "../../../docs/guides/cozystack.md")), "\n## "+step+". ")

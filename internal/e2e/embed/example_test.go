@@ -71,7 +71,7 @@ func (s server) testExampleChart(t *testing.T) {
 				kinds = append(kinds, "KubeadmConfigTemplate")
 			}
 			for _, kind := range kinds {
-				if err := s.try(t.Context(), rendered[kind]); err != nil {
+				if err := s.dryRunCreate(t.Context(), rendered[kind]); err != nil {
 					t.Errorf("%s for %s: %v", kind, p, err)
 				}
 			}
@@ -85,7 +85,7 @@ func (s server) testExampleChart(t *testing.T) {
 			text := output(t, mustTemplate(t, "single", single, object{"helper": "nodekit.kubeadm.nodeRegistration", "args": object{
 				"pool": p.values, "apiVersion": version, "kubeletExtraArgs": object{"v": "2"},
 			}}))
-			err := s.try(t.Context(), &unstructured.Unstructured{Object: object{
+			err := s.dryRunCreate(t.Context(), &unstructured.Unstructured{Object: object{
 				"apiVersion": version, "kind": "KubeadmConfigTemplate", "metadata": object{"name": "pool", "namespace": "default"},
 				"spec": object{"template": object{"spec": object{"joinConfiguration": fromYAML(t, string(text))}}},
 			}})

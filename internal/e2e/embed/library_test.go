@@ -94,7 +94,7 @@ func checkResult(policy bootstrap.Policy, p testPool, got helmResult) error {
 	return checkFragments(want.Registration, got)
 }
 
-// checkFragments wants the very bytes that the Go backends write.
+// checkFragments requires exactly the bytes that the Go backends write.
 func checkFragments(r bootstrap.Registration, got helmResult) error {
 	underJoin := func(text string) string {
 		if text == "" {
@@ -159,7 +159,7 @@ func TestLibraryFailsTheRender(t *testing.T) {
 	}
 }
 
-// A chart's root has no labels or taints, so it would pass for an empty pool.
+// A chart's root has no labels or taints, so it would be taken for an empty pool.
 func TestLibraryRefusesTheRootContext(t *testing.T) {
 	chart := withLibrary(t, "testdata/single")
 	// Cozystack gives its named templates a deep copy.

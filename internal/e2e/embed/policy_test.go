@@ -15,14 +15,14 @@ import (
 	"github.com/nodekit/nodekit/internal/rules"
 )
 
-// placement is one of the two ways in which Cozystack holds a pool.
-type placement struct {
+// poolLocation is one of the two ways in which Cozystack holds a pool.
+type poolLocation struct {
 	kind string
 	path *field.Path
 	spec func(values object) object
 }
 
-var placements = []placement{
+var poolLocations = []poolLocation{
 	{"KubernetesNodes", field.NewPath("spec"), func(values object) object { return values }},
 	{"Kubernetes", field.NewPath("spec", "nodeGroups").Key("gpu"), func(values object) object {
 		return object{"nodeGroups": object{"md0": object{"roles": []string{"worker"}}, "gpu": values, "unset": nil}}
@@ -30,7 +30,7 @@ var placements = []placement{
 }
 
 // refusal returns the policy's own message, or "" for success. A CEL error denies a
-// request too, and must not pass for a verdict.
+// request too, and must not be taken for a verdict.
 func refusal(err error) (string, error) {
 	if err == nil {
 		return "", nil
@@ -51,13 +51,13 @@ func (s server) testPolicyParity(t *testing.T) {
 			s.installPolicy(t, namespace, b.options)
 			for i, p := range b.pools {
 				// The two kinds share their rules, so one pool in five is enough for the second.
-				for _, place := range placements[:1+i%5/4] {
-					message, err := refusal(s.try(t.Context(), application(t, place.kind, namespace, "pool", place.spec(p.values))))
+				for _, location := range poolLocations[:1+i%5/4] {
+					message, err := refusal(s.dryRunCreate(t.Context(), application(t, location.kind, namespace, "pool", location.spec(p.values))))
 					if err == nil {
-						err = checkRefusal(policy, p, place.path, message)
+						err = checkRefusal(policy, p, location.path, message)
 					}
 					if err != nil {
-						t.Fatalf("%v\n%s: %s\npolicy: %s", err, place.kind, p, message)
+						t.Fatalf("%v\n%s: %s\npolicy: %s", err, location.kind, p, message)
 					}
 				}
 			}
@@ -122,24 +122,24 @@ func (s server) testPolicyUpdates(t *testing.T) {
 	}
 	const namespace = "updates"
 	s.createNamespace(t, namespace)
-	version := func(place placement, i int, values string) *unstructured.Unstructured {
-		return application(t, place.kind, namespace, fmt.Sprint("pool-", i), place.spec(fromYAML(t, "{"+values+"}")))
+	version := func(location poolLocation, i int, values string) *unstructured.Unstructured {
+		return application(t, location.kind, namespace, fmt.Sprint("pool-", i), location.spec(fromYAML(t, "{"+values+"}")))
 	}
 	stored := map[string][]*unstructured.Unstructured{}
-	for _, place := range placements {
+	for _, location := range poolLocations {
 		for i, c := range cases {
-			item := version(place, i, c.from)
+			item := version(location, i, c.from)
 			s.create(t, item)
-			stored[place.kind] = append(stored[place.kind], item)
+			stored[location.kind] = append(stored[location.kind], item)
 		}
 	}
 	s.installPolicy(t, namespace, options{})
 
-	for _, place := range placements {
+	for _, location := range poolLocations {
 		for i, c := range cases {
-			t.Run(place.kind+"/"+c.name, func(t *testing.T) {
-				item := stored[place.kind][i].DeepCopy()
-				item.Object["spec"] = version(place, i, c.to).Object["spec"]
+			t.Run(location.kind+"/"+c.name, func(t *testing.T) {
+				item := stored[location.kind][i].DeepCopy()
+				item.Object["spec"] = version(location, i, c.to).Object["spec"]
 				item.SetAnnotations(map[string]string{"edited": "yes"})
 				message, err := refusal(s.Update(t.Context(), item, client.DryRunAll))
 				if err != nil || (message == "") != (c.want == "") || !strings.Contains(message, c.want) {
@@ -161,8 +161,8 @@ func (s server) testPolicyUpdates(t *testing.T) {
 	})
 }
 
-// longestPool has the most and the longest keys and values, in the domain that takes
-// the most tests to accept. Each is padded with the given letter.
+// longestPool has the most and the longest keys and values, in the domain that costs
+// the policy the most to accept. Each is padded with the given letter.
 func longestPool(letter string) bootstrap.Pool {
 	padding := strings.Repeat(letter, 55)
 	pool := fullPool(rules.MaxEntries, strings.Repeat("d", 222)+".node-restriction.kubernetes.io/"+padding)
@@ -187,7 +187,7 @@ func (s server) testPolicyLimits(t *testing.T) {
 	s.installPolicy(t, namespace, batches(t)[1].options)
 	verdict := func(t *testing.T, kind string, spec any) string {
 		t.Helper()
-		message, err := refusal(s.try(t.Context(), application(t, kind, namespace, "pool", spec)))
+		message, err := refusal(s.dryRunCreate(t.Context(), application(t, kind, namespace, "pool", spec)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -94,9 +94,9 @@ func batches(t testing.TB) []batch {
 		for range max(count, 1200) / len(all) {
 			b.pools = append(b.pools, g.pool())
 		}
-		for _, spoil := range typeFaults {
+		for _, fault := range typeFaults {
 			pool := g.validPool()
-			maps.Copy(pool.values, spoil)
+			maps.Copy(pool.values, fault)
 			b.pools = append(b.pools, testPool{values: pool.values})
 		}
 	}
@@ -237,15 +237,15 @@ func (g generator) key() string {
 	return pick(g, "", "", "a/", "example.com/", "node-restriction.kubernetes.io/") + pick(g, goodNames...)
 }
 
-// grow adds one entry to a copy of pool, with no regard for the policy.
-func (g generator) grow(pool bootstrap.Pool, names, effects []string) bootstrap.Pool {
+// addEntry adds one entry to a copy of pool, with no regard for the policy.
+func (g generator) addEntry(pool bootstrap.Pool, names, effects []string) bootstrap.Pool {
 	switch value := pick(g, "", pick(g, names...), pick(g, names...)); g.IntN(5) {
 	case 0:
 		pool.Roles = append(slices.Clone(pool.Roles), pick(g, value, value, "control-plane", "worker"))
 	case 1, 2:
-		grown := map[string]string{pick(g, g.key(), g.key(), g.key(), "gpu"): value}
-		maps.Copy(grown, pool.Labels)
-		pool.Labels = grown
+		larger := map[string]string{pick(g, g.key(), g.key(), g.key(), "gpu"): value}
+		maps.Copy(larger, pool.Labels)
+		pool.Labels = larger
 	default:
 		taint := corev1.Taint{Key: g.key(), Value: value, Effect: corev1.TaintEffect(pick(g, effects...))}
 		if len(pool.Taints) > 0 && g.IntN(3) == 0 {
@@ -259,21 +259,21 @@ func (g generator) grow(pool bootstrap.Pool, names, effects []string) bootstrap.
 // validPool returns a pool that the policy accepts.
 func (g generator) validPool() testPool { return g.poolWith(0) }
 
-// pool returns a valid pool, or one with a few more entries that may be bad: a pool
-// with many faults would hide a rule that misses one.
+// pool returns a valid pool, or one with a few more entries that may be bad: among
+// many faults, one that a rule misses would go unnoticed.
 func (g generator) pool() testPool { return g.poolWith(pick(g, 0, 0, 1, 1, 2, 4)) }
 
-func (g generator) poolWith(risks int) testPool {
+func (g generator) poolWith(unchecked int) testPool {
 	var pool bootstrap.Pool
 	gpus := pick(g, 0, 0, 1, 3)
 	for range g.IntN(16) {
-		grown := g.grow(pool, goodNames, rules.Effects())
-		if _, errs := g.policy.Resolve(*newTestPool(grown, gpus).pool, nil); len(errs) == 0 {
-			pool = grown
+		larger := g.addEntry(pool, goodNames, rules.Effects())
+		if _, errs := g.policy.Resolve(*newTestPool(larger, gpus).pool, nil); len(errs) == 0 {
+			pool = larger
 		}
 	}
-	for range risks {
-		pool = g.grow(pool, pick(g, goodNames, badNames), pick(g, rules.Effects(), rules.Effects(), []string{"", "noschedule", "NoSchedule "}))
+	for range unchecked {
+		pool = g.addEntry(pool, pick(g, goodNames, badNames), pick(g, rules.Effects(), rules.Effects(), []string{"", "noschedule", "NoSchedule "}))
 	}
 	result := newTestPool(pool, gpus)
 	for _, field := range []string{"roles", "labels", "taints", "gpus"} {

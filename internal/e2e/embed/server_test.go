@@ -29,7 +29,7 @@ func TestOnAPIServer(t *testing.T) {
 func TestPolicyOnOldestKubernetes(t *testing.T) {
 	s := startServer(t, testenv.Options{CRDs: []string{cozystackCRDs}, APIServerFlags: map[string]string{"emulated-version": "1.31"}})
 	s.installPolicy(t, "default", options{SyncLabels: []string{"rack$"}, AllowKeys: []string{"a/b"}, ReserveKeys: []string{"a/*"}})
-	if err := s.try(t.Context(), application(t, "KubernetesNodes", "default", "pool", trickyPool().values)); err != nil {
+	if err := s.dryRunCreate(t.Context(), application(t, "KubernetesNodes", "default", "pool", trickyPool().values)); err != nil {
 		t.Error(err)
 	}
 }
@@ -54,8 +54,8 @@ func (s server) create(t *testing.T, item *unstructured.Unstructured) {
 	}
 }
 
-// try reports what the server says to a new object, without storing it.
-func (s server) try(ctx context.Context, item *unstructured.Unstructured) error {
+// dryRunCreate returns the server's answer to a new object, without storing it.
+func (s server) dryRunCreate(ctx context.Context, item *unstructured.Unstructured) error {
 	return s.Create(ctx, item.DeepCopy(), client.DryRunAll)
 }
 
@@ -64,7 +64,7 @@ func (s server) createNamespace(t *testing.T, name string) {
 	s.create(t, &unstructured.Unstructured{Object: object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}}})
 }
 
-// installPolicy installs the chart for one namespace, and waits until it bites.
+// installPolicy installs the chart for one namespace, and waits until the server enforces it.
 func (s server) installPolicy(t *testing.T, namespace string, opts options) {
 	t.Helper()
 	values := fromYAML(t, string(toJSON(t, opts)))
@@ -74,7 +74,7 @@ func (s server) installPolicy(t *testing.T, namespace string, opts options) {
 	}
 	bad := application(t, "KubernetesNodes", namespace, "probe", object{"roles": []string{"not a role"}})
 	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-		err := s.try(ctx, bad)
+		err := s.dryRunCreate(ctx, bad)
 		if apierrors.IsInvalid(err) {
 			return true, nil
 		}

@@ -1,4 +1,4 @@
-// Package impact_test holds plan's account of DaemonSets against the real controller.
+// Package impact_test compares where plan says that DaemonSets run with the real controller.
 package impact_test
 
 import (
@@ -41,8 +41,8 @@ type pool struct {
 	Taints []corev1.Taint    `json:"taints"`
 }
 
-// The vocabulary is small, so that rules and pools meet often. The reserved keys are
-// those that the controller tolerates unasked, one of them only on the host's network.
+// There are few keys and values, so that selectors and tolerations often match. The controller
+// adds tolerations for the reserved keys, and for network-unavailable only with hostNetwork.
 var (
 	labelKeys = []string{"tier", "example.com/disk", "node-restriction.kubernetes.io/team"}
 	reserved  = []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNetworkUnavailable, corev1.TaintNodeDiskPressure, corev1.TaintNodeUnreachable}
@@ -141,7 +141,8 @@ func TestTheDaemonSetControllerAgrees(t *testing.T) {
 		if i%2 == 0 {
 			is.Zone, is.Labels = was.Zone, was.Labels
 		}
-		if after = append(after, is); i >= 2 {
+		after = append(after, is)
+		if i >= 2 {
 			before = append(before, was)
 			addNodes(t, client, "before", was)
 		}
@@ -208,7 +209,8 @@ func TestTheDaemonSetControllerAgrees(t *testing.T) {
 		}
 		var added []corev1.Toleration
 		must(t, yaml.UnmarshalStrict([]byte(snippet), &added))
-		if at.daemon += "-fixed"; fixed[at.daemon] == nil {
+		at.daemon += "-fixed"
+		if fixed[at.daemon] == nil {
 			fixed[at.daemon] = daemons[nameOf(f.Object)].DeepCopy()
 			fixed[at.daemon].Name = at.daemon
 			fixed[at.daemon].Spec.Selector.MatchLabels["app"], fixed[at.daemon].Spec.Template.Labels["app"] = at.daemon, at.daemon
@@ -225,7 +227,8 @@ func TestTheDaemonSetControllerAgrees(t *testing.T) {
 			t.Errorf("the fix does not bring %s to %s", at.daemon, at.node)
 		}
 	}
-	if t.Logf("%d of %d pairs newly excluded; %d fixes applied", len(reported), poolCount*daemonCount, len(expected)); len(expected) == 0 {
+	t.Logf("%d of %d pairs newly excluded; %d fixes applied", len(reported), poolCount*daemonCount, len(expected))
+	if len(expected) == 0 {
 		t.Error("the generated fleet has no exclusion by a taint")
 	}
 }

@@ -97,7 +97,7 @@ func (c cluster) testRefusals(t *testing.T) {
 		if len(errs) != 1 {
 			t.Fatalf("want one fault, got %v", errs)
 		}
-		// The node is given every label that Cluster API would not bring, and any role that was put among them.
+		// The node is given every label that Cluster API does not sync, and any role that is written as a label.
 		labels := maps.Clone(pool.Labels)
 		for key := range synced(pool.Labels) {
 			if !strings.HasPrefix(key, rules.RolePrefix) {
@@ -196,7 +196,7 @@ func (c cluster) testTemplates(t *testing.T) {
 	}
 }
 
-// One stored object takes pool after pool, as it would from a controller.
+// One stored MachineDeployment is updated with each generated pool in turn, as a controller would do.
 func (c cluster) testMachineDeployment(t *testing.T) {
 	client := c.admin.Resource(clusterv1.GroupVersion.WithResource("machinedeployments")).Namespace("default")
 	md := &clusterv1.MachineDeployment{}
@@ -248,7 +248,8 @@ spec:
 		}
 		annotations := maps.Clone(md.Annotations)
 		delete(annotations, capi.KeysAnnotation)
-		if layout.Annotations["capacity.cluster-autoscaler.kubernetes.io/cpu"] = "4"; !maps.Equal(annotations, layout.Annotations) {
+		layout.Annotations["capacity.cluster-autoscaler.kubernetes.io/cpu"] = "4"
+		if !maps.Equal(annotations, layout.Annotations) {
 			t.Fatalf("the annotations are %v, want %v", annotations, layout.Annotations)
 		}
 	})

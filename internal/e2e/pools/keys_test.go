@@ -79,7 +79,8 @@ func TestLabelKeysOnTheKubelet(t *testing.T) {
 func TestSyncRuleIsClusterAPIs(t *testing.T) {
 	var keys []string
 	for _, row := range keyRows(t) {
-		if keys = append(keys, row.key); row.synced != (len(synced(map[string]string{row.key: "v"})) == 1) {
+		keys = append(keys, row.key)
+		if row.synced != (len(synced(map[string]string{row.key: "v"})) == 1) {
 			t.Errorf("%q: the table says %t, and Cluster API the opposite", row.key, row.synced)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 )
 
-// kubeletStop is the kubelet's whole complaint about a config that is sound but for
-// the fault that runKubelet plants.
-var kubeletStop = regexp.MustCompile(`failed to validate kubelet configuration, error: invalid configuration: maxPods \(--max-pods\) -1 must not be a negative number, path`)
+// onlyMaxPodsError is the kubelet's whole error for a config whose only
+// fault is the negative maxPods that runKubelet sets.
+var onlyMaxPodsError = regexp.MustCompile(`failed to validate kubelet configuration, error: invalid configuration: maxPods \(--max-pods\) -1 must not be a negative number, path`)
 
 // runKubelet has the kubelet parse and validate its flags and a config, and reports
 // whether it took both.
@@ -44,7 +44,7 @@ func runKubelet(t *testing.T, config map[string]any, flags ...string) (log strin
 		t.Fatalf("the kubelet went past its validation:\n%s", log)
 	}
 	// On an unknown field the kubelet only warns, and decodes again leniently.
-	return log, kubeletStop.MatchString(log) && !strings.Contains(log, "lenient decoding")
+	return log, onlyMaxPodsError.MatchString(log) && !strings.Contains(log, "lenient decoding")
 }
 
 // parsedFlag returns a flag's value as the kubelet logs it after parsing.
@@ -84,8 +84,8 @@ func TestKubeletCheckCanFail(t *testing.T) {
 	}
 }
 
-// These are the grounds on which Merge refuses or folds an extra argument.
-func TestKubeletFlagHabits(t *testing.T) {
+// Merge relies on these rules of the kubelet when it refuses or combines extra arguments.
+func TestKubeletFlagParsing(t *testing.T) {
 	broken := map[string]any{"registerWithTaints": []any{map[string]any{"key": "a", "effect": "Never"}}}
 	log, accepted := runKubelet(t, broken, "--register_with_taints=b:NoSchedule", "--node_labels= a = 1,bare,,c=1", "--node-labels=c=2")
 	if !accepted {

@@ -43,7 +43,7 @@ func TestAction(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The event names the commit that the branch left, and GitHub has merged into a later one.
+	// The event names the commit where the branch started, and GitHub has merged the branch into a later one.
 	git := branch(t, nil, map[string]string{"pools/a.yaml": resized})
 	origin, base, head := git("rev-parse", "--show-toplevel"), git("rev-parse", "change^"), git("rev-parse", "change")
 	git("switch", "--create", "merge", "main")
@@ -94,7 +94,7 @@ func TestAction(t *testing.T) {
 		t.Errorf("got\n%s\n%s", log, query("."))
 	}
 
-	// A person's copy of the comment stands before it from now on.
+	// From here on, a user's copy of the comment comes before the action's own.
 	write(t, map[string]string{comments: query(`[.[0], (.[1] | .user = {type: "User", login: "someone"}), (.[1] | .id = 3)]`)})
 	code, log = run("change", "INPUT_ARGS=--fail-on=replace\n--exclude=$(touch x) y")
 	check("its own head", 1, "failed: "+onlyOurs, "3", code, log)

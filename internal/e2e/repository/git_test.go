@@ -49,7 +49,7 @@ func outline(t *testing.T, command string) string {
 		text += " " + strings.TrimSuffix(p.Name+":"+string(p.Action), ":")
 	}
 	for _, f := range result.Findings {
-		// What Cozystack's chart and add-ons make of an edit is not at issue here.
+		// These tests are not about the findings that come from Cozystack's chart and add-ons.
 		if f.Rule == "template-name-unchanged" || f.Rule == "daemon-excluded" || f.Rule == "workload-stranded" && f.Severity == "warning" {
 			continue
 		}
@@ -61,7 +61,7 @@ func outline(t *testing.T, command string) string {
 	return text
 }
 
-// expect takes what a command that cannot run must say, and the whole outline of any other.
+// expect compares the outline of each command. For exit code 2, the wanted text need only be part of the error.
 func expect(t *testing.T, wants map[string]string) {
 	t.Helper()
 	for command, want := range wants {
@@ -99,7 +99,7 @@ func TestAgainst(t *testing.T) {
 		"old": "", "new/c.yaml": pool, "broken/d.yaml": pool, "rendered/e.yaml": pool, "rendered/web.yaml": web,
 		"prod/kustomization.yaml": overlay + `patches: [{target: {kind: KubernetesNodes}, patch: "- {op: add, path: /spec/version, value: v1.34}"}]`,
 	})
-	// The work tree counts, whatever is staged. A workload that was there and now has no place is the change's fault.
+	// The work tree counts, whatever is staged. A workload that was there and no longer fits is reported as stranded.
 	write(t, map[string]string{"pools/a.yaml": tainted, "apps/web.yaml": strings.Replace(web, "containers:", "nodeSelector: {a: b}, containers:", 1)})
 	git("add", "pools")
 	write(t, map[string]string{"pools/a.yaml": resized})

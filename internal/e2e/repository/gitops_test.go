@@ -153,7 +153,7 @@ func TestPatchesOfFluxAreNotACleanPlan(t *testing.T) {
 	}
 }
 
-func TestErrorInAFolderIsToldOnceWithAWayOut(t *testing.T) {
+func TestErrorInAFolderIsReportedOnceAndSuggestsExclude(t *testing.T) {
 	clitest.InFolder(t, map[string]string{"p/a.yaml": pool, "p/tsconfig.json": "// a\n{}"})
 	got := clitest.Run(t, "", "plan", "p", "p").Stderr
 	if strings.Count(got, "tsconfig.json") != 1 || !strings.Contains(got, "--exclude") {

@@ -59,7 +59,7 @@ spec:
       credentials: {apiVersion: v1, kind: Secret, name: token}
 `
 
-func anySchema(group, version, kind, plural string) string {
+func schemalessCRD(group, version, kind, plural string) string {
 	return fmt.Sprintf(`# Without this line, it would be taken for JSON.
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},
   spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s}, versions: [{name: %[2]s, served: true, storage: true,
@@ -80,8 +80,8 @@ func TestLiveCluster(t *testing.T) {
 	kubectlPath, role, folder := testenv.Binary(t, "kubectl"), documentedRole(t), t.TempDir()
 	write(t, map[string]string{
 		folder + "/audit.yaml":      "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, users: [reader]}]",
-		folder + "/crds/aws.yaml":   anySchema("infrastructure.cluster.x-k8s.io", "v1beta2", "AWSMachineTemplate", "awsmachinetemplates"),
-		folder + "/crds/nodes.yaml": anySchema("apps.cozystack.io", "v1alpha1", "KubernetesNodes", "kubernetesnodeses"),
+		folder + "/crds/aws.yaml":   schemalessCRD("infrastructure.cluster.x-k8s.io", "v1beta2", "AWSMachineTemplate", "awsmachinetemplates"),
+		folder + "/crds/nodes.yaml": schemalessCRD("apps.cozystack.io", "v1alpha1", "KubernetesNodes", "kubernetesnodeses"),
 		folder + "/same.yaml":       machineDeployment,
 		folder + "/tainted.yaml":    strings.NewReplacer("work-1", "work-2", "name: node}", "name: node, taints: [{key: a, effect: NoSchedule}]}").Replace(machineDeployment),
 		folder + "/nodes.yaml":      nodes,

@@ -12,7 +12,7 @@ import (
 )
 
 // servePools serves two pools, a page each, and an instance type. The second page is expired the first
-// few times, which a real server does only after minutes. Each new list has the next size of the pools.
+// few times, which a real server does only after minutes. Each new list raises the pools' minReplicas by one.
 func servePools(t *testing.T, expiries int32) (kubeconfig string) {
 	const (
 		pools, types = "apps.cozystack.io/v1alpha1", "instancetype.kubevirt.io/v1beta1"
@@ -47,7 +47,7 @@ func servePools(t *testing.T, expiries int32) (kubeconfig string) {
 	return fmt.Sprintf("{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}", server.URL)
 }
 
-func TestExpiredPageStartsTheListAnew(t *testing.T) {
+func TestExpiredPageRestartsTheList(t *testing.T) {
 	// The files lack the instance type, and so have the cluster's.
 	const values = "{cluster: prod, instanceType: big, minReplicas: 3}"
 	clitest.InFolder(t, map[string]string{"twice": servePools(t, 2), "always": servePools(t, 100), "p/a.yaml": values, "p/b.yaml": values})

@@ -24,21 +24,21 @@ type cluster struct {
 	clients kubernetes.Interface
 	pods    corelisters.PodLister
 	nodes   corelisters.NodeLister
-	// hurry cuts the 20 s that Cluster API waits between two rounds of a drain, which costs CPU.
-	hurry bool
+	// fastDrains skips the 20 s that Cluster API waits between two rounds of a drain, at a cost in CPU.
+	fastDrains bool
 }
 
-func startCluster(t *testing.T, hurry bool) *cluster {
+func startCluster(t *testing.T, fastDrains bool) *cluster {
 	t.Helper()
-	if err := feature.MutableGates.SetFromMap(map[string]bool{string(feature.ReconcilerRateLimiting): !hurry}); err != nil {
+	if err := feature.MutableGates.SetFromMap(map[string]bool{string(feature.ReconcilerRateLimiting): !fastDrains}); err != nil {
 		t.Fatal(err)
 	}
 	env := capienv.Start(t, capienv.Options{Node: register})
 	env.StartScheduler(t)
-	// The node lifecycle controller taints a cordoned node. No node sends heartbeats, so it must not miss them.
+	// The node lifecycle controller taints a cordoned node. No node sends heartbeats, hence the long grace periods.
 	env.StartControllerManagerWith(t, "--controllers=deployment,replicaset,statefulset,disruption,nodelifecycle",
 		"--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")
-	c := &cluster{Env: env, clients: kubernetes.NewForConfigOrDie(env.Config), hurry: hurry}
+	c := &cluster{Env: env, clients: kubernetes.NewForConfigOrDie(env.Config), fastDrains: fastDrains}
 	factory := informers.NewSharedInformerFactory(c.clients, 0)
 	c.pods, c.nodes = factory.Core().V1().Pods().Lister(), factory.Core().V1().Nodes().Lister()
 	factory.Start(t.Context().Done())

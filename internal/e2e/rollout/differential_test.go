@@ -18,7 +18,7 @@ import (
 
 var (
 	firstSeed = flag.Int("rollouts.first", 0, "the seed of the first generated rollout")
-	seeds     = flag.Int("rollouts", 0, "how many generated rollouts with a firm verdict to perform, in place of the usual handful")
+	seeds     = flag.Int("rollouts", 0, "how many generated rollouts with a definite verdict to perform, in place of the usual handful")
 )
 
 type verdict string
@@ -58,32 +58,34 @@ func predict(t *testing.T, s *scenario, workloads string) (verdict, []plan.Findi
 	return passes, nil
 }
 
-// check holds the two properties, for the manifests alone and for the cluster as it really was.
-// It returns the firmer of the two verdicts.
+// check compares a real outcome with plan's verdict, once from the manifests and once from a dump of the cluster.
+// It returns a definite verdict (passes or blocked) if either input gives one.
 func check(t *testing.T, s *scenario, real outcome, tally map[string]int) verdict {
 	t.Helper()
 	inputs := map[string]string{"dump": real.Dump}
 	if !s.hasUnreadyPods() {
 		inputs["manifests"] = s.workloadsYAML()
 	}
-	firmest := warns
+	result := warns
 	for name, workloads := range inputs {
 		predicted, findings := predict(t, s, workloads)
 		tally[fmt.Sprintf("from the %s, it %s; finished: %t", name, predicted, real.Finished)]++
 		if predicted == warns {
 			continue
 		}
-		if firmest = predicted; real.Finished != (predicted == passes) {
+		result = predicted
+		if real.Finished != (predicted == passes) {
 			t.Errorf("%s: from the %s, it %s, but finished: %t\n%+v\n%+v\n%s", s.name, name, predicted, real.Finished, *s, findings, real.End)
 		}
 	}
-	return firmest
+	return result
 }
 
 // A repair is a rollout that plan calls blocked, and the edit that its fix asks for.
 type repair struct {
-	fix  string
-	pace [2]string
+	fix string
+	// strategy is maxSurge and maxUnavailable.
+	strategy [2]string
 	// newCPU is the size of the new node, if it is not that of the old one.
 	newCPU int
 	broken app
@@ -95,7 +97,7 @@ func (r repair) scenario(name string, repaired bool) *scenario {
 	updated := old
 	updated.version, updated.cpu = newVersion, cmp.Or(r.newCPU, old.cpu)
 	r.broken.name, r.broken.kind, r.broken.budgets = "app", "Deployment", slices.Clone(r.broken.budgets)
-	s := &scenario{name, []pool{{name: "a", before: old, after: updated, surge: r.pace[0], unavailable: r.pace[1]}}, []app{r.broken}}
+	s := &scenario{name, []pool{{name: "a", before: old, after: updated, surge: r.strategy[0], unavailable: r.strategy[1]}}, []app{r.broken}}
 	if repaired {
 		r.edit(s)
 	}
@@ -113,7 +115,7 @@ var repairs = []repair{
 		edit:   func(s *scenario) { s.apps[0].honorTaints = true },
 	},
 	{
-		fix: "{maxSurge: 1, maxUnavailable: 0}", pace: [2]string{"0", "1"},
+		fix: "{maxSurge: 1, maxUnavailable: 0}", strategy: [2]string{"0", "1"},
 		broken: app{replicas: 2, budgets: []string{"minAvailable: 1"}},
 		edit:   func(s *scenario) { s.pools[0].surge, s.pools[0].unavailable = "1", "0" },
 	},
@@ -143,10 +145,10 @@ var repairs = []repair{
 	},
 }
 
-// choose generates scenarios until some number have a firm verdict, a third of them blocked.
+// choose generates scenarios until some number have a definite verdict, a third of them blocked.
 // It keeps a few of the others: those with a warning, and those that only a dump can decide.
-func choose(t *testing.T, firm int) (scenarios []*scenario) {
-	wanted := map[verdict]int{blocked: firm / 3, passes: firm - firm/3, warns: firm / 10}
+func choose(t *testing.T, definite int) (scenarios []*scenario) {
+	wanted := map[verdict]int{blocked: definite / 3, passes: definite - definite/3, warns: definite / 10}
 	for seed := *firstSeed; wanted[blocked]+wanted[passes] > 0; seed++ {
 		s := generate(seed)
 		if s.machines() > 4 && seed%5 != 0 { // each costs a second of CPU
@@ -189,7 +191,7 @@ func TestRealRolloutsAgree(t *testing.T) {
 	}
 	t.Logf("of %d rollouts: %v", len(generated), verdicts)
 	if verdicts[passes] == 0 || 3*verdicts[blocked] < verdicts[passes] { // or the test proves little
-		t.Error("the firm verdicts should be of both kinds, and at least a quarter of them blocked")
+		t.Error("the definite verdicts should be of both kinds, and at least a quarter of them blocked")
 	}
 
 	for i, r := range tried {

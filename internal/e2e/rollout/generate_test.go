@@ -53,9 +53,9 @@ func (g generator) pool(name string, changes bool) pool {
 	default:
 		p.after.version = newVersion
 	}
-	pace := oneOf(g, [2]string{"1", "0"}, [2]string{"1", "0"}, [2]string{"0", "1"}, [2]string{"0", "1"},
+	strategy := oneOf(g, [2]string{"1", "0"}, [2]string{"1", "0"}, [2]string{"0", "1"}, [2]string{"0", "1"},
 		[2]string{"1", "1"}, [2]string{"2", "1"}, [2]string{"0", "2"}, [2]string{"34%", "34%"}, [2]string{"0%", "25%"})
-	p.surge, p.unavailable, p.bootSeconds = pace[0], pace[1], oneOf(g, 0, 0, 3)
+	p.surge, p.unavailable, p.bootSeconds = strategy[0], strategy[1], oneOf(g, 0, 0, 3)
 	if g.oneIn(15) {
 		p.timeoutSeconds = 5
 	}
@@ -64,17 +64,17 @@ func (g generator) pool(name string, changes bool) pool {
 
 func (g generator) app(s *scenario, name string, free int) app {
 	a := app{name: name, kind: oneOf(g, "Deployment", "Deployment", "Deployment", "StatefulSet"), replicas: oneOf(g, 1, 2, 2, 3, 3, 4)}
-	home, nodes := oneOf(g, s.pools...), 0
+	target, nodes := oneOf(g, s.pools...), 0
 	for _, p := range s.pools {
 		nodes += p.before.replicas
 	}
 	switch g.IntN(8) {
 	case 0, 1:
-		a.pool, nodes = home.name, home.before.replicas
+		a.pool, nodes = target.name, target.before.replicas
 	case 2:
-		a.zone, nodes = home.before.zone, home.before.replicas
+		a.zone, nodes = target.before.zone, target.before.replicas
 	case 3:
-		a.kind, a.volumeZone, nodes = "StatefulSet", home.before.zone, home.before.replicas
+		a.kind, a.volumeZone, nodes = "StatefulSet", target.before.zone, target.before.replicas
 	}
 	switch g.IntN(8) {
 	case 0, 1:
@@ -105,7 +105,7 @@ func (g generator) app(s *scenario, name string, free int) app {
 	return a
 }
 
-// limit mostly leaves one pod to spare, so that the drain depends on the room for its replacement.
+// limit draws a budget's limit. Most allow one disruption, so that the drain depends on whether a replacement fits.
 func (g generator) limit(a app) string {
 	limit := oneOf(g, "maxUnavailable: 1", fmt.Sprintf("minAvailable: %d", a.replicas-1))
 	if g.oneIn(3) {

@@ -33,11 +33,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// quietFor is how long nothing must move before a rollout can count as stuck. The scheduler's longest backoff is 10 s.
-const quietFor = 12 * time.Second
+// stuckAfter is how long nothing must change before a rollout can count as stuck. The scheduler's longest backoff is 10 s.
+const stuckAfter = 12 * time.Second
 
-// errNoRoom is for a scenario whose pods the real scheduler could not all place before the change.
-var errNoRoom = errors.New("a pod has no node at the start")
+// errUnschedulable is for a scenario whose pods the real scheduler could not all place before the change.
+var errUnschedulable = errors.New("a pod has no node at the start")
 
 func poll(ctx context.Context, done func() (bool, error)) error {
 	return wait.PollUntilContextTimeout(ctx, time.Second, 6*time.Minute, true, func(context.Context) (bool, error) { return done() })
@@ -82,15 +82,16 @@ func isUnschedulable(p *corev1.Pod) bool {
 	})
 }
 
-// has reports whether each pool has just its replicas, all available, and none of the old ones if it is replaced.
-func (st state) has(s *scenario, side func(pool) machines, old sets.Set[string]) bool {
+// hasReplicas reports whether each pool has exactly its replicas, all available, and no old Machine if it is replaced.
+func (st state) hasReplicas(s *scenario, side func(pool) machines, old sets.Set[string]) bool {
 	for _, p := range s.pools {
 		count := 0
 		for _, m := range st.machines {
 			if m.Labels[poolLabel] != p.name {
 				continue
 			}
-			if count++; !isAvailable(m) || p.isReplaced() && old.Has(m.Name) {
+			count++
+			if !isAvailable(m) || p.isReplaced() && old.Has(m.Name) {
 				return false
 			}
 		}
@@ -101,9 +102,9 @@ func (st state) has(s *scenario, side func(pool) machines, old sets.Set[string])
 	return true
 }
 
-// isWaiting reports whether each controller has had its say: a drain is under way, every other
-// machine is available, and every pod runs or was found unschedulable.
-func (st state) isWaiting() bool {
+// waitsForDrain reports whether the controllers have done all they can: a drain is under way,
+// every other machine is available, and every pod runs or was found unschedulable.
+func (st state) waitsForDrain() bool {
 	draining := false
 	for _, m := range st.machines {
 		deleting := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineDeletingCondition)
@@ -118,9 +119,9 @@ func (st state) isWaiting() bool {
 	})
 }
 
-// hasMovesLeft reports whether Cluster API is yet to create or delete a machine, by its documented limits.
-// It only keeps a slow controller from passing for a stuck rollout: if it is wrong, the wait times out.
-func (st state) hasMovesLeft(s *scenario, old sets.Set[string]) bool {
+// expectsMachineChange reports whether Cluster API is yet to create or delete a machine, by its documented limits.
+// It only keeps a slow controller from being taken for a stuck rollout: if it is wrong, the wait times out.
+func (st state) expectsMachineChange(s *scenario, old sets.Set[string]) bool {
 	return slices.ContainsFunc(s.pools, func(p pool) bool {
 		var kept, deleting, created int
 		for _, m := range st.machines {
@@ -155,7 +156,7 @@ func (c *cluster) setUp(ctx context.Context, s *scenario) error {
 	}
 	err := poll(ctx, func() (bool, error) {
 		st, err := c.state(ctx, s)
-		return st.has(s, before, nil), err
+		return st.hasReplicas(s, before, nil), err
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the machines: %w", err)
@@ -167,13 +168,13 @@ func (c *cluster) setUp(ctx context.Context, s *scenario) error {
 	for _, a := range s.apps {
 		replicas += a.replicas
 	}
-	fitting := time.Now()
+	lastFit := time.Now()
 	return poll(ctx, func() (bool, error) {
 		st, err := c.state(ctx, s)
 		if !slices.ContainsFunc(st.pods, isUnschedulable) {
-			fitting = time.Now()
-		} else if time.Since(fitting) > quietFor {
-			return false, errNoRoom
+			lastFit = time.Now()
+		} else if time.Since(lastFit) > stuckAfter {
+			return false, errUnschedulable
 		}
 		return len(st.pods) == replicas && !slices.ContainsFunc(st.pods, func(p *corev1.Pod) bool { return p.Status.Phase != corev1.PodRunning }), err
 	})
@@ -211,8 +212,8 @@ func (c *cluster) dump(ctx context.Context, s *scenario) (string, error) {
 	return documents(all), nil
 }
 
-// roll makes the change, and waits until the rollout has finished or is stuck.
-func (c *cluster) roll(ctx context.Context, s *scenario) (finished bool, last state, err error) {
+// rollOut makes the change, and waits until the rollout has finished or is stuck.
+func (c *cluster) rollOut(ctx context.Context, s *scenario) (finished bool, last state, err error) {
 	if last, err = c.state(ctx, s); err != nil {
 		return false, last, err
 	}
@@ -229,24 +230,24 @@ func (c *cluster) roll(ctx context.Context, s *scenario) (finished bool, last st
 			err = errors.Join(err, c.Client.Delete(ctx, deployment))
 		}
 	}
-	moved := time.Now()
+	lastChange := time.Now()
 	err = errors.Join(err, poll(ctx, func() (bool, error) {
 		st, err := c.state(ctx, s)
-		moving := !st.isWaiting() || st.hasMovesLeft(s, old) || st.String() != last.String()
-		if moving {
-			moved = time.Now()
+		changing := !st.waitsForDrain() || st.expectsMachineChange(s, old) || st.String() != last.String()
+		if changing {
+			lastChange = time.Now()
 		}
-		last, finished = st, st.has(s, after, old)
-		if c.hurry && err == nil { // any write brings on the next round of a drain
+		last, finished = st, st.hasReplicas(s, after, old)
+		if c.fastDrains && err == nil { // any write to a Machine triggers the next round of its drain
 			err = c.annotateDeleting(ctx, st, "example.com/retried", time.Now().Truncate(3*time.Second).Format(time.RFC3339))
 		}
-		if finished || moving || err != nil || time.Since(moved) < quietFor {
+		if finished || changing || err != nil || time.Since(lastChange) < stuckAfter {
 			return finished, err
 		}
-		moved = time.Now().Add(-quietFor / 2)
+		lastChange = time.Now().Add(-stuckAfter / 2)
 		return c.isStuck(ctx, s, st)
 	}))
-	// The pause spares the server the endless drains of a scenario that is over.
+	// Pausing the Machines stops the drains of a stuck scenario, which would go on loading the server.
 	return finished, last, errors.Join(err, c.annotateDeleting(ctx, last, clusterv1.PausedAnnotation, "true"))
 }
 
@@ -259,12 +260,13 @@ func (c *cluster) isStuck(ctx context.Context, s *scenario, st state) (bool, err
 		if p.Status.Phase == corev1.PodRunning && !a.unready {
 			healthy[a.name]++
 		}
-		treatment := strings.ToLower(a.drainLabel + a.drainRule)
-		if p.Spec.NodeName != "" && !strings.Contains(treatment, "skip") && (strings.Contains(treatment, "wait") || c.refusesEviction(ctx, p)) {
+		behavior := strings.ToLower(a.drainLabel + a.drainRule)
+		if p.Spec.NodeName != "" && !strings.Contains(behavior, "skip") && (strings.Contains(behavior, "wait") || c.refusesEviction(ctx, p)) {
 			held.Insert(p.Spec.NodeName)
 		}
 	}
-	// The drain goes on meanwhile. An eviction of its own makes the budget refuse ours, and then shows in the budget or the pods.
+	// Cluster API is still draining, and one of its evictions may be why a dry run above was refused.
+	// Such an eviction shows in the budget's status or in the pods.
 	budgets, err := c.clients.PolicyV1().PodDisruptionBudgets(s.name).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return false, err
@@ -275,7 +277,7 @@ func (c *cluster) isStuck(ctx context.Context, s *scenario, st state) (bool, err
 		}
 		// The controller counts nothing for a budget whose pods have no controller.
 		if b.Status.ObservedGeneration == 0 || b.Status.CurrentHealthy != healthy[b.Spec.Selector.MatchLabels["app"]] && b.Status.ExpectedPods > 0 {
-			// A status can stay out of date until the next event, which any write is.
+			// The status can stay out of date until the next event, so write to the budget to cause one.
 			return false, c.Client.Patch(ctx, &b, annotation("example.com/retried", time.Now().Format(time.RFC3339)))
 		}
 	}
@@ -322,7 +324,7 @@ type outcome struct {
 }
 
 func (c *cluster) perform(ctx context.Context, s *scenario) (outcome, error) {
-	if err := c.setUp(ctx, s); errors.Is(err, errNoRoom) {
+	if err := c.setUp(ctx, s); errors.Is(err, errUnschedulable) {
 		return outcome{}, nil
 	} else if err != nil {
 		return outcome{}, err
@@ -331,7 +333,7 @@ func (c *cluster) perform(ctx context.Context, s *scenario) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	finished, last, err := c.roll(ctx, s)
+	finished, last, err := c.rollOut(ctx, s)
 	if err != nil {
 		err = fmt.Errorf("%w, at\n%s", err, last)
 	}
@@ -343,7 +345,7 @@ const batchSize, atOnce = 80, 16
 
 var recordings = flag.String("rollouts.record", "", "a folder that keeps the real outcomes, so that a later run need not perform them again")
 
-// performAll returns the outcome of each scenario. It rolls many at once, on a new cluster for each batch.
+// performAll returns the outcome of each scenario. It runs many at once, on a new cluster for each batch.
 func performAll(t *testing.T, scenarios []*scenario) []outcome {
 	t.Helper()
 	outcomes := make([]outcome, len(scenarios))
@@ -357,7 +359,7 @@ func performAll(t *testing.T, scenarios []*scenario) []outcome {
 			missing = append(missing, i)
 		}
 	}
-	// A scenario that has neither finished nor stopped has no outcome. It gets a second chance, on a new cluster.
+	// A scenario that times out, neither finished nor stuck, is tried once more on a new cluster.
 	retried := sets.New[int]()
 	for len(missing) > 0 {
 		batch := missing[:min(len(missing), batchSize)]

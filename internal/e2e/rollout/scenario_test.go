@@ -24,7 +24,7 @@ type scenario struct {
 
 type pool struct {
 	name string
-	// A pool without replicas is not there.
+	// With no replicas, the pool does not exist on that side.
 	before, after      machines
 	surge, unavailable string
 	timeoutSeconds     int
@@ -43,12 +43,12 @@ func (p pool) isReplaced() bool {
 	return before != after && p.after.replicas > 0
 }
 
-// hasUnreadyPods reports what no manifest shows.
+// hasUnreadyPods reports whether some pods never become ready, which only a dump of the cluster shows.
 func (s *scenario) hasUnreadyPods() bool {
 	return slices.ContainsFunc(s.apps, func(a app) bool { return a.unready })
 }
 
-// machines counts those that the scenario creates, at the most.
+// machines returns the most Machines that the scenario creates.
 func (s *scenario) machines() (count int) {
 	for _, p := range s.pools {
 		count += p.before.replicas
