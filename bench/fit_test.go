@@ -11,16 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/clock"
-	fakeclient "sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
-	fakecloud "sigs.k8s.io/karpenter/pkg/cloudprovider/fake"
-	provisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	"sigs.k8s.io/karpenter/pkg/controllers/state"
-	"sigs.k8s.io/karpenter/pkg/events"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	requirements "sigs.k8s.io/karpenter/pkg/scheduling"
 
@@ -33,17 +25,9 @@ var nodePools = flag.Int("nodepools", 100, "how many NodePools both schedulers t
 
 // TestFit asks Karpenter's scheduler and ours whether a NodePool takes a pod.
 func TestFit(t *testing.T) {
-	ctx := injection.WithControllerName(options.ToContext(t.Context(), &options.Options{IgnoreDRARequests: true}), "test")
-	client := fakeclient.NewFakeClient()
-	cluster := state.NewCluster(clock.RealClock{}, client, fakecloud.NewCloudProvider())
+	ctx, solve := options.ToContext(t.Context(), &options.Options{}), newKarpenter()
 	karpenterSchedules := func(pool *karpv1.NodePool, types []*cloudprovider.InstanceType, pod *corev1.Pod) bool {
-		pools, byPool, pods := []*karpv1.NodePool{pool}, map[string][]*cloudprovider.InstanceType{pool.Name: types}, []*corev1.Pod{pod}
-		topology, err := provisioning.NewTopology(ctx, client, cluster, nil, pools, byPool, pods)
-		if err != nil {
-			t.Fatal(err)
-		}
-		results, err := provisioning.NewScheduler(ctx, client, pools, cluster, nil, topology, byPool,
-			nil, events.NewRecorder(&record.FakeRecorder{}), clock.RealClock{}, nil, nil).Solve(ctx, pods)
+		results, err := solve(ctx, []*karpv1.NodePool{pool}, typesByPool{pool.Name: types}, []*corev1.Pod{pod})
 		if err != nil {
 			t.Fatal(err)
 		}

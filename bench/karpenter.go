@@ -23,13 +23,33 @@ import (
 	"github.com/nodekit/nodekit/scheduling"
 )
 
-// karpenterSolver returns a solver that drives Karpenter as its provisioner
-// does. The stand-ins for the API server and the cloud, and the translation of
-// the pools, are made here so that they are not timed.
+type typesByPool = map[string][]*cloudprovider.InstanceType
+
+// newKarpenter returns a function that calls Karpenter's scheduler as its provisioner does, for an empty cluster.
+func newKarpenter() func(context.Context, []*karpv1.NodePool, typesByPool, []*corev1.Pod) (karpenter.Results, error) {
+	client := fakeclient.NewFakeClient()
+	cluster := state.NewCluster(clock.RealClock{}, client, fakecloud.NewCloudProvider())
+	recorder := events.NewRecorder(&record.FakeRecorder{})
+
+	return func(ctx context.Context, pools []*karpv1.NodePool, types typesByPool, pods []*corev1.Pod) (karpenter.Results, error) {
+		ctx = injection.WithControllerName(options.ToContext(ctx, &options.Options{IgnoreDRARequests: true}), "bench")
+		pods = slices.Clone(pods) // Solve sorts them
+		topology, err := karpenter.NewTopology(ctx, client, cluster, nil, pools, types, pods)
+		if err != nil {
+			return karpenter.Results{}, err
+		}
+		scheduler := karpenter.NewScheduler(ctx, client, pools, cluster, nil, topology, types,
+			nil, recorder, clock.RealClock{}, nil, nil)
+		return scheduler.Solve(ctx, pods)
+	}
+}
+
+// karpenterSolver converts the pools, and makes the stand-ins for the API server
+// and the cloud, before it returns the solver, so that they are not timed.
 func karpenterSolver(pools []scheduling.Pool) solver {
 	karpv1.WellKnownLabels.Insert(modelLabel) // as a cloud provider does for the labels of its types
 	var nodePools []*karpv1.NodePool
-	instanceTypes := map[string][]*cloudprovider.InstanceType{}
+	instanceTypes := typesByPool{}
 	for _, pool := range pools {
 		// Karpenter compares prices only within a NodePool, so all priced types share one.
 		// A NodePool cannot limit the nodes of one type, so Karpenter runs without those limits.
@@ -48,20 +68,10 @@ func karpenterSolver(pools []scheduling.Pool) solver {
 			instanceTypes[name] = append(instanceTypes[name], karpenterType(t, pool.Labels[corev1.LabelTopologyZone]))
 		}
 	}
-	client := fakeclient.NewFakeClient()
-	cluster := state.NewCluster(clock.RealClock{}, client, fakecloud.NewCloudProvider())
-	recorder := events.NewRecorder(&record.FakeRecorder{})
+	solve := newKarpenter()
 
 	return func(ctx context.Context, pods []*corev1.Pod) (func() ([]node, error), error) {
-		ctx = injection.WithControllerName(options.ToContext(ctx, &options.Options{IgnoreDRARequests: true}), "bench")
-		pods = slices.Clone(pods) // Solve sorts them
-		topology, err := karpenter.NewTopology(ctx, client, cluster, nil, nodePools, instanceTypes, pods)
-		if err != nil {
-			return nil, err
-		}
-		scheduler := karpenter.NewScheduler(ctx, client, nodePools, cluster, nil, topology, instanceTypes,
-			nil, recorder, clock.RealClock{}, nil, nil)
-		results, err := scheduler.Solve(ctx, pods)
+		results, err := solve(ctx, nodePools, instanceTypes, pods)
 		return func() (nodes []node, _ error) {
 			empty := catalog(pools)
 			for _, claim := range results.NewNodeClaims {

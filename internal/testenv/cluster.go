@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -104,14 +103,8 @@ func (c *Cluster) StartScheduler(t testing.TB, args ...string) {
 	c.startComponent(t, "kube-scheduler", args)
 }
 
-// StartControllerManager runs the named controllers of kube-controller-manager.
-func (c *Cluster) StartControllerManager(t testing.TB, controllers ...string) {
-	t.Helper()
-	c.StartControllerManagerWith(t, "--controllers="+strings.Join(controllers, ","))
-}
-
-// StartControllerManagerWith runs kube-controller-manager with some flags.
-func (c *Cluster) StartControllerManagerWith(t testing.TB, args ...string) {
+// StartControllerManager runs kube-controller-manager against the cluster.
+func (c *Cluster) StartControllerManager(t testing.TB, args ...string) {
 	t.Helper()
 	c.startComponent(t, "kube-controller-manager", args)
 }

@@ -122,10 +122,7 @@ func labelsOfSize(size int) testPool {
 // knownKeys returns the keys of label-keys.tsv, and those at the edges of each rule.
 func knownKeys(t testing.TB) []string {
 	t.Helper()
-	text, err := os.ReadFile("testdata/label-keys.tsv")
-	if err != nil {
-		t.Fatal(err)
-	}
+	text := readFile(t, "../../../labels/testdata/label-keys.tsv")
 	keys := []string{
 		"", "/", "/a", "a/", "a..b/c", "a\n", "a\nb", "$(id)", "`id`", `a\b`, `a"b`, "a: b", "{{a}}", "%s", "a/*",
 		"on", "null", "010", "1e3", "a", "a.b", "a-b", "a/b", "A", strings.Repeat("n", 63),

@@ -154,7 +154,7 @@ func TestTheDaemonSetControllerAgrees(t *testing.T) {
 		daemons[daemon.Name] = daemon
 		create(t, client, daemon)
 	}
-	cluster.StartControllerManager(t, "daemonset-controller")
+	cluster.StartControllerManager(t, "--controllers=daemonset-controller")
 	runs := settledPods(t, client)
 
 	// The workloads are read back as kubectl prints them, pods and all.

@@ -64,7 +64,6 @@ func newNode(labels map[string]string, taints []corev1.Taint) *corev1.Node {
 }
 
 func (c cluster) testRegistration(t *testing.T) {
-	registrations := bootstraptest.Registration().Filter(func(r bootstrap.Registration) bool { return !r.IsEmpty() })
 	rapid.Check(t, func(t *rapid.T) {
 		r := registrations.Draw(t, "registration")
 		for backend, read := range readers {
@@ -151,7 +150,6 @@ func (c cluster) createTemplate(t contextT, format kairos.Format, name string, t
 }
 
 func (c cluster) testTemplates(t *testing.T) {
-	registrations := bootstraptest.Registration().Filter(func(r bootstrap.Registration) bool { return !r.IsEmpty() })
 	for _, format := range []kairos.Format{kairos.FormatCAPIV1Beta1, kairos.FormatCAPIV1Beta2} {
 		backend, base := kairos.Backend{Format: format}, kairosBase(t, string(format))
 		t.Run(string(format), rapid.MakeCheck(func(t *rapid.T) {

@@ -21,6 +21,9 @@ import (
 	"github.com/nodekit/nodekit/internal/testenv"
 )
 
+// registrations draws only those with a label or a taint.
+var registrations = bootstraptest.Registration().Filter(func(r bootstrap.Registration) bool { return !r.IsEmpty() })
+
 // forEachPool runs a check that starts a program, and so is too slow for rapid's
 // hundred cases and their shrinking. It takes one awkward pool and a tenth of
 // RAPID_CHECKS generated ones, each named after its seed.
@@ -35,7 +38,6 @@ func forEachPool(t *testing.T, check func(t *testing.T, r bootstrap.Registration
 	if err != nil {
 		checks = 100
 	}
-	registrations := bootstraptest.Registration().Filter(func(r bootstrap.Registration) bool { return !r.IsEmpty() })
 	for i := range checks / 10 {
 		seed := int(seed%1e9) + i
 		t.Run("seed "+strconv.Itoa(seed), func(t *testing.T) { check(t, registrations.Example(seed)) })

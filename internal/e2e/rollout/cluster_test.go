@@ -36,7 +36,7 @@ func startCluster(t *testing.T, fastDrains bool) *cluster {
 	env := capienv.Start(t, capienv.Options{Node: register})
 	env.StartScheduler(t)
 	// The node lifecycle controller taints a cordoned node. No node sends heartbeats, hence the long grace periods.
-	env.StartControllerManagerWith(t, "--controllers=deployment,replicaset,statefulset,disruption,nodelifecycle",
+	env.StartControllerManager(t, "--controllers=deployment,replicaset,statefulset,disruption,nodelifecycle",
 		"--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")
 	c := &cluster{Env: env, clients: kubernetes.NewForConfigOrDie(env.Config), fastDrains: fastDrains}
 	factory := informers.NewSharedInformerFactory(c.clients, 0)

@@ -1,12 +1,11 @@
 // Package capienv runs Cluster API's own controllers and webhooks for tests, on a real API server
 // that listens on loopback only. That server also plays every workload cluster, so label sync,
 // taints and drains are real. The providers are stand-ins, whose kinds take any spec:
-// GenericCluster, GenericControlPlane, GenericMachine, OtherMachine, GenericMachinePool, and their templates.
+// GenericCluster, GenericControlPlane, GenericMachine, and their templates.
 package capienv
 
 import (
 	"context"
-	"maps"
 	"os"
 	"sync"
 	"testing"
@@ -53,8 +52,6 @@ type Options struct {
 	// Light runs only the controllers of topologies and MachineDeployments, so that a rollout shows only as a new
 	// MachineSet. A pool still gets Machines if its template and its Cluster have the label clusterv1.WatchLabel: WithMachines.
 	Light bool
-	// APIServerFlags are set over the defaults, without their leading dashes.
-	APIServerFlags map[string]string
 	// Node, if set, may edit the Node of an infrastructure machine before it is created, status included.
 	// It is called from several goroutines.
 	Node func(machine *unstructured.Unstructured, node *corev1.Node)
@@ -91,7 +88,6 @@ func Start(t testing.TB, opts Options) *Env {
 		"disable-admission-plugins":    "ServiceAccount,TaintNodesByCondition",
 		"enable-priority-and-fairness": "false",
 	}
-	maps.Copy(flags, opts.APIServerFlags)
 	var serving *envtest.WebhookInstallOptions
 	cluster := testenv.Start(t, testenv.Options{APIServerFlags: flags, Configure: func(env *envtest.Environment) {
 		env.Scheme = scheme // envtest sets up conversion for the kinds that have two versions here
@@ -170,7 +166,6 @@ func addClusterAPI(t testing.TB, manager ctrl.Manager, opts Options) {
 			PreflightChecks: sets.New(clusterv1.MachineSetPreflightCheckAll),
 		},
 		&controllers.MachineDeploymentReconciler{Client: cached, APIReader: direct},
-		&controllers.MachinePoolReconciler{Client: cached, APIReader: direct, ClusterCache: clusters},
 	} {
 		check(t, reconciler.SetupWithManager(ctx, manager, concurrently))
 	}

@@ -45,7 +45,7 @@ func addManifests(t testing.TB, env *envtest.Environment) {
 			env.CRDs = append(env.CRDs, crd)
 		}
 	}
-	for _, kind := range []schema.GroupKind{genericCluster, genericControlPlane, genericMachine, otherMachine, genericMachinePool} {
+	for _, kind := range []schema.GroupKind{genericCluster, genericControlPlane, genericMachine} {
 		env.CRDs = append(env.CRDs, schemaless(kind.Group, kind.Kind), schemaless(kind.Group, kind.Kind+"Template"))
 	}
 

@@ -15,9 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// NamespaceLabel is on each Node, with the namespace of its Machine.
-const NamespaceLabel = "capienv.example.com/namespace"
-
 const (
 	providerVersion     = "v1beta2"
 	infrastructureGroup = "infrastructure.cluster.x-k8s.io"
@@ -27,14 +24,12 @@ const (
 var (
 	genericCluster      = schema.GroupKind{Group: infrastructureGroup, Kind: "GenericCluster"}
 	genericMachine      = schema.GroupKind{Group: infrastructureGroup, Kind: "GenericMachine"}
-	otherMachine        = schema.GroupKind{Group: infrastructureGroup, Kind: "OtherMachine"}
-	genericMachinePool  = schema.GroupKind{Group: infrastructureGroup, Kind: "GenericMachinePool"}
 	genericControlPlane = schema.GroupKind{Group: "controlplane.cluster.x-k8s.io", Kind: "GenericControlPlane"}
 	kubeadmConfig       = schema.GroupKind{Group: "bootstrap.cluster.x-k8s.io", Kind: "KubeadmConfig"}
 )
 
 // provider stands in for the infrastructure, control plane and bootstrap providers.
-// Everything is ready at once, unless its spec says "hold: true".
+// Everything is ready at once.
 type provider struct {
 	client     client.Client
 	kubeconfig []byte
@@ -46,8 +41,6 @@ func (p provider) setUp(manager ctrl.Manager) error {
 		genericCluster:      p.cluster,
 		genericControlPlane: p.controlPlane,
 		genericMachine:      p.machine,
-		otherMachine:        p.machine,
-		genericMachinePool:  p.machinePool,
 		kubeadmConfig:       p.bootstrap,
 	} {
 		empty := &unstructured.Unstructured{}
@@ -57,9 +50,8 @@ func (p provider) setUp(manager ctrl.Manager) error {
 			if err := p.client.Get(ctx, request.NamespacedName, object); err != nil {
 				return ctrl.Result{}, client.IgnoreNotFound(err)
 			}
-			hold, _, _ := unstructured.NestedBool(object.Object, "spec", "hold")
 			_, initialized, _ := unstructured.NestedMap(object.Object, "status", "initialization")
-			if hold || object.GetDeletionTimestamp() != nil || initialized && kind != genericControlPlane {
+			if object.GetDeletionTimestamp() != nil || initialized && kind != genericControlPlane {
 				return ctrl.Result{}, nil
 			}
 			return ctrl.Result{}, client.IgnoreNotFound(provision(ctx, object))
@@ -107,27 +99,11 @@ func (p provider) bootstrap(ctx context.Context, object *unstructured.Unstructur
 	return p.client.Status().Patch(ctx, object, mergePatch(fmt.Sprintf(status, object.GetName())))
 }
 
+// machine creates a ready Node, and gives the machine its provider ID.
 func (p provider) machine(ctx context.Context, object *unstructured.Unstructured) error {
-	if err := p.join(ctx, object, `{"spec":{"providerID":%q}}`); err != nil {
-		return err
-	}
-	return p.client.Status().Patch(ctx, object, mergePatch(provisioned))
-}
-
-// machinePool has one Node, which is never replaced.
-func (p provider) machinePool(ctx context.Context, object *unstructured.Unstructured) error {
-	if err := p.join(ctx, object, `{"spec":{"providerIDList":[%q]}}`); err != nil {
-		return err
-	}
-	const status = `{"status":{"ready":true,"replicas":1,"initialization":{"provisioned":true}}}`
-	return p.client.Status().Patch(ctx, object, mergePatch(status))
-}
-
-// join creates a ready Node, and patches its provider ID into the object.
-func (p provider) join(ctx context.Context, object *unstructured.Unstructured, patchFormat string) error {
 	name := object.GetNamespace() + "." + object.GetName()
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{NamespaceLabel: object.GetNamespace()}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}},
 		Spec:       corev1.NodeSpec{ProviderID: "generic://" + name},
 		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
 			{Type: corev1.NodeReady, Status: corev1.ConditionTrue},
@@ -142,7 +118,10 @@ func (p provider) join(ctx context.Context, object *unstructured.Unstructured, p
 	if err := p.client.Create(ctx, node); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
-	return p.client.Patch(ctx, object, mergePatch(fmt.Sprintf(patchFormat, node.Spec.ProviderID)))
+	if err := p.client.Patch(ctx, object, mergePatch(fmt.Sprintf(`{"spec":{"providerID":%q}}`, node.Spec.ProviderID))); err != nil {
+		return err
+	}
+	return p.client.Status().Patch(ctx, object, mergePatch(provisioned))
 }
 
 func mergePatch(patch string) client.Patch {
