@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodekit/nodekit/bootstrap"
 	"github.com/nodekit/nodekit/internal/rules"
+	"github.com/nodekit/nodekit/internal/testenv"
 	"github.com/nodekit/nodekit/labels"
 	"github.com/nodekit/nodekit/taints"
 )
@@ -76,11 +77,7 @@ func batches(t testing.TB) []batch {
 			ReserveKeys: []string{"example.com/*", "workload", "nvidia.com/mig.config", "node-role.kubernetes.io/*", "kubernetes.io/os"},
 		}},
 	}
-	seed, _ := strconv.ParseUint(os.Getenv("RAPID_SEED"), 10, 64)
-	if os.Getenv("RAPID_SEED") == "0" {
-		seed = rand.Uint64()
-		t.Logf("to draw these pools again, set RAPID_SEED=%d", seed)
-	}
+	seed := testenv.Seed(t)
 	count, _ := strconv.Atoi(os.Getenv("RAPID_CHECKS"))
 	keys := knownKeys(t)
 	for i := range all {

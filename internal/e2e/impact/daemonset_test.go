@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -124,12 +122,7 @@ func (g generator) daemonSet(name string) *appsv1.DaemonSet {
 }
 
 func TestTheDaemonSetControllerAgrees(t *testing.T) {
-	seed := rand.Uint64()
-	if fixed, err := strconv.ParseUint(os.Getenv("RAPID_SEED"), 10, 64); err == nil {
-		seed = fixed
-	}
-	t.Logf("RAPID_SEED=%d", seed)
-	g := generator{rand.New(rand.NewPCG(seed, 0))}
+	g := generator{rand.New(rand.NewPCG(testenv.Seed(t), 0))}
 	cluster := testenv.Start(t, testenv.Options{})
 	client := kubernetes.NewForConfigOrDie(cluster.Config)
 

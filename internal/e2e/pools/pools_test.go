@@ -33,7 +33,7 @@ func forEachPool(t *testing.T, check func(t *testing.T, r bootstrap.Registration
 		check(t, backendtest.Register(t, "cache=on,rev=1.10,010=null,empty=,node.kubernetes.io/pool=a,"+longest+"=v",
 			"on=010:NoSchedule", "on:NoExecute", longest+"=true:PreferNoSchedule"))
 	})
-	seed, _ := strconv.ParseUint(os.Getenv("RAPID_SEED"), 10, 64)
+	seed := testenv.Seed(t)
 	checks, err := strconv.Atoi(os.Getenv("RAPID_CHECKS"))
 	if err != nil {
 		checks = 100
