@@ -104,6 +104,7 @@ func TestEachPassIsNeeded(t *testing.T) {
 			pods:  batch{replicas(2, pod("web", "1", webSoftAntiAffinity)), {pod("large", "4", `priority: -1`)}},
 		},
 	}
+	equal(t, len(cases), len(binpack.Passes()))
 	for _, pass := range binpack.Passes() {
 		t.Run(pass.Name, func(t *testing.T) {
 			c, ok := cases[pass.Name]

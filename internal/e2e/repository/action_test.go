@@ -98,6 +98,9 @@ func TestAction(t *testing.T) {
 	write(t, map[string]string{comments: query(`[.[0], (.[1] | .user = {type: "User", login: "someone"}), (.[1] | .id = 3)]`)})
 	code, log = run("change", "INPUT_ARGS=--fail-on=replace\n--exclude=$(touch x) y")
 	check("its own head", 1, "failed: "+onlyOurs, "3", code, log)
+	if _, err := os.Stat("x"); err == nil {
+		t.Error("the shell ran a command in an argument")
+	}
 	if !strings.Contains(query(".[1].body"), "passed") || !strings.Contains(query(".[2].body"), "failed") {
 		t.Errorf("the wrong comment was edited: %s", query("."))
 	}

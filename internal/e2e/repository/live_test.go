@@ -126,9 +126,12 @@ func TestLiveCluster(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The server learns of a binding a moment after it is made.
-	_ = wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		return outline(t, "validate cluster: --kubeconfig "+reader) == "0 work" && strings.HasPrefix(outline(t, "validate cluster: -n tenant --kubeconfig "+tenant), "0"), nil
 	})
+	if err != nil {
+		t.Fatalf("waiting for the role bindings: %v", err)
+	}
 
 	t.Run("a live read gives the plan of its dump", func(t *testing.T) {
 		write(t, map[string]string{

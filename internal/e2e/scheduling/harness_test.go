@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"pgregory.net/rapid"
 
 	"github.com/nodekit/nodekit/internal/schedcheck"
 	"github.com/nodekit/nodekit/internal/schedgen"
@@ -327,7 +328,7 @@ func (r *realCluster) schedule(t *testing.T, templates []*corev1.Pod) (admitted 
 	return admitted, outcomes
 }
 
-func must(t *testing.T, err error) {
+func must(t rapid.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

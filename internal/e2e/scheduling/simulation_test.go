@@ -39,13 +39,6 @@ func newSimulations(sc *schedgen.Scenario) (*simulations, error) {
 	return x, nil
 }
 
-func ok(t *rapid.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (x *simulations) pod(t *rapid.T) *corev1.Pod {
 	pod := x.pods[rapid.IntRange(0, len(x.pods)-1).Draw(t, "pod")]
 	t.Log(pod.Name)
@@ -84,33 +77,40 @@ func (x *simulations) addToChecker(t *rapid.T, poolName, name string) *schedchec
 func (x *simulations) AddNode(t *rapid.T) {
 	pool := x.scenario.Pools[rapid.IntRange(0, len(x.scenario.Pools)-1).Draw(t, "pool")].Name
 	name, err := x.engine.AddNode(pool, "")
-	ok(t, err)
+	must(t, err)
 	x.addToChecker(t, pool, name)
 }
 
 func (x *simulations) Taint(t *rapid.T) {
 	n, taint := x.node(t), corev1.Taint{Key: rapid.SampledFrom([]string{"old", "spot"}).Draw(t, "key")}
 	taint.Effect = rapid.SampledFrom([]corev1.TaintEffect{"PreferNoSchedule", "NoSchedule"}).Draw(t, "effect")
-	if x.engine.Taint(n.Name, taint) == nil {
-		x.checker.Taint(n, taint)
+	hasKeyAndEffect := slices.ContainsFunc(n.Spec.Taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+	if err := x.engine.Taint(n.Name, taint); !hasKeyAndEffect {
+		must(t, err)
 	}
+	x.checker.Taint(n, taint)
 }
 
 func (x *simulations) Cordon(t *rapid.T) {
 	n := x.node(t)
-	ok(t, x.engine.Cordon(n.Name))
+	must(t, x.engine.Cordon(n.Name))
 	x.checker.Cordon(n)
 }
 
 func (x *simulations) RemoveNode(t *rapid.T) {
 	n := x.node(t)
 	_, err := x.engine.RemoveNode(n.Name)
-	ok(t, err)
+	must(t, err)
 	x.checker.RemoveNode(n)
 }
 
 func (x *simulations) Evict(t *rapid.T) {
-	if pod := x.pod(t); x.engine.Evict(pod).Allowed() {
+	pod := x.pod(t)
+	got, want := x.engine.Evict(pod), x.checker.Eviction(pod)
+	if got.Code != want {
+		t.Fatalf("got %d (%s), want %d", got.Code, got, want)
+	}
+	if got.Allowed() {
 		x.checker.Delete(pod)
 	}
 }
@@ -127,7 +127,7 @@ func (x *simulations) Place(t *rapid.T) {
 	if errors.Is(err, scheduling.ErrUnschedulable) && feasible == nil {
 		return
 	}
-	ok(t, err)
+	must(t, err)
 	fit := binding.Fit
 	if !slices.Contains(feasible, fit.Node) || schedcheck.SoftTaints(replacement, x.checker.Node(fit.Node)) > fewest {
 		t.Fatalf("placed on %q, of %v", fit.Node, feasible)
@@ -169,7 +169,7 @@ func (x *simulations) Grow(t *rapid.T) {
 		t.Fatalf("grew %q, of %v: %v", fit.Pool, possible, err)
 	}
 	if possible != nil {
-		ok(t, err)
+		must(t, err)
 		before := x.checker.With()
 		n := x.addToChecker(t, fit.Pool, fit.Node)
 		if broken := x.checker.Broken(replacement, n); broken != nil || !before.MayAdd(n) {
@@ -182,10 +182,10 @@ func (x *simulations) Grow(t *rapid.T) {
 func (x *simulations) Drain(t *rapid.T) {
 	nodes := []string{x.node(t).Name, x.node(t).Name}
 	predicted, err := x.engine.CanDrain(t.Context(), nodes...)
-	ok(t, err)
+	must(t, err)
 	x.Check(t)
 	done, err := x.engine.Drain(t.Context(), nodes...)
-	ok(t, err)
+	must(t, err)
 	if !slices.Equal(done.Steps, predicted.Steps) {
 		t.Fatal("CanDrain and Drain differ")
 	}
@@ -201,7 +201,7 @@ func (x *simulations) Clone(t *rapid.T) {
 	original.Delete(pod)
 	_, _ = original.Grow(pod) // the pod may have no place
 	_, err := original.Drain(t.Context(), n.Name)
-	ok(t, err)
+	must(t, err)
 }
 
 func (x *simulations) Check(t *rapid.T) {
@@ -222,7 +222,7 @@ func (x *simulations) Check(t *rapid.T) {
 		if n == nil {
 			ask := func(*corev1.Pod) (scheduling.Explanation, field.ErrorList) { return x.engine.ExplainNodes(pod) }
 			_, err := explainNodes(ask, x.checker.Cluster, x.checker.Replacement(pod))
-			ok(t, err)
+			must(t, err)
 		}
 	}
 }
@@ -232,7 +232,7 @@ func TestSimulationFollowsTheChecker(t *testing.T) {
 	scenarios := rapid.OneOf(schedgen.Running(0), schedgen.Running(between))
 	rapid.Check(t, func(t *rapid.T) {
 		x, err := newSimulations(scenarios.Draw(t, "scenario"))
-		ok(t, err)
+		must(t, err)
 		t.Repeat(rapid.StateMachineActions(x))
 	})
 }
@@ -260,20 +260,26 @@ func TestAuditCatchesDefectsInDrains(t *testing.T) {
 		"the evictions": {rule: schedcheck.RuleSteps, editResult: without(scheduling.DrainEvict)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for seed := range 2000 {
+			audit := func(seed int, withDefect bool) *schedcheck.Violation {
 				cluster := schedgen.Running(schedgen.WithDaemons).Example(seed).Cluster()
 				checker, nodes := schedcheck.NewSimulation(cluster), []string{cluster.Nodes[0].Object.Name}
-				if c.editInput != nil {
+				if withDefect && c.editInput != nil {
 					c.editInput(&cluster)
 				}
 				s, errs := scheduling.New(cluster)
 				must(t, errs.ToAggregate())
 				d, err := s.Simulate().Drain(t.Context(), nodes...)
 				must(t, err)
-				if c.editResult != nil {
+				if withDefect && c.editResult != nil {
 					c.editResult(&d)
 				}
-				if v := checker.AuditDrain(nodes, d); v != nil && v.Rule == c.rule {
+				return checker.AuditDrain(nodes, d)
+			}
+			for seed := range 2000 {
+				if v := audit(seed, true); v != nil && v.Rule == c.rule {
+					if v := audit(seed, false); v != nil {
+						t.Errorf("scenario %d fails without the defect too: %v", seed, v)
+					}
 					return
 				}
 			}
