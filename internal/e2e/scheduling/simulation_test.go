@@ -186,7 +186,10 @@ func (x *simulations) Drain(t *rapid.T) {
 	x.Check(t)
 	done, err := x.engine.Drain(t.Context(), nodes...)
 	must(t, err)
-	if !slices.Equal(done.Steps, predicted.Steps) {
+	sameStep := func(a, b scheduling.DrainStep) bool {
+		return a.Action == b.Action && a.Pod == b.Pod && a.Node == b.Node && slices.Equal(a.NotEvaluated, b.NotEvaluated)
+	}
+	if !slices.EqualFunc(done.Steps, predicted.Steps, sameStep) {
 		t.Fatal("CanDrain and Drain differ")
 	}
 	if v := x.checker.AuditDrain(nodes, predicted); v != nil {
