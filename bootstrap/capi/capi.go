@@ -92,7 +92,7 @@ func checkSelector(selector *metav1.LabelSelector, before, after labels.Set) err
 		changed := before.Has(key) != after.Has(key) || before[key] != after[key]
 		if changed && !requirement.Matches(after) {
 			errs = append(errs, field.Forbidden(field.NewPath("spec", "template", "metadata", "labels").Key(key),
-				fmt.Sprintf("spec.selector requires %q, so this change would part the MachineDeployment from its Machines; "+
+				fmt.Sprintf("spec.selector requires %q, so this change would separate the MachineDeployment from its Machines; "+
 					"keep the label as it is, or create a new MachineDeployment", requirement.String())))
 		}
 	}

@@ -100,7 +100,7 @@ func mergeCloudConfig(root baseconfig.Value, format Format, r bootstrap.Registra
 	noVersion := versionField.Errorf("give the node's version in full, such as v1.34.3",
 		"provider-kubeadm exits unless this is a Kubernetes version")
 	want := argsShape{
-		reason: "from Kubernetes 1.31, or provider-kubeadm drops it in silence",
+		reason: "from Kubernetes 1.31, or provider-kubeadm drops it without an error",
 		fix:    "write each argument as {name: ..., value: ...}",
 	}
 	kubernetes, err := version.ParseSemantic(versionField.Scalar())
@@ -113,7 +113,7 @@ func mergeCloudConfig(root baseconfig.Value, format Format, r bootstrap.Registra
 	case kubernetes.LessThan(version.MustParseSemantic("1.31.0")):
 		want = argsShape{
 			isMap:  true,
-			reason: "before Kubernetes 1.31, or provider-kubeadm drops it in silence",
+			reason: "before Kubernetes 1.31, or provider-kubeadm drops it without an error",
 			fix:    `write each argument as "name: value"`,
 		}
 	}

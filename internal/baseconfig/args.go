@@ -34,7 +34,7 @@ func CheckArgs(args []Arg, pool []corev1.Taint, list string) error {
 		case arg.Is(kubelet.RegisterWithTaints):
 			return arg.Place.Errorf("move its taints to "+list,
 				"the register-with-taints argument replaces %s, so the pool's taints would be lost", list)
-		case arg.Is("register-node") && err == nil && !on:
+		case arg.Is(kubelet.RegisterNode) && err == nil && !on:
 			return arg.Place.Errorf("remove it",
 				"with register-node off the kubelet does not create its Node, so the pool's taints would be lost")
 		case arg.Is("cloud-provider") && arg.Value == "external" && hasUninitialized:

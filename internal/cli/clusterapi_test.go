@@ -129,7 +129,7 @@ strategicPatches:
 		// https://github.com/kubernetes/autoscaler/issues/8712
 		"a role the autoscaler drops": {
 			machines{annotations: `@labels: "node-role.kubernetes.io/w"`, labels: `node-role.kubernetes.io/w: ""`},
-			want{"warning annotation-mismatch 5 " + annotation + "labels]", "warning annotation-mismatch 5 " + annotation + "labels]"}, "in silence",
+			want{"warning annotation-mismatch 5 " + annotation + "labels]", "warning annotation-mismatch 5 " + annotation + "labels]"}, "without an error",
 		},
 		"no annotation at zero":    {machines{annotations: scalesToNil, spec: nodeLabels("a=b")}, want{"warning annotation-mismatch 5 " + annotation + "labels]"}, "lacks a=b"},
 		"no annotation above zero": {machines: machines{spec: nodeLabels("a=b")}},

@@ -139,7 +139,7 @@ func (b *builder) collect(documents []*Document, d Document) ([]*Document, *Erro
 }
 
 // identify reads what decides whether a command uses the document. A fault here
-// cannot wait for Check, or the document would be passed over in silence.
+// cannot wait for Check, or the document would be skipped silently.
 func (d *Document) identify() *Error {
 	if fault := d.faults[d.Root]; fault != nil && d.Root.Get("kind") != nil {
 		if strings.Contains(fault.Message, "repeated") {

@@ -30,9 +30,9 @@ func Explain(err *field.Error) (cause, fix string) {
 	return err.ErrorBody(), ""
 }
 
-// CheckCount refuses more than MaxEntries entries. Far past the limit, hopeless
+// CheckCount refuses more than MaxEntries entries. Far past the limit, skipEntries
 // tells the caller not to list the faults of each entry as well.
-func CheckCount(n int, what string, path *field.Path) (errs field.ErrorList, hopeless bool) {
+func CheckCount(n int, what string, path *field.Path) (errs field.ErrorList, skipEntries bool) {
 	if n <= MaxEntries {
 		return nil, false
 	}

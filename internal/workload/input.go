@@ -16,7 +16,7 @@ func ReadPaths(ctx context.Context, contents *manifest.Contents, opts Options) (
 		return nil, contents.Trace(err)
 	}
 	files := set.Files
-	for _, unchecked := range set.MakePods { // these are not passed over in silence
+	for _, unchecked := range set.MakePods { // these are not skipped silently
 		files = append(files, unchecked.File)
 	}
 	for _, d := range documents {

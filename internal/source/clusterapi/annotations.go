@@ -98,7 +98,7 @@ func (d *deployment) readAdvertisedLists() {
 		return strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' })
 	}
 	dropped := func(v poolspec.Value, item, form string) {
-		v.Report(report.Warning, rules.AnnotationMismatch, "the autoscaler drops "+rules.Quote(item)+" in silence", "write each item as "+form+", with no space after a comma")
+		v.Report(report.Warning, rules.AnnotationMismatch, "the autoscaler drops "+rules.Quote(item)+" without an error", "write each item as "+form+", with no space after a comma")
 	}
 	at := d.annotation(autoscaler.Labels)
 	for _, item := range items(at) {
