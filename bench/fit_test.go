@@ -34,7 +34,7 @@ func TestFit(t *testing.T) {
 		return len(results.NewNodeClaims) == 1
 	}
 
-	outcomes := map[bool]int{}
+	outcomes, differences := map[bool]int{}, map[string]int{}
 	for seed, tried := 0, 0; tried < *nodePools; seed++ {
 		g := newGenerator(seed)
 		spec := g.nodePool()
@@ -54,16 +54,44 @@ func TestFit(t *testing.T) {
 			}
 			theirs, ours := karpenterSchedules(pool, types, pod), nodekitSchedules(ctx, t, spec, catalog, written)
 			outcomes[theirs]++
+			// The docs list these two differences. Each is taken out of the question, and Karpenter is asked again.
+			switch terms := requiredTerms(pod); {
+			case ours && !theirs && len(terms) > 1:
+				soft := corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectPreferNoSchedule}
+				pod.Spec.Tolerations = append(pod.Spec.Tolerations, soft)
+				theirs = karpenterSchedules(pool, types, pod)
+				differences["it drops terms before it tolerates a soft taint"]++
+			case theirs && !ours && slices.ContainsFunc(terms, needsGeneration):
+				theirs = karpenterSchedules(pool, slices.DeleteFunc(slices.Clone(types), lacksGeneration), pod)
+				differences["it launches a type that lacks the label"]++
+			}
 			if theirs != ours {
 				t.Fatalf("seed %d: Karpenter takes the pod: %v; nodekit: %v\npool: %s\npod: %s\ntypes: %s",
 					seed, theirs, ours, toJSON(t, spec), toJSON(t, written), toJSON(t, catalog))
 			}
 		}
 	}
-	t.Log(outcomes)
+	t.Log(outcomes, differences)
 	if min(outcomes[true], outcomes[false]) < 3**nodePools {
 		t.Errorf("too few pods have one of the outcomes: %v", outcomes)
 	}
+}
+
+func requiredTerms(pod *corev1.Pod) []corev1.NodeSelectorTerm {
+	if pod.Spec.Affinity == nil {
+		return nil
+	}
+	return pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+}
+
+func needsGeneration(term corev1.NodeSelectorTerm) bool {
+	return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+		return r.Key == generationLabel && r.Operator != corev1.NodeSelectorOpNotIn && r.Operator != corev1.NodeSelectorOpDoesNotExist
+	})
+}
+
+func lacksGeneration(t *cloudprovider.InstanceType) bool {
+	return t.Requirements.Get(generationLabel).Operator() == corev1.NodeSelectorOpDoesNotExist
 }
 
 func nodekitSchedules(ctx context.Context, t *testing.T, spec object, catalog instancetype.Catalog, pod object) bool {
