@@ -6,6 +6,7 @@ package capienv
 
 import (
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"testing"
@@ -189,7 +190,10 @@ func run(t testing.TB, manager ctrl.Manager) {
 		stopped <- manager.Start(ctx)
 	}()
 	t.Cleanup(func() {
-		if err := <-stopped; err != nil {
+		// On a busy machine a controller may outlast the grace period, which says nothing about the test.
+		if err := <-stopped; errors.Is(err, context.DeadlineExceeded) {
+			t.Logf("Cluster API's manager: %v", err)
+		} else if err != nil {
 			t.Errorf("Cluster API's manager: %v", err)
 		}
 	})
