@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	gpu        corev1.ResourceName = "nvidia.com/gpu"
-	modelLabel                     = "example.com/gpu-model"
+	gpu        = corev1.ResourceName("nvidia.com/gpu")
+	modelLabel = "example.com/gpu-model"
 )
 
 // A loadFile is a priced catalog, and a batch of pods for an empty cluster.
