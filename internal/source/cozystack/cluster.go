@@ -15,9 +15,10 @@ const ingressRole = "ingress-nginx"
 
 // cluster is what one input has of a cluster.
 type cluster struct {
-	// app is nil if the input lacks the Kubernetes object.
-	app   *application
-	pools []*nodepool.Pool
+	// app and addons are nil if the input lacks the Kubernetes object.
+	app    *application
+	addons []nodepool.Addon
+	pools  []*nodepool.Pool
 }
 
 // clusters are by namespace and name.

@@ -45,8 +45,7 @@ func (Source) Kinds() []schema.GroupKind {
 // Read implements nodepool.Source.
 func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	nodes := poolspec.NodesByDeployment(in)
-	all, ownAddons := clusters{}, map[nodepool.ID][]nodepool.Addon{}
-	versions := map[nodepool.ID]string{}
+	all := clusters{}
 	first, types := len(fleet.Pools), findInstanceTypes(in)
 	var errs []error
 	for _, d := range in.Documents {
@@ -68,16 +67,16 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 			of.pools = append(of.pools, p.Pool)
 		}
 		if app.kind == kindCluster {
-			all.get(d.Namespace, app.name).app = app
-			ownAddons[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}], err = app.readAddons()
-			versions[nodepool.ID{Namespace: d.Namespace, Cluster: app.name}] = app.controlPlaneVersion()
+			c := all.get(d.Namespace, app.name)
+			c.app = app
+			c.addons, err = app.readAddons()
 		}
 		if !in.IsBefore { // a plan can repair an override
 			errs = append(errs, err)
 		}
 	}
 	fleet.Unchecked = append(fleet.Unchecked, notPools(in)...)
-	checkSkew(in, fleet, fleet.Pools[first:], versions)
+	checkSkew(in, fleet, fleet.Pools[first:], all)
 	fleet.SourceState[s.Name()] = all
 	if in.Before != nil {
 		before, _ := in.Before.SourceState[s.Name()].(clusters)
@@ -86,8 +85,8 @@ func (s Source) Read(in *nodepool.Input, fleet *nodepool.Fleet) error {
 	defaults := defaultAddons()
 	for _, p := range fleet.Pools[first:] {
 		fleet.Addons[p.ID] = defaults
-		if own, listed := ownAddons[nodepool.ID{Namespace: p.ID.Namespace, Cluster: p.ID.Cluster}]; listed {
-			fleet.Addons[p.ID] = own
+		if c := all.get(p.ID.Namespace, p.ID.Cluster); c.app != nil {
+			fleet.Addons[p.ID] = c.addons
 		}
 	}
 	return errors.Join(errs...)

@@ -10,14 +10,17 @@ import (
 	"github.com/nodekit/nodekit/internal/source/poolspec"
 )
 
-// controlPlaneVersion returns that of a Kubernetes object.
-func (a *application) controlPlaneVersion() string {
-	return cmp.Or(a.document.Root.Get(a.keys...).Get("version").Value(), chartFields["version"].fallback)
+// controlPlaneVersion returns that of the Kubernetes object, or "" if the input lacks it.
+func (c *cluster) controlPlaneVersion() string {
+	if c.app == nil {
+		return ""
+	}
+	return cmp.Or(c.app.document.Root.Get(c.app.keys...).Get("version").Value(), chartFields["version"].fallback)
 }
 
 // checkSkew reports the pools whose workers cannot join their cluster's control plane.
 // A node group has its cluster's version, so only a pool with an object of its own can be one.
-func checkSkew(in *nodepool.Input, fleet *nodepool.Fleet, pools []*nodepool.Pool, versions map[nodepool.ID]string) {
+func checkSkew(in *nodepool.Input, fleet *nodepool.Fleet, pools []*nodepool.Pool, all clusters) {
 	before := map[nodepool.ID]*nodepool.Pool{}
 	if in.Before != nil {
 		for _, p := range in.Before.Pools {
@@ -30,7 +33,7 @@ func checkSkew(in *nodepool.Input, fleet *nodepool.Fleet, pools []*nodepool.Pool
 		if !set {
 			version = poolspec.Setting{Location: p.Locations.Pool, Value: chartFields["version"].fallback}
 		}
-		message, fix := poolspec.VersionSkew(version.Value, versions[nodepool.ID{Namespace: p.ID.Namespace, Cluster: p.ID.Cluster}], false)
+		message, fix := poolspec.VersionSkew(version.Value, all.get(p.ID.Namespace, p.ID.Cluster).controlPlaneVersion(), false)
 		if message == "" {
 			continue
 		}
