@@ -146,14 +146,16 @@ func (a *analysis) findLocal(p *pod) {
 			_, class = a.Set.StorageOf(p.object.Namespace, template)
 		}
 		var local *localVolume
-		if bound != nil {
+		switch {
+		case bound != nil:
 			local = a.volumes.byName[bound.Name]
-		} else if class != nil && localProvisioners.Has(class.Provisioner) {
+		case class == nil:
+			if name := a.classOf(p, volume, template); localClassName.MatchString(name) {
+				local = a.volumes.ofClass(p, volume.Name)
+				local.unlistedClass = name
+			}
+		case localProvisioners.Has(class.Provisioner):
 			local = a.volumes.ofClass(p, volume.Name)
-		}
-		if name := a.classOf(p, volume, template); bound == nil && class == nil && localClassName.MatchString(name) {
-			local = a.volumes.ofClass(p, volume.Name)
-			local.unlistedClass = name
 		}
 		if local != nil {
 			local.pods, p.local = append(local.pods, p), true

@@ -13,7 +13,7 @@ import (
 // checkEmptied warns of the fields that an edit leaves null, or as a map with no keys. Server-side apply
 // makes null of both, which the schema then refuses. Any other way of applying drops them.
 func checkEmptied(before, after *manifest.Document) (findings report.Findings) {
-	if before.Root.Get("metadata", "uid") != nil { // a stored object does not show what was applied
+	if before.IsStored() { // a stored object does not show what was applied
 		return nil
 	}
 	if versionOf(before) == "v1beta1" || versionOf(after) == "v1beta1" { // conversion drops them too

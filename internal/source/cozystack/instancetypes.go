@@ -29,7 +29,7 @@ func findInstanceTypes(in *nodepool.Input) instanceTypes {
 	}
 	// A type that the cluster has stored is still there when the files do not hold it.
 	for _, d := range in.Others {
-		if isType(d) && d.Root.Get("metadata", "uid") != nil {
+		if isType(d) && d.IsStored() {
 			types.objects[d.Name] = d
 		}
 	}
